@@ -1,0 +1,34 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "arch/linux/abi_table.h"
+#include "runtime/raw_call.h"
+
+// Translates between one ABI's words and the table's arguments.
+
+namespace chaperone {
+
+using ArgRegisters = std::array<std::uint64_t, kMaxArgs>;
+
+// The argument registers, then the call's block if it has one (see AbiCall).
+using CallWords = std::array<std::uint64_t, 2 * kMaxArgs>;
+
+// Null for an ABI that we don't know.
+const AbiTable* findAbi(std::uint32_t auditArch);
+
+// Null for a number that the table lacks, or a multiplexer's unknown selector.
+const AbiCall* findAbiCall(const AbiTable& abi, int number, std::uint64_t firstRegister);
+
+// The newest row for `id` that has no multiplexer and no block, such as mmap2 on i386; else null.
+const AbiCall* findDirectCall(const AbiTable& abi, Sys id);
+
+// `row` may be null, which gives Sys::unknown with the six registers.
+RawCall decodeCall(const AbiTable& abi, const AbiCall* row, int number, const CallWords& words);
+
+// Stores one argument. False if this row cannot express the value; `words` is then unchanged.
+[[nodiscard]] bool encodeArgument(const AbiTable& abi, const AbiCall& row, std::size_t index,
+                                  std::int64_t value, CallWords& words);
+
+}  // namespace chaperone

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <linux/filter.h>
+
+#include <cstdint>
+#include <vector>
+
+#include "chaperone/subscription.h"
+
+namespace chaperone {
+
+using BpfProgram = std::vector<sock_filter>;
+
+// The SECCOMP_RET_DATA of our own SECCOMP_RET_TRACE.
+inline constexpr std::uint16_t kTraceCookie = 0xc4a9;
+
+struct FilterOptions {
+  bool refuseUnknown = false;  // ENOSYS for calls that the table lacks
+  bool pushDown = true;        // test integer arguments in the kernel; off, stop on number alone
+};
+
+// A seccomp filter that stops for at least what `stops` matches, on every ABI, and lets the rest
+// through. Refused and unknown ABIs get ENOSYS. Conditions that would not fit the kernel's limit
+// on length are dropped in favour of a stop.
+BpfProgram compileFilter(const Subscription& stops, const FilterOptions& options);
+
+}  // namespace chaperone

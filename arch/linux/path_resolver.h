@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/resolution.h"
+
+namespace chaperone {
+
+// The thread for which a name is resolved, by its ids in the monitor's PID namespace.
+struct Viewpoint {
+  int pid = 0;
+  int tid = 0;
+};
+
+struct PathWalk {
+  Resolution resolution;
+
+  // Threads whose descriptor tables the walk went through: the caller, for a directory descriptor,
+  // and the owner of each /proc/PID/fd/N link.
+  std::vector<int> descriptorOwners;
+
+  // `resolution.error` stems from the monitor's limits (it may not look at a non-dumpable task, or
+  // has run out of descriptors), and the kernel would not have given it to the program.
+  bool monitorFailed = false;
+};
+
+// Walks a name as path_resolution(7) does for that thread: from its root, working directory or
+// descriptor, with /proc/self meaning that thread. Paths come out as the monitor would name them.
+PathWalk resolvePath(Viewpoint viewpoint, const PathQuery& query);
+
+// The start directory joined with the name, with no walk unless the name holds "..".
+std::string absolutePath(Viewpoint viewpoint, const PathQuery& query);
+
+// An absolute path or a name such as "pipe:[42]"; "" if the descriptor is not open. Throws
+// ArgumentError if the monitor may not look.
+std::string descriptorPath(Viewpoint viewpoint, int fd);
+
+}  // namespace chaperone

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "chaperone/api.h"
+#include "chaperone/call.h"
+#include "chaperone/event.h"
+
+namespace chaperone {
+
+class Context;
+
+struct Credentials {
+  std::uint32_t uid = 0;
+  std::uint32_t euid = 0;
+  std::uint32_t gid = 0;
+  std::uint32_t egid = 0;
+};
+
+// Parameter names and values, as `-p` gives them.
+using Settings = std::vector<std::pair<std::string, std::string>>;
+
+// How log() prints an argument. Add overloads for your own types.
+inline std::string toText(std::string_view text) { return std::string(text); }
+inline std::string toText(std::same_as<bool> auto flag) { return flag ? "true" : "false"; }
+template <std::integral T>
+  requires(!std::same_as<T, bool>)
+std::string toText(T number) {
+  return std::to_string(number);
+}
+inline std::string toText(const Integer& number) { return std::to_string(number.get()); }
+inline std::string toText(const CharPtr& text) { return text.get(); }
+inline std::string toText(const Path& path) { return path.resolved(); }
+inline std::string toText(const SockAddr& address) { return address.get().text(); }
+
+// Replaces each `{}` with the next value; `{{` and `}}` are braces.
+CHAPERONE_API std::string fillIn(std::string_view format,
+                                 std::initializer_list<std::string> values);
+
+// What a supervisor can ask of the runtime. These act on the process whose hook is running.
+class CHAPERONE_API RtIfc {
+ public:
+  // At entry: the call does not run, and fails with `error` or returns `value`. The first
+  // abort(), fake() or kill() of a call decides it; the handler itself runs on.
+  void abort(int error, std::string_view message = {}, Where where = Where::here());
+  void fake(std::int64_t value, Where where = Where::here());
+
+  // Signals the process. At entry the call does not run, and fails with EPERM if it survives.
+  void kill(int signal, std::string_view message = {}, Where where = Where::here());
+
+  // Replaces this supervisor, for this process and its later children, from the next call on.
+  void switchTo(std::string_view supervisor, const Settings& settings = {});
+
+  // Writes a `note` event.
+  template <class... Args>
+  void log(std::string_view format, const Args&... args) {
+    report({.message = fillIn(format, {toText(args)...})});
+  }
+  void report(const Event& event);
+
+  // Calls onTimer() periodically in this process and its later children; 0 stops it.
+  void setTimer(std::int64_t milliseconds);
+
+  [[nodiscard]] Call call() const;  // inside an entry or exit handler
+  [[nodiscard]] bool isDecided() const;
+  [[nodiscard]] int pid() const;
+  [[nodiscard]] int tid() const;
+  [[nodiscard]] const std::string& executable() const;
+  [[nodiscard]] Credentials credentials() const;
+
+  // Resolves a name of the supervisor's own, as Path::resolved() does for the program's.
+  [[nodiscard]] std::string resolve(std::string_view path, bool followLast = true) const;
+
+  // For pointers that the table does not describe. Not locked. Return the bytes transferred.
+  [[nodiscard]] std::size_t readMemory(Address from, std::span<char> into) const;
+  std::size_t writeMemory(Address into, std::string_view bytes);
+
+ private:
+  friend class Context;
+  [[nodiscard]] Context& context() const;
+
+  Context* context_ = nullptr;
+};
+
+}  // namespace chaperone

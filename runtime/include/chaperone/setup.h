@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "chaperone/api.h"
+#include "chaperone/subscription.h"
+
+namespace chaperone {
+
+// A setting that `-p NAME=VALUE` can change.
+struct Parameter {
+  std::string_view name;
+  std::string_view defaultValue;
+  std::string_view help;
+};
+
+// What a supervisor does to the program, which decides what the monitor must guard.
+enum class Role : std::uint8_t {
+  // Only records. It also sees the command's own exec and calls that another supervisor refused.
+  Observe,
+  // Changes the calls of a program that is not trying to escape. It can be attached.
+  Intervene,
+  // Its verdicts must hold against a hostile program.
+  Confine,
+};
+
+// What configure() works on, once, before the program starts.
+class CHAPERONE_API Setup {
+ public:
+  using Values = std::map<std::string, std::string, std::less<>>;
+
+  Setup(Values values, std::string startDirectory);
+
+  // A parameter's value. A bad one throws an Error that lists the valid ones.
+  [[nodiscard]] const std::string& text(std::string_view name) const;
+  [[nodiscard]] bool flag(std::string_view name) const;
+  [[nodiscard]] std::int64_t integer(std::string_view name, std::int64_t least = INT64_MIN,
+                                     std::int64_t most = INT64_MAX) const;
+  [[nodiscard]] const std::string& choice(std::string_view name,
+                                          std::initializer_list<std::string_view> valid) const;
+
+  [[nodiscard]] const std::string& startDirectory() const { return startDirectory_; }
+
+  // These start as exactly what the class overrides. Narrow them to save stops.
+  Subscription& entries() { return entries_; }
+  Subscription& exits() { return exits_; }
+
+  void setRole(Role role) { role_ = role; }
+  [[nodiscard]] Role role() const { return role_; }
+
+ private:
+  Values values_;
+  std::string startDirectory_;
+  Subscription entries_;
+  Subscription exits_;
+  Role role_ = Role::Confine;
+};
+
+}  // namespace chaperone

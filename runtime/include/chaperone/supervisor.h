@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "chaperone/api.h"
+#include "chaperone/call.h"
+#include "chaperone/rt_ifc.h"
+#include "chaperone/setup.h"
+
+namespace chaperone {
+
+// A signal that is about to be delivered.
+struct Signal {
+  int number = 0;
+  int code = 0;    // si_code
+  int sender = 0;  // 0 if no process sent it
+  bool suppress = false;  // set it, and the program never gets the signal
+};
+
+struct ProcessEnd {
+  int exitCode = 0;
+  int signal = 0;  // the one that killed it, or 0
+  bool dumpedCore = false;
+};
+
+// The hooks that are not tied to one call. Derive from SupIfc, which adds the rest.
+//
+// The runtime configures one object, then copies it for the command; each fork copies the
+// parent's. An object is shared by its process's threads, kept across exec and destroyed at exit.
+// Hooks run one at a time, so they need no locks.
+class CHAPERONE_API Supervisor : public RtIfc {
+ public:
+  Supervisor() = default;
+  Supervisor(const Supervisor&) = default;
+  Supervisor(Supervisor&&) = default;
+  Supervisor& operator=(const Supervisor&) = delete;
+  Supervisor& operator=(Supervisor&&) = delete;
+  virtual ~Supervisor();
+
+  // Reads the parameters. An exception stops Chaperone before the program starts.
+  virtual void configure(Setup& /*setup*/) {}
+
+  // Run before the call's own handler.
+  virtual void any_entry(Call& /*call*/) {}
+  virtual void any_exit(Call& /*call*/, Integer& /*result*/) {}
+
+  virtual void onSignal(Signal& /*signal*/) {}
+  virtual void onFork(int /*parentPid*/) {}  // on the child's copy, before the child runs
+  virtual void onExec() {}                   // before the new program's first instruction
+  virtual void onProcessEnd(const ProcessEnd& /*end*/) {}
+  virtual void onTimer() {}
+  virtual void onTreeEnd() {}  // once, on the configured object, when supervision ends
+};
+
+// A member that all copies of a supervisor share: one value for the whole process tree.
+template <class T>
+class Shared {
+ public:
+  T& operator*() const { return *value_; }
+  T* operator->() const { return value_.get(); }
+
+ private:
+  std::shared_ptr<T> value_ = std::make_shared<T>();
+};
+
+}  // namespace chaperone

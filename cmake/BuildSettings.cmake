@@ -1,0 +1,46 @@
+# Language, warnings and output layout, for every target.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# Unlike a plain -Werror, `cmake --compile-no-warning-as-error` can lift this for a newer compiler.
+set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # GCC 12 reports overlapping copies inside ordinary std::string concatenation.
+  add_compile_options(-Wno-restrict)
+endif()
+
+# An event's `where` comes from __builtin_FILE(), and should not depend on the checkout's place.
+add_compile_options("-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=")
+
+# Every shared library adds to the start-up of every supervised command.
+add_link_options(LINKER:--as-needed)
+
+if(CHAPERONE_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # The instrumentation defeats this analysis; the release build still runs it.
+    add_compile_options(-Wno-maybe-uninitialized)
+  endif()
+endif()
+
+find_program(CCACHE_PROGRAM ccache)
+if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_C_COMPILER_LAUNCHER "${CCACHE_PROGRAM}")
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${CCACHE_PROGRAM}")
+endif()
+
+# The build directory and an install prefix share one layout, so that a program finds its
+# supervisors and headers relative to itself in both.
+set(CHAPERONE_PROGRAM_DIR bin)
+set(CHAPERONE_SUPERVISOR_DIR lib/chaperone)
+set(CHAPERONE_HEADER_DIR include/chaperone)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${CHAPERONE_PROGRAM_DIR}")

@@ -1,0 +1,18 @@
+# Static, to spare every start a shared library. libstdc++ stays shared: exceptions and strings
+# cross between the host and its supervisors.
+set(Boost_USE_STATIC_LIBS ON)
+find_package(Boost REQUIRED CONFIG COMPONENTS program_options)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+if(NOT sources)
+  return()
+endif()
+add_executable(chaperone ${sources})
+set_target_properties(chaperone PROPERTIES ENABLE_EXPORTS ON)
+target_compile_definitions(chaperone PRIVATE CHAPERONE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(chaperone PRIVATE chaperone_runtime chaperone_arch Boost::program_options)
+
+# Only the supervisor interface is exported; Boost's symbols would cost look-ups at start.
+target_link_options(chaperone PRIVATE LINKER:--exclude-libs,libboost_program_options.a)
+
+install(TARGETS chaperone RUNTIME DESTINATION "${CHAPERONE_PROGRAM_DIR}")

@@ -1,0 +1,27 @@
+find_package(fmt REQUIRED GLOBAL)
+
+add_library(chaperone_headers INTERFACE)
+target_include_directories(chaperone_headers INTERFACE include "${CHAPERONE_GENERATED_DIR}/include")
+add_dependencies(chaperone_headers chaperone_generated)
+
+# An object library, because an archive would drop the code that only supervisors call.
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+set_source_files_properties(${CHAPERONE_GENERATED_RUNTIME_SOURCES} PROPERTIES GENERATED ON)
+add_library(chaperone_runtime OBJECT ${sources} ${CHAPERONE_GENERATED_RUNTIME_SOURCES})
+target_include_directories(chaperone_runtime PUBLIC "${PROJECT_SOURCE_DIR}")
+target_link_libraries(chaperone_runtime PUBLIC chaperone_headers fmt::fmt ${CMAKE_DL_LIBS})
+
+# The headers for building a supervisor outside this project: links in the build directory, so that
+# they never go stale, and copies in an install prefix.
+file(GLOB public_headers CONFIGURE_DEPENDS include/chaperone/*.h)
+set(generated_headers "${CHAPERONE_GENERATED_DIR}/include/chaperone/generated")
+set(header_links "${PROJECT_BINARY_DIR}/${CHAPERONE_HEADER_DIR}")
+file(MAKE_DIRECTORY "${header_links}")
+foreach(original IN LISTS public_headers generated_headers)
+  cmake_path(GET original FILENAME name)
+  if(NOT original STREQUAL "${header_links}/${name}")
+    file(CREATE_LINK "${original}" "${header_links}/${name}" SYMBOLIC)
+  endif()
+endforeach()
+install(FILES ${public_headers} DESTINATION "${CHAPERONE_HEADER_DIR}")
+install(DIRECTORY "${generated_headers}" DESTINATION "${CHAPERONE_HEADER_DIR}")

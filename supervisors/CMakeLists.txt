@@ -1,0 +1,7 @@
+foreach(name audit inject)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cc)
+  if(sources)
+    chaperone_add_supervisor(${name} SOURCES ${sources})
+    install(TARGETS ${name}_supervisor LIBRARY DESTINATION "${CHAPERONE_SUPERVISOR_DIR}")
+  endif()
+endforeach()

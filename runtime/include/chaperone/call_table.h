@@ -87,6 +87,10 @@ struct ArgInfo {
   std::uint32_t followMask = 0;
   EmptyPath emptyPath = EmptyPath::Never;
   std::uint32_t emptyMask = 0;
+
+  // The call acts on the directory entry, as unlink(2) does: not even a trailing slash makes it
+  // follow a link. Implies Follow::Never.
+  bool namesEntry = false;
 };
 
 enum class ResultKind : std::uint8_t { Number, Descriptor, Address, Never };

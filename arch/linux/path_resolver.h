@@ -17,7 +17,8 @@ struct PathWalk {
   Resolution resolution;
 
   // Threads whose descriptor tables the walk went through: the caller, for a directory descriptor,
-  // and the owner of each /proc/PID/fd/N link.
+  // and the owner of each /proc/PID/fd/N link. The owners of other magic links, such as
+  // /proc/PID/cwd, are listed too, since they can likewise change where the name leads.
   std::vector<int> descriptorOwners;
 
   // `resolution.error` stems from the monitor's limits (it may not look at a non-dumpable task, or

@@ -1,0 +1,457 @@
+#include "arch/linux/path_resolver.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+#include <optional>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+#include "arch/linux/path_naming.h"
+#include "arch/linux/path_procfs.h"
+#include "chaperone/errors.h"
+#include "runtime/descriptor.h"
+
+namespace chaperone {
+namespace {
+
+using Blame = ArgumentError::Blame;
+
+constexpr int kMaxLinks = 40;  // path_resolution(7)
+constexpr int kHandle = O_PATH | O_CLOEXEC;
+constexpr std::size_t kNone = std::string_view::npos;
+
+// Removes the first component from `text`, with the slashes around it.
+std::string_view takeComponent(std::string_view& text) {
+  const auto skipSlashes = [&text] {
+    text.remove_prefix(std::min(text.find_first_not_of('/'), text.size()));
+  };
+  skipSlashes();
+  const std::string_view component = text.substr(0, text.find('/'));
+  text.remove_prefix(component.size());
+  skipSlashes();
+  return component;
+}
+
+// Takes the components of `text` as written, as if none were a link.
+void appendComponents(std::string& path, std::string_view text) {
+  while (!text.empty()) {
+    const std::string_view component = takeComponent(text);
+    if (component == ".." && path.starts_with('/')) {
+      path.resize(std::max<std::size_t>(path.rfind('/'), 1));
+    } else if (!component.empty() && component != ".") {
+      if (!path.empty() && !path.ends_with('/')) {
+        path += '/';
+      }
+      path += component;
+    }
+  }
+}
+
+bool climbs(std::string_view text) {
+  while (!text.empty()) {
+    if (takeComponent(text) == "..") {
+      return true;
+    }
+  }
+  return false;
+}
+
+FileFacts factsOf(const struct stat& status) {
+  return {.exists = true,
+          .mode = status.st_mode,
+          .owner = status.st_uid,
+          .group = status.st_gid,
+          .links = status.st_nlink,
+          .size = static_cast<std::uint64_t>(status.st_size),
+          .device = status.st_dev,
+          .inode = status.st_ino};
+}
+
+Descriptor openDirectory(int from, const char* name, std::uint64_t resolveFlags) {
+  open_how how{.flags = kHandle | O_DIRECTORY, .mode = 0, .resolve = resolveFlags};
+  return Descriptor(static_cast<int>(::syscall(SYS_openat2, from, name, &how, sizeof how)));
+}
+
+std::string taskLink(int tid, const std::string& link) {
+  return "/proc/" + std::to_string(tid) + "/" + link;
+}
+
+bool startsAtRoot(const PathQuery& query) {
+  return query.path.starts_with('/') && !query.directoryIsRoot;
+}
+
+bool hasDescriptor(const PathQuery& query) {
+  return query.directory.value_or(AT_FDCWD) != AT_FDCWD;
+}
+
+std::string directoryLink(const PathQuery& query) {
+  return hasDescriptor(query) ? "fd/" + std::to_string(query.directory.value_or(AT_FDCWD)) : "cwd";
+}
+
+[[noreturn]] void fail(int code, Blame blame) {
+  throw ArgumentError(
+      code, blame,
+      "cannot look up a file of the program: " + std::generic_category().message(code));
+}
+
+// Throws EBADF for a descriptor that is not open.
+Descriptor openTaskLink(int tid, const std::string& link) {
+  Descriptor file(::open(taskLink(tid, link).c_str(), kHandle));
+  if (file) {
+    return file;
+  }
+  const int code = errno;
+  if (code == ENOENT && link.starts_with("fd/")) {
+    fail(EBADF, Blame::Program);
+  }
+  if (code == EACCES && link == "root" && mustShareOurRoot(tid)) {
+    file = Descriptor(::open("/", kHandle));
+  }
+  if (!file) {
+    fail(code, Blame::Monitor);
+  }
+  return file;
+}
+
+// One lookup. The kernel takes each step, from a descriptor, and is never left to follow a link's
+// text or to climb past the root, since it would do either as the monitor.
+class Walker {
+ public:
+  Walker(Viewpoint viewpoint, const PathQuery& query)
+      : viewpoint_(viewpoint),
+        query_(query),
+        followLast_(query.followLast || (query.path.ends_with('/') && !query.namesEntry)),
+        rest_(query.path) {}
+
+  PathWalk run() && {
+    Resolution& resolution = walk_.resolution;
+    try {
+      start();
+      while (!rest_.empty()) {
+        step();
+      }
+      resolution.facts = finalFacts();
+    } catch (const ArgumentError& error) {
+      resolution.error = error.code();
+      walk_.monitorFailed = error.blame() == Blame::Monitor;
+      appendComponents(path_, rest_);
+    }
+    resolution.path = std::move(path_);
+    if (resolution.entry.empty()) {
+      resolution.entry = resolution.path;
+      resolution.entryFacts = resolution.facts;
+    }
+    return std::move(walk_);
+  }
+
+ private:
+  void start() {
+    if (startsAtRoot(query_)) {
+      path_ = "/";
+    }
+    if (query_.path.empty() && !query_.emptyNamesDirectory) {
+      fail(ENOENT, Blame::Program);
+    }
+    if (query_.path.size() >= PATH_MAX) {
+      fail(ENAMETOOLONG, Blame::Program);
+    }
+    if (startsAtRoot(query_)) {
+      jumpTo(openRoot());
+      return;
+    }
+    if (hasDescriptor(query_)) {
+      noteOwner(viewpoint_.tid);
+    }
+    jumpTo(openTaskLink(viewpoint_.tid, directoryLink(query_)));
+  }
+
+  [[nodiscard]] Descriptor openRoot() const {
+    return openTaskLink(viewpoint_.tid, query_.directoryIsRoot ? directoryLink(query_) : "root");
+  }
+
+  void jumpTo(Descriptor file) {
+    path_ = nameOpenFile(file.get(), viewpoint_.tid);
+    here_ = std::move(file);
+  }
+
+  void step() {
+    if (std::exchange(mayStride_, false)) {
+      stride();
+    }
+    const std::string name(takeComponent(rest_));
+    if (name.empty() || name == ".") {
+      // The next step would fail in the same way, if there were one.
+      if (rest_.empty() && missing_ == 0) {
+        moveTo(".");
+      }
+    } else if (name == "..") {
+      climb();
+    } else {
+      appendComponents(path_, name);
+      if (missing_ > 0) {
+        ++missing_;
+      } else if (rest_.empty()) {
+        lookAtLast(name);
+      } else {
+        descend(name);
+      }
+    }
+  }
+
+  // The common case in one call: every directory up to the last component, if none is a link or
+  // "..". After any failure, an old kernel's ENOSYS included, single steps find the cause.
+  void stride() {
+    const std::size_t first = rest_.find_first_not_of('/');
+    const std::size_t end = rest_.rfind('/', rest_.find_last_not_of('/'));
+    if (first == kNone || end == kNone || end < first) {
+      return;
+    }
+    const std::string parents(rest_.substr(first, end - first));
+    if (climbs(parents)) {
+      return;
+    }
+    if (Descriptor parent = openDirectory(here_.get(), parents.c_str(), RESOLVE_NO_SYMLINKS)) {
+      here_ = std::move(parent);
+      appendComponents(path_, parents);
+      rest_.remove_prefix(end);
+    }
+  }
+
+  void moveTo(const char* name) {
+    Descriptor directory(::openat(here_.get(), name, kHandle | O_DIRECTORY));
+    if (!directory) {
+      failLookup(errno);
+    }
+    here_ = std::move(directory);
+  }
+
+  void climb() {
+    if (missing_ > 0) {
+      --missing_;
+    } else if (stayAtRoot()) {
+      return;
+    } else {
+      moveTo("..");
+    }
+    appendComponents(path_, "..");
+  }
+
+  // At the root, ".." leads to the root itself or to whatever has since been mounted on it.
+  bool stayAtRoot() {
+    const std::optional<MountedFile> here = identifyFile(here_.get());
+    if (!here) {
+      fail(errno, Blame::Monitor);
+    }
+    if (!rootTop_) {
+      Descriptor root = openRoot();
+      root_ = identifyFile(root.get());
+      if (!root_) {
+        fail(errno, Blame::Monitor);
+      }
+      // openat2(2) gives EAGAIN if anything on the system was renamed meanwhile.
+      for (int attempt = 0; attempt < 16 && !rootTop_ && (attempt == 0 || errno == EAGAIN);
+           ++attempt) {
+        rootTop_ = openDirectory(root.get(), "..", RESOLVE_IN_ROOT);
+      }
+      if (!rootTop_) {
+        rootTop_ = std::move(root);
+      }
+    }
+    if (here != root_ && here != identifyFile(rootTop_.get())) {
+      return false;
+    }
+    here_ = std::exchange(rootTop_, Descriptor());
+    return true;
+  }
+
+  void descend(const std::string& name) {
+    Descriptor next(::openat(here_.get(), name.c_str(), kHandle | O_DIRECTORY | O_NOFOLLOW));
+    if (next) {
+      here_ = std::move(next);
+    } else if (errno == ENOTDIR) {
+      follow(name);
+    } else {
+      acceptMissing(errno);
+    }
+  }
+
+  void lookAtLast(const std::string& name) {
+    struct stat status{};
+    if (::fstatat(here_.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) {
+      acceptMissing(errno);
+      return;
+    }
+    if (!S_ISLNK(status.st_mode) || !followLast_) {
+      lastFacts_ = factsOf(status);
+      return;
+    }
+    if (walk_.resolution.entry.empty()) {
+      walk_.resolution.entry = path_;
+      walk_.resolution.entryFacts = factsOf(status);
+    }
+    follow(name);
+  }
+
+  // A missing name can only become a file or an empty directory before the kernel looks. On procfs
+  // it can become a link to anywhere.
+  void acceptMissing(int code) {
+    if (code != ENOENT || isOnProcfs(here_.get())) {
+      failLookup(code);
+    }
+    missing_ = 1;
+  }
+
+  void follow(const std::string& name) {
+    const Descriptor link(::openat(here_.get(), name.c_str(), kHandle | O_NOFOLLOW));
+    struct stat status{};
+    if (!link || ::fstat(link.get(), &status) != 0) {
+      failLookup(errno);
+    }
+    if (!S_ISLNK(status.st_mode)) {
+      fail(ENOTDIR, Blame::Program);
+    }
+    if (++links_ > kMaxLinks) {
+      fail(ELOOP, Blame::Program);
+    }
+    // The plain links of procfs, such as "mounts", have all permissions and their text's length.
+    const bool looksPlain = (status.st_mode & ACCESSPERMS) == ACCESSPERMS && status.st_size > 0;
+    if (!looksPlain && isOnProcfs(link.get())) {
+      followProcfsLink(link.get(), name);
+    } else if (const std::optional<std::string> text = readLinkText(link.get(), "")) {
+      followText(*text);
+    } else {
+      failLookup(errno);
+    }
+    mayStride_ = true;
+  }
+
+  void followProcfsLink(int link, const std::string& name) {
+    // A link that is itself a mount has lost the directory that says whose it is.
+    const std::optional<MountedFile> linkFile = identifyFile(link);
+    const std::optional<MountedFile> directory = identifyFile(here_.get());
+    if (!linkFile || !directory || linkFile->mount != directory->mount) {
+      fail(EACCES, Blame::Monitor);
+    }
+    if (name == "self" || name == "thread-self") {
+      followText(selfLinkText(here_.get(), viewpoint_, name != "self"));
+      return;
+    }
+    // A magic link leads to an open file, whatever its text says; see symlink(7).
+    if (const std::optional<int> owner = magicLinkOwner(here_.get(), viewpoint_)) {
+      noteOwner(*owner);
+    }
+    Descriptor target(::openat(here_.get(), name.c_str(), kHandle));
+    if (!target) {
+      failLookup(errno);
+    }
+    jumpTo(std::move(target));
+  }
+
+  void followText(const std::string& text) {
+    if (text.empty()) {
+      fail(ENOENT, Blame::Program);
+    }
+    expanded_ = text + "/" + std::string(rest_);
+    rest_ = expanded_;
+    if (text.starts_with('/')) {
+      path_ = "/";
+      jumpTo(openRoot());
+    } else {
+      appendComponents(path_, "..");
+    }
+  }
+
+  [[nodiscard]] FileFacts finalFacts() const {
+    if (missing_ > 0 || lastFacts_.exists) {
+      return lastFacts_;
+    }
+    struct stat status{};
+    if (::fstat(here_.get(), &status) != 0) {
+      failLookup(errno);
+    }
+    return factsOf(status);
+  }
+
+  void noteOwner(int tid) {
+    if (std::ranges::count(walk_.descriptorOwners, tid) == 0) {
+      walk_.descriptorOwners.push_back(tid);
+    }
+  }
+
+  [[noreturn]] void failLookup(int code) const {
+    const bool ourLimit = code == EMFILE || code == ENFILE || code == ENOMEM ||
+                          (code == EACCES && maySearchMoreThanUs(viewpoint_.tid, here_.get()));
+    fail(code, ourLimit ? Blame::Monitor : Blame::Program);
+  }
+
+  Viewpoint viewpoint_;
+  PathQuery query_;
+  bool followLast_;
+  PathWalk walk_;
+
+  std::string_view rest_;  // still to walk; lies in the query or in `expanded_`
+  std::string expanded_;
+  std::string path_;  // of what has been walked
+  Descriptor here_;   // the last directory on `path_` that exists, or a magic link's target
+  int missing_ = 0;   // how many components at the end of `path_` do not exist
+  FileFacts lastFacts_;
+  int links_ = 0;
+  bool mayStride_ = true;
+
+  std::optional<MountedFile> root_;  // this and `rootTop_` are fetched by the first ".."
+  Descriptor rootTop_;
+};
+
+// The name in one call, where the link's text can be taken as it stands.
+std::optional<std::string> plainLinkText(int tid, const std::string& link) {
+  std::optional<std::string> text = readLinkText(AT_FDCWD, taskLink(tid, link).c_str());
+  return text && !text->ends_with(kDeletedMark) ? text : std::nullopt;
+}
+
+}  // namespace
+
+PathWalk resolvePath(Viewpoint viewpoint, const PathQuery& query) {
+  return Walker(viewpoint, query).run();
+}
+
+std::string absolutePath(Viewpoint viewpoint, const PathQuery& query) {
+  if (!climbs(query.path) && (!query.path.empty() || query.emptyNamesDirectory)) {
+    if (auto path =
+            plainLinkText(viewpoint.tid, startsAtRoot(query) ? "root" : directoryLink(query))) {
+      appendComponents(*path, query.path);
+      return std::move(*path);
+    }
+  }
+  PathQuery unfollowed = query;
+  unfollowed.followLast = false;
+  unfollowed.namesEntry = true;
+  return resolvePath(viewpoint, unfollowed).resolution.path;
+}
+
+std::string descriptorPath(Viewpoint viewpoint, int fd) {
+  if (fd < 0) {
+    return "";
+  }
+  const std::string link = "fd/" + std::to_string(fd);
+  if (std::optional<std::string> path = plainLinkText(viewpoint.tid, link)) {
+    return std::move(*path);
+  }
+  try {
+    return nameOpenFile(openTaskLink(viewpoint.tid, link).get(), viewpoint.tid);
+  } catch (const ArgumentError& error) {
+    if (error.code() != EBADF) {
+      throw;
+    }
+    return "";
+  }
+}
+
+}  // namespace chaperone

@@ -18,11 +18,16 @@ using CallWords = std::array<std::uint64_t, 2 * kMaxArgs>;
 // Null for an ABI that we don't know.
 const AbiTable* findAbi(std::uint32_t auditArch);
 
-// Null for a number that the table lacks, or a multiplexer's unknown selector.
+// Null for a number that the table lacks, or a multiplexer's unknown selector. `abi` is one of
+// abiTables().
 const AbiCall* findAbiCall(const AbiTable& abi, int number, std::uint64_t firstRegister);
 
-// The newest row for `id` that has no multiplexer and no block, such as mmap2 on i386; else null.
+// Of the rows for `id` that have no multiplexer and no block, the one with the widest types and
+// then the newest, such as mmap2 on i386; else null.
 const AbiCall* findDirectCall(const AbiTable& abi, Sys id);
+
+// The type by which the slot's word is cut and extended, for an argument of type `declared`.
+IntType wordType(const ArgSlot& slot, IntType declared);
 
 // `row` may be null, which gives Sys::unknown with the six registers.
 RawCall decodeCall(const AbiTable& abi, const AbiCall* row, int number, const CallWords& words);

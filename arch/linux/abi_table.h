@@ -38,7 +38,7 @@ struct AbiCall {
   std::uint8_t blockWords = 0;
 
   std::array<ArgSlot, kMaxArgs> slots{};
-  StructLayouts layouts{};
+  StructLayouts layouts{};  // of a Buffer: of one element, such as a 16-bit group id
 };
 
 struct AbiTable {

@@ -187,7 +187,8 @@ def abi_tables_source(table: CallTable, abis: list[Abi]) -> str:
     parts = []
     for abi in abis:
         parts += [_layout(abi, layout) for layout in abi.layouts.values()]
-        parts.append(_array("AbiCall", f"kCalls_{abi.name}", [_abi_call(abi, r) for r in abi.calls]))
+        calls = [_abi_call(abi, row) for row in abi.calls]
+        parts.append(_array("AbiCall", f"kCalls_{abi.name}", calls))
     rows = [
         f'{{"{a.name}", {a.audit_arch:#x}, {a.word_size}, {a.refused_bits:#x}, kCalls_{a.name}}}'
         for a in abis

@@ -77,8 +77,10 @@ struct ArgInfo {
   bool nullable = false;  // null means "none" to the kernel; a null Path names its descriptor
   Length length = Length::Unknown;
   std::int8_t lengthArg = kNoArg;
-  std::uint32_t size = 1;      // of a Struct: its native size, and `lengthArg` counts bytes
-  bool sizedByResult = false;  // the result counts the elements that the kernel filled in
+  std::uint32_t size = 1;  // of a Struct: its native size, and `lengthArg` counts bytes
+  // The result counts the elements that the kernel filled in, or an IoVector's or Message's bytes.
+  // It can exceed the length, as with getxattr(2) of size 0 or recv(2) with MSG_TRUNC.
+  bool sizedByResult = false;
   std::string_view structName;  // the T of Struct<T> without `struct`, such as "stat"
 
   std::int8_t dirArg = kNoArg;

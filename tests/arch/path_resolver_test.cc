@@ -534,11 +534,13 @@ TEST_F(PathResolverTest, DoesNotLendOurRootToAProgramThatCouldChangeItsOwn) {
 TEST_F(PathResolverTest, BlamesTheMonitorForRunningOutOfDescriptors) {
   const std::string answer = unprivileged([&] {
     const Program program;
-    // UndefinedBehaviorSanitizer needs a pipe of its own for each type that it first meets.
-    const PathWalk warmUp = program.walk({.path = ""});
+    // UndefinedBehaviorSanitizer needs a pipe the first time that it checks a type, so the
+    // exception is thrown once while there are descriptors.
+    const Viewpoint viewpoint = program.viewpoint();
+    resolvePath(viewpoint, {.path = ""});
     const rlimit none{};
     must(::setrlimit(RLIMIT_NOFILE, &none) == 0);
-    return summary(program.walk({.path = top()}));
+    return summary(resolvePath(viewpoint, {.path = "/"}));
   });
   EXPECT_EQ(answer, "monitor " + to_string(EMFILE));
 }

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 PR_SET_CHILD_SUBREAPER = 36
+WAIT_ALL = 0x40000000  # __WALL: also children that end without SIGCHLD
 PATIENCE_SECONDS = 10
 
 
@@ -71,7 +72,7 @@ def wait_until(condition: Callable[[], object], what: str) -> None:
 def _reap_all() -> bool:
     """Collects the children that have ended, and tells whether none is left."""
     try:
-        while os.waitpid(-1, os.WNOHANG)[0] != 0:
+        while os.waitpid(-1, os.WNOHANG | WAIT_ALL)[0] != 0:
             pass
     except ChildProcessError:
         return True

@@ -79,7 +79,7 @@ void EventLog::releaseStreams() {
   }
   if (std::exchange(hasStandardError_, false)) {
     const Descriptor null(::open("/dev/null", O_WRONLY | O_CLOEXEC));
-    if (::dup2(null.get(), STDERR_FILENO) < 0) {
+    if (!null || ::dup2(null.get(), STDERR_FILENO) < 0) {
       ::close(STDERR_FILENO);  // a root with no /dev/null; the reader must still see the end
     }
   }

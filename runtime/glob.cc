@@ -109,7 +109,7 @@ std::vector<std::string> spellings(const std::string& path) {
     const std::size_t slash = path.rfind('/');
     all.push_back(withoutLinks(path.substr(0, slash)) + path.substr(slash));
     all.push_back(withoutLinks(path));
-    all.erase(std::unique(all.begin(), all.end()), all.end());
+    all.erase(std::ranges::unique(all).begin(), all.end());
   }
   return all;
 }

@@ -106,7 +106,7 @@ class LineReader {
   }
 
   char takeHexByte() {
-    const std::string_view digits = rest_.substr(0, 2);
+    const std::string digits(rest_.substr(0, 2));
     const char* end = digits.data() + digits.size();
     unsigned char byte = 0;
     if (digits.size() < 2 || std::from_chars(digits.data(), end, byte, 16).ptr != end ||

@@ -32,7 +32,7 @@ constexpr std::size_t kShortestInet6 = offsetof(sockaddr_in6, sin6_scope_id);
 constexpr std::string_view kMappedPrefix{"\0\0\0\0\0\0\0\0\0\0\xff\xff", 12};
 
 template <class T>
-T load(std::string_view bytes) {
+T load(const std::string& bytes) {
   T value{};
   std::memcpy(&value, bytes.data(), std::min(bytes.size(), sizeof value));
   return value;
@@ -48,9 +48,9 @@ std::string store(const T& value) {
 template <class T>
 std::optional<T> parseNumber(std::string_view text) {
   T number = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
-  return error == std::errc{} && stop == end ? std::optional(number) : std::nullopt;
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc{} && stop == text.data() + text.size() ? std::optional(number)
+                                                                   : std::nullopt;
 }
 
 template <class T>

@@ -22,8 +22,8 @@ void CallSummary::add(std::string_view call, bool failed, std::int64_t nanosecon
 
 std::vector<Event> CallSummary::rows() const {
   std::vector<std::pair<std::string_view, Tally>> sorted(byCall_.begin(), byCall_.end());
-  std::ranges::stable_sort(sorted, std::greater(),
-                           [](const auto& entry) { return entry.second.nanoseconds; });
+  std::ranges::sort(sorted, std::greater(),
+                    [](const auto& entry) { return entry.second.nanoseconds; });
   std::vector<Event> notes;
   for (const auto& [call, tally] : sorted) {
     Event& note = notes.emplace_back(row(call, tally));

@@ -6,7 +6,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <system_error>
 
 #include "chaperone/chaperone.h"
@@ -15,7 +14,7 @@ namespace {
 
 using namespace chaperone;
 
-std::optional<std::int64_t> parsePositive(std::string_view text) {
+std::optional<std::int64_t> parsePositive(const std::string& text) {
   std::int64_t number = 0;
   const char* end = text.data() + text.size();
   const auto [stop, error] = std::from_chars(text.data(), end, number);

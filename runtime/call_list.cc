@@ -30,7 +30,7 @@ std::vector<std::string_view> classNames() {
   const auto nearest = nearestName(name, names);
   throw Error(fmt::format("unknown call or class '{}'{}; the classes are: {}", printable(name),
                           nearest ? fmt::format(" (did you mean '{}'?)", *nearest) : "",
-                          fmt::join(classNames(), ", ")));
+                          listNames(classNames())));
 }
 
 Subscription callsNamed(std::string_view name) {
@@ -63,7 +63,7 @@ Subscription parseCallList(std::string_view list) {
   std::size_t start = list.find_first_not_of(kSeparators);
   if (start == std::string_view::npos) {
     throw Error(fmt::format("the list of calls is empty; name calls, or these classes: {}",
-                            fmt::join(classNames(), ", ")));
+                            listNames(classNames())));
   }
   Subscription calls;
   while (start != std::string_view::npos) {

@@ -9,6 +9,7 @@
 
 #include "chaperone/errors.h"
 #include "runtime/printable.h"
+#include "runtime/suggestion.h"
 
 namespace chaperone {
 namespace {
@@ -70,7 +71,7 @@ const std::string& Setup::choice(std::string_view name,
                                  std::initializer_list<std::string_view> valid) const {
   const std::string& value = text(name);
   if (!isAmong(value, valid)) {
-    reject(name, value, fmt::format("one of: {}", fmt::join(valid, ", ")));
+    reject(name, value, "one of: " + listNames(valid));
   }
   return value;
 }

@@ -52,4 +52,13 @@ std::optional<std::string_view> nearestName(std::string_view given,
   return nearest;
 }
 
+std::string listNames(std::span<const std::string_view> names) {
+  std::string list;
+  for (const std::string_view name : names) {
+    list += list.empty() ? "" : ", ";
+    list += name;
+  }
+  return list;
+}
+
 }  // namespace chaperone

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace chaperone {
@@ -10,5 +11,8 @@ namespace chaperone {
 // "did you mean". Case is ignored, and the first of equally near names wins.
 std::optional<std::string_view> nearestName(std::string_view given,
                                             std::span<const std::string_view> names);
+
+// "a, b, c". In place of fmt::join, which GCC 12 at -O3 takes for an overflow.
+std::string listNames(std::span<const std::string_view> names);
 
 }  // namespace chaperone

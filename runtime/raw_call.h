@@ -37,6 +37,13 @@ struct RawCall {
   StructLayouts layouts{};
 };
 
+inline constexpr int kMaxErrno = 4095;
+
+// The errno that a result stands for, or 0.
+constexpr int errorIn(std::int64_t result) {
+  return result < 0 && result >= -kMaxErrno ? static_cast<int>(-result) : 0;
+}
+
 // Cuts a register to the kernel's type and extends it to 64 bits.
 constexpr std::int64_t extend(std::uint64_t bits, IntType type, unsigned wordSize) {
   const bool narrow = wordSize == 4;

@@ -13,8 +13,8 @@ namespace chaperone {
 // A signal that is about to be delivered.
 struct Signal {
   int number = 0;
-  int code = 0;    // si_code
-  int sender = 0;  // 0 if no process sent it
+  int code = 0;           // si_code
+  int sender = 0;         // 0 if no process sent it
   bool suppress = false;  // set it, and the program never gets the signal
 };
 
@@ -47,10 +47,10 @@ class CHAPERONE_API Supervisor : public RtIfc {
 
   virtual void onSignal(Signal& /*signal*/) {}
   virtual void onFork(int /*parentPid*/) {}  // on the child's copy, before the child runs
-  virtual void onExec() {}                   // before the new program's first instruction
+  virtual void onExec() {}                   // before a new program's first instruction; at attach
   virtual void onProcessEnd(const ProcessEnd& /*end*/) {}
   virtual void onTimer() {}
-  virtual void onTreeEnd() {}  // once, on the configured object, when supervision ends
+  virtual void onTreeEnd() {}  // once, on a copy of the configured object, when supervision ends
 };
 
 // A member that all copies of a supervisor share: one value for the whole process tree.

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "chaperone/plugin.h"
+
+namespace chaperone {
+
+// A supervisor with its parameters set. Each process's object is a copy of the prototype, or of
+// its parent's.
+class Blueprint {
+ public:
+  // Throws an Error that names the supervisor.
+  Blueprint(const Plugin& plugin, const Settings& settings, const std::string& startDirectory);
+
+  [[nodiscard]] std::string_view name() const { return plugin_->name; }
+  [[nodiscard]] Role role() const { return role_; }
+  [[nodiscard]] const Subscription& entries() const { return entries_; }
+  [[nodiscard]] const Subscription& exits() const { return exits_; }
+  [[nodiscard]] Supervisor& prototype() const { return *prototype_; }
+
+  // The calls that must stop for it.
+  [[nodiscard]] Subscription stops() const;
+
+  [[nodiscard]] std::unique_ptr<Supervisor> clone(const Supervisor& object) const {
+    return plugin_->clone(object);
+  }
+
+  // Runs the hook for any call, then the call's own handler.
+  void handle(Supervisor& object, Call& call) const;
+
+ private:
+  using Handlers = std::array<void (*)(Supervisor&, Call&), 2>;  // at entry, at exit
+
+  void configure(Setup& setup);
+
+  const Plugin* plugin_;
+  std::unique_ptr<Supervisor> prototype_;
+  std::vector<Handlers> handlers_;  // by Sys
+  Role role_ = Role::Confine;
+  Subscription entries_;
+  Subscription exits_;
+};
+
+}  // namespace chaperone

@@ -1,0 +1,171 @@
+#include "runtime/call_dispatch.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <ranges>
+
+#include "runtime/staging.h"
+
+namespace chaperone {
+namespace {
+
+// Supervisors that keep rewriting each other's values get this many turns to agree.
+constexpr int kMaxRecheckRounds = 8;
+
+bool isObserver(const PendingCall::Participant& participant) {
+  return participant.layer->blueprint->role() == Role::Observe;
+}
+
+bool matches(const Subscription& subscription, const CallState& call) {
+  return subscription.matches(call.raw().id, call.raw().args);
+}
+
+}  // namespace
+
+Context CallDispatch::context(LayerPtr layer) const {
+  return {*services_, *process_, tracee_, std::move(layer), call_};
+}
+
+void CallDispatch::enter(const RawCall& raw, EntryOptions options) {
+  call_->state.begin(*tracee_, raw);
+  call_->answer.reset();
+  call_->awaitsExit = false;
+  call_->participants.clear();
+  for (const LayerPtr& layer : process_->layers) {
+    if (!options.observersOnly || layer->blueprint->role() == Role::Observe) {
+      call_->participants.push_back({layer});
+    }
+  }
+  for (Participant& participant : call_->participants) {
+    runEntry(participant);
+  }
+  recheck();
+  if (!call_->answer) {
+    release(options);
+  }
+  if (call_->answer) {
+    call_->state.finish(*call_->answer, false);
+    runExits();
+    tracee_->answerCall(call_->state.result());
+  }
+}
+
+void CallDispatch::runEntry(Participant& participant) {
+  if (call_->answer && !isObserver(participant)) {
+    return;
+  }
+  CallState& state = call_->state;
+  const Blueprint& blueprint = *participant.layer->blueprint;
+  participant.isStale = false;
+  participant.wantsExit = true;
+  if (!matches(blueprint.entries(), state)) {
+    return;
+  }
+
+  state.beginTurn({.mayChange = !isObserver(participant), .isRecheck = participant.hasRun});
+  participant.hasRun = true;
+  Context own = context(participant.layer);
+  own.run([&](Supervisor& object) {
+    Call call(state);
+    blueprint.handle(object, call);
+  });
+  const CallState::Turn turn = state.turn();
+  participant.guarded |= turn.guarded;
+  participant.wantsExit = !turn.skipsExit && (!call_->answer || isObserver(participant));
+  if (turn.changed.none()) {
+    return;
+  }
+
+  if (!call_->answer && services_->log->wantsRewrites()) {
+    own.report({.action = Action::Rewrite, .withCall = true});
+  }
+  for (Participant& other : call_->participants) {
+    // One that has not run was passed over on the old values, which the new ones may not deserve.
+    const bool isAffected = other.hasRun ? (other.guarded & turn.changed).any() : other.wantsExit;
+    other.isStale |= &other != &participant && !isObserver(other) && isAffected;
+  }
+}
+
+void CallDispatch::recheck() {
+  for (int round = 0; !call_->answer; ++round) {
+    if (std::ranges::none_of(call_->participants, &Participant::isStale)) {
+      return;
+    }
+    if (round == kMaxRecheckRounds) {
+      context().abort(EPERM, "the supervisors keep rewriting each other's values", {});
+    }
+    for (Participant& participant : call_->participants) {
+      if (participant.isStale) {
+        runEntry(participant);
+      }
+    }
+  }
+}
+
+// Lets the call run, or else leaves an answer.
+void CallDispatch::release(EntryOptions options) {
+  CallState& state = call_->state;
+  state.beginTurn({});
+  try {
+    if (options.notesExecTarget) {
+      Path target(state, state.raw().id == Sys::execveat ? 1 : 0);
+      if (services_->confining && !options.observersOnly) {
+        target.lockVal();
+      }
+      call_->execTarget = target.resolved();
+    }
+    if (const int error = state.doomedWith(); error != 0) {
+      call_->answer = -error;
+      return;
+    }
+    const bool hasExitHandler =
+        std::ranges::any_of(call_->participants, [&](const Participant& participant) {
+          return participant.wantsExit && matches(participant.layer->blueprint->exits(), state);
+        });
+    const RawCall staged = stageArguments(state);
+    call_->awaitsExit =
+        (hasExitHandler || needsResultMending(state)) && state.info().result != ResultKind::Never;
+    if (call_->awaitsExit) {
+      state.prepareForExit();
+    }
+    tracee_->runCall(staged, call_->awaitsExit);
+    if (!call_->awaitsExit) {
+      call_->participants.clear();
+    }
+  } catch (const ArgumentError& error) {
+    call_->awaitsExit = false;
+    context().refuse(error);
+  }
+}
+
+std::int64_t CallDispatch::leave(std::int64_t result, bool interrupted) {
+  if (!std::exchange(call_->awaitsExit, false)) {
+    return result;
+  }
+  call_->state.finish(mendResult(call_->state, result), interrupted);
+  runExits();
+  return call_->state.result();
+}
+
+void CallDispatch::runExits() {
+  CallState& state = call_->state;
+  for (const Participant& participant : std::views::reverse(call_->participants)) {
+    const Blueprint& blueprint = *participant.layer->blueprint;
+    if (!participant.wantsExit || !matches(blueprint.exits(), state)) {
+      continue;
+    }
+    const std::int64_t before = state.result();
+    state.beginTurn({.mayChange = !isObserver(participant)});
+    Context own = context(participant.layer);
+    own.run([&](Supervisor& object) {
+      Call call(state);
+      blueprint.handle(object, call);
+    });
+    if (state.result() != before && services_->log->wantsRewrites()) {
+      own.report({.action = Action::Rewrite, .withCall = true});
+    }
+  }
+  call_->participants.clear();
+}
+
+}  // namespace chaperone

@@ -1,0 +1,164 @@
+#include "runtime/context.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+
+#include "runtime/call_record.h"
+
+namespace chaperone {
+namespace {
+
+constexpr std::int64_t kMaxTimerMilliseconds = std::int64_t{1} << 40;
+
+// The kernel keeps these to itself, and would start the call anew instead of failing it.
+constexpr bool isRestartCode(std::int64_t error) { return error >= 512 && error <= 516; }
+
+}  // namespace
+
+LayerPtr makeLayer(const Blueprint& blueprint, const Supervisor& original) {
+  return std::make_shared<Layer>(Layer{&blueprint, blueprint.clone(original)});
+}
+
+Tracee& Context::tracee() const {
+  if (tracee_ == nullptr) {
+    throw Error("no process is left to act on");
+  }
+  return *tracee_;
+}
+
+PendingCall& Context::call() const {
+  if (call_ == nullptr) {
+    throw Error("there is no current call outside an entry or exit handler");
+  }
+  return *call_;
+}
+
+void Context::requireRightToAct(std::string_view action) const {
+  if (layer_ && layer_->blueprint->role() == Role::Observe) {
+    throw Error(fmt::format("a supervisor whose role is Observe cannot call {}()", action));
+  }
+}
+
+bool Context::decide(std::string_view action, std::int64_t answer) {
+  requireRightToAct(action);
+  if (!isAtEntry()) {
+    throw Error(fmt::format("{}() works only at the entry of a call", action));
+  }
+  if (isDecided()) {
+    return false;
+  }
+  call_->answer = answer;
+  return true;
+}
+
+void Context::abort(int error, std::string_view message, Where where) {
+  if (error < 1 || error > kMaxErrno || isRestartCode(error)) {
+    throw Error(fmt::format("abort({}) needs an errno, such as EPERM", error));
+  }
+  if (decide("abort", -error)) {
+    report({Action::Deny, std::string(message), where, true}, -error);
+  }
+}
+
+void Context::fake(std::int64_t value, Where where) {
+  if (decide("fake", value) && services_->log->wantsRewrites()) {
+    report({Action::Rewrite, {}, where, true}, value);
+  }
+}
+
+void Context::kill(int signal, std::string_view message, Where where) {
+  requireRightToAct("kill");
+  if (signal < 1 || signal > SIGRTMAX) {
+    throw Error(fmt::format("kill({}) needs a signal, such as SIGKILL", signal));
+  }
+  if (!isAtEntry() || !isDecided()) {
+    killWith(signal, {Action::Kill, std::string(message), where});
+  }
+}
+
+void Context::killWith(int signal, const Event& event) {
+  Event full = event;
+  full.withCall = call_ != nullptr;
+  full.details.push_back({"signal", symbolValue(signalName(signal))});
+  if (full.message.empty()) {
+    full.message = fmt::format("sent {}", signalName(signal));
+  }
+  if (isAtEntry()) {
+    call_->answer = -EPERM;
+  }
+  report(full);
+  if (tracee_ != nullptr) {
+    tracee_->sendSignal(signal);
+  }
+}
+
+void Context::fail(std::string_view cause) {
+  killWith(SIGKILL, {Action::Kill, fmt::format("the supervisor failed: {}", cause)});
+}
+
+void Context::refuse(const ArgumentError& error) {
+  if (isDecided()) {
+    return;
+  }
+  call_->answer = -error.code();
+  if (error.blame() == ArgumentError::Blame::Monitor) {
+    report({Action::Deny, error.what(), {}, true}, call_->answer);
+  }
+}
+
+void Context::handle(const ArgumentError& error) {
+  if (layer_->blueprint->role() != Role::Confine) {
+    if (error.blame() == ArgumentError::Blame::Monitor && !process_->warnedOfUnreadable) {
+      process_->warnedOfUnreadable = true;
+      report({.message = error.what()});
+    }
+  } else if (isAtEntry()) {
+    refuse(error);
+  } else if (call_ == nullptr || call_->state.error() == 0) {
+    // The call has had its effect, and its supervisor could not learn what that was.
+    fail(error.what());
+  }
+}
+
+void Context::switchTo(std::string_view supervisor, const Settings& settings) {
+  const Blueprint& next = services_->catalog->configureOnce(supervisor, settings);
+  if (next.role() == Role::Confine && !services_->confining) {
+    throw Error(fmt::format(
+        "cannot switch to {}, which confines, in a tree that began without the guards for that; "
+        "give {} the role Confine",
+        next.name(), layer_->blueprint->name()));
+  }
+  const auto place = std::ranges::find(process_->layers, layer_);
+  if (place != process_->layers.end()) {
+    *place = makeLayer(next, next.prototype());
+    tracee().watch(next.stops());
+  }
+}
+
+void Context::setTimer(std::int64_t milliseconds) {
+  layer_->timerPeriod = std::chrono::milliseconds(std::min(milliseconds, kMaxTimerMilliseconds));
+  services_->processes->schedule(process_->pid, layer_);
+}
+
+void Context::report(const Event& event, std::optional<std::int64_t> answer) {
+  Record record{.time = std::chrono::system_clock::now(),
+                .pid = process_->pid,
+                .exe = process_->executable,
+                .supervisor = layer_ ? layer_->blueprint->name() : kMonitorName,
+                .action = event.action,
+                .message = event.message,
+                .where = event.where,
+                .details = event.details};
+  if (call_ != nullptr) {
+    record.tid = tid();
+    if (event.withCall) {
+      addCall(record, call_->state, event.bufferLimit, answer);
+    }
+  }
+  services_->log->write(record);
+}
+
+}  // namespace chaperone

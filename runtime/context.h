@@ -1,0 +1,91 @@
+#pragma once
+
+#include <exception>
+#include <optional>
+#include <string_view>
+
+#include "chaperone/rt_ifc.h"
+#include "runtime/catalog.h"
+#include "runtime/process_table.h"
+#include "runtime/record.h"
+
+namespace chaperone {
+
+// The name under which the monitor's own events appear.
+inline constexpr std::string_view kMonitorName = "monitor";
+
+// What lasts as long as the monitor.
+struct Services {
+  Catalog* catalog;
+  RecordSink* log;
+  ProcessTable* processes;
+  bool confining;
+};
+
+// Where and for whom one hook runs: the other side of RtIfc.
+class Context {
+ public:
+  // `tracee` is null once the tree has ended, `layer` for the monitor's own doings, and `call`
+  // outside a call.
+  Context(const Services& services, Process& process, Tracee* tracee, LayerPtr layer = nullptr,
+          PendingCall* call = nullptr)
+      : services_(&services),
+        process_(&process),
+        tracee_(tracee),
+        layer_(std::move(layer)),
+        call_(call) {}
+
+  // Runs supervisor code. Whatever it throws, the program does not go on unchecked.
+  template <class Hook>
+  void run(Hook hook) {
+    Supervisor& object = *layer_->object;
+    object.context_ = this;
+    try {
+      hook(object);
+    } catch (const ArgumentError& error) {
+      handle(error);
+    } catch (const std::exception& error) {
+      fail(error.what());
+    } catch (...) {
+      fail("an exception of unknown type");
+    }
+    object.context_ = nullptr;
+  }
+
+  void abort(int error, std::string_view message, Where where);
+  void fake(std::int64_t value, Where where);
+  void kill(int signal, std::string_view message, Where where);
+  void switchTo(std::string_view supervisor, const Settings& settings);
+  void setTimer(std::int64_t milliseconds);
+  void report(const Event& event, std::optional<std::int64_t> answer = {});
+
+  // Fails the call that is about to run, with an event unless the kernel would have said the same.
+  void refuse(const ArgumentError& error);
+
+  // Kills the process, because a supervisor broke down.
+  void fail(std::string_view cause);
+
+  [[nodiscard]] Process& process() const { return *process_; }
+  [[nodiscard]] int tid() const { return tracee_ != nullptr ? tracee_->tid() : process_->pid; }
+  [[nodiscard]] Tracee& tracee() const;
+  [[nodiscard]] PendingCall& call() const;
+  [[nodiscard]] bool isDecided() const { return call_ != nullptr && call_->answer.has_value(); }
+  void requireRightToAct(std::string_view action) const;
+
+ private:
+  [[nodiscard]] bool isAtEntry() const { return call_ != nullptr && !call_->state.hasResult(); }
+  [[nodiscard]] bool decide(std::string_view action, std::int64_t answer);
+  void killWith(int signal, const Event& event);
+  void handle(const ArgumentError& error);
+
+  const Services* services_;
+  Process* process_;
+  Tracee* tracee_;
+  LayerPtr layer_;
+  PendingCall* call_;
+};
+
+// A new object for a process, copied from `original`.
+LayerPtr makeLayer(const Blueprint& blueprint, const Supervisor& original);
+
+}  // namespace chaperone

@@ -1,0 +1,208 @@
+#include "runtime/event_loop.h"
+
+#include <fmt/core.h>
+
+#include "runtime/call_dispatch.h"
+
+namespace chaperone {
+
+EventLoop::EventLoop(Backend& backend, const Policy& policy, Catalog& catalog, RecordSink& log)
+    : backend_(&backend),
+      policy_(&policy),
+      services_{&catalog, &log, &processes_, policy.findConfining() != nullptr} {}
+
+void EventLoop::run() {
+  while (!finished_) {
+    const Stop stop =
+        backend_->wait(earlier(processes_.nextTimer(), services_.log->flushDeadline()));
+    std::visit([this](const auto& kind) { handle(kind); }, stop);
+    backend_->resume();
+  }
+}
+
+Process& EventLoop::processOf(const Tracee& tracee) {
+  Process* process = processes_.find(tracee.pid());
+  if (process == nullptr) {
+    throw Error(fmt::format("lost track of process {}", tracee.pid()));
+  }
+  return *process;
+}
+
+template <class Hook>
+void EventLoop::notify(Process& process, Tracee& tracee, Hook hook) {
+  // By index, since a hook may switch its own layer.
+  for (std::size_t i = 0; i < process.layers.size(); ++i) {
+    Context(services_, process, &tracee, process.layers[i]).run(hook);
+  }
+}
+
+void EventLoop::addLayer(Process& process, Tracee& tracee, std::size_t place,
+                         const Blueprint& blueprint, const Supervisor& original) {
+  try {
+    process.layers.insert(process.layers.begin() + static_cast<std::ptrdiff_t>(place),
+                          makeLayer(blueprint, original));
+  } catch (const std::exception& error) {
+    Context(services_, process, &tracee)
+        .fail(fmt::format("{} could not be copied: {}", blueprint.name(), error.what()));
+  }
+}
+
+void EventLoop::handle(const stop::Start& start) {
+  Process& process = processes_.add(start.tracee->pid());
+  process.executable = start.tracee->executable();
+  for (const Blueprint* blueprint : policy_->stack) {
+    addLayer(process, *start.tracee, process.layers.size(), *blueprint, blueprint->prototype());
+  }
+  for (const Blueprint* guard : policy_->guards) {
+    addLayer(process, *start.tracee, process.layers.size(), *guard, guard->prototype());
+  }
+  command_ = {.pid = process.pid, .executable = process.executable};
+  commandHasStarted_ = start.isRunning;
+  if (start.isRunning) {
+    notify(process, *start.tracee, [](Supervisor& object) { object.onExec(); });
+  }
+}
+
+void EventLoop::handle(const stop::Fork& fork) {
+  const Process* parent = processes_.find(fork.parentPid);
+  if (parent == nullptr) {
+    throw Error(fmt::format("lost track of process {}", fork.parentPid));
+  }
+  Process& child = processes_.add(fork.child->pid());
+  child.executable = parent->executable;
+  child.hasMappedLayer = parent->hasMappedLayer;
+  for (const LayerPtr& layer : parent->layers) {
+    addLayer(child, *fork.child, child.layers.size(), *layer->blueprint, *layer->object);
+    if (layer->timerPeriod.count() > 0 && !child.layers.empty()) {
+      child.layers.back()->timerPeriod = layer->timerPeriod;
+      processes_.schedule(child.pid, child.layers.back());
+    }
+  }
+  notify(child, *fork.child, [&](Supervisor& object) { object.onFork(fork.parentPid); });
+}
+
+void EventLoop::handle(const stop::CallEntry& entry) {
+  const bool isExec = entry.call->id == Sys::execve || entry.call->id == Sys::execveat;
+  CallDispatch(services_, processOf(*entry.tracee), *entry.tracee,
+               processes_.callOf(entry.tracee->tid()))
+      .enter(*entry.call, {.observersOnly = !commandHasStarted_,
+                           .notesExecTarget = isExec && !policy_->mappings.empty()});
+}
+
+void EventLoop::handle(const stop::CallExit& exit) {
+  const std::int64_t result = CallDispatch(services_, processOf(*exit.tracee), *exit.tracee,
+                                           processes_.callOf(exit.tracee->tid()))
+                                  .leave(exit.result, exit.interrupted);
+  if (result != exit.result) {
+    exit.tracee->setResult(result);
+  }
+}
+
+void EventLoop::handle(const stop::Exec& exec) {
+  Tracee& tracee = *exec.tracee;
+  Process& process = processOf(tracee);
+  processes_.renameThread(exec.formerTid, tracee.tid());
+  PendingCall& call = processes_.callOf(tracee.tid());
+
+  // The exec belongs to the program that made it; the first one has none but the command.
+  const std::string executable = tracee.executable();
+  if (!std::exchange(commandHasStarted_, true)) {
+    process.executable = executable;
+    command_.executable = executable;
+  }
+  CallDispatch(services_, process, tracee, call).leave(0, false);
+  process.executable = executable;
+
+  applyMapping(process, tracee, std::exchange(call.execTarget, {}));
+  notify(process, tracee, [](Supervisor& object) { object.onExec(); });
+}
+
+void EventLoop::applyMapping(Process& process, Tracee& tracee, std::string_view executable) {
+  const Blueprint* mapped = policy_->mappedTo(executable);
+  const std::size_t place = policy_->stack.size();
+  if (mapped == nullptr || process.layers.size() < place + (process.hasMappedLayer ? 1 : 0)) {
+    return;  // the second: a layer could not be copied, and the process is being killed
+  }
+  if (process.hasMappedLayer) {
+    // A program must not shed its history by running itself again.
+    if (process.layers[place]->blueprint == mapped) {
+      return;
+    }
+    process.layers.erase(process.layers.begin() + static_cast<std::ptrdiff_t>(place));
+  }
+  process.hasMappedLayer = true;
+  addLayer(process, tracee, place, *mapped, mapped->prototype());
+  tracee.watch(mapped->stops());
+}
+
+void EventLoop::handle(const stop::SignalDelivery& delivery) {
+  Process& process = processOf(*delivery.tracee);
+  Signal signal = delivery.signal;
+  for (std::size_t i = 0; i < process.layers.size(); ++i) {
+    Context context(services_, process, delivery.tracee, process.layers[i]);
+    context.run([&](Supervisor& object) {
+      Signal own = signal;
+      object.onSignal(own);
+      if (own.suppress && !signal.suppress) {
+        context.requireRightToAct("suppress");
+        signal.suppress = true;
+      }
+    });
+  }
+  if (signal.suppress) {
+    delivery.tracee->suppressSignal();
+  }
+}
+
+void EventLoop::handle(const stop::ThreadEnd& end) { processes_.removeThread(end.tid); }
+
+void EventLoop::handle(const stop::End& end) {
+  if (commandHasStarted_) {
+    notify(processOf(*end.tracee), *end.tracee,
+           [&](Supervisor& object) { object.onProcessEnd(end.how); });
+  }
+  processes_.remove(end.tracee->pid());
+  if (end.isLast) {
+    endTree();
+  } else if (end.isCommand) {
+    services_.log->flush();
+    services_.log->releaseStreams();
+  }
+}
+
+void EventLoop::handle(const stop::Notice& notice) {
+  Process* process = processes_.find(notice.pid);
+  Process stranger{.pid = notice.pid};
+  Context(services_, process != nullptr ? *process : stranger, nullptr)
+      .report({.action = notice.action, .message = notice.message});
+}
+
+void EventLoop::handle(const stop::Timeout& /*timeout*/) {
+  for (const auto& [process, layer] : processes_.takeDueTimers()) {
+    if (Tracee* tracee = backend_->anyThread(process->pid)) {
+      Context(services_, *process, tracee, layer).run([](Supervisor& object) { object.onTimer(); });
+    }
+  }
+  if (const Deadline due = services_.log->flushDeadline(); due && *due <= Clock::now()) {
+    services_.log->flush();
+  }
+}
+
+void EventLoop::handle(const stop::Finished& /*finished*/) {
+  endTree();
+  finished_ = true;
+}
+
+void EventLoop::endTree() {
+  if (!std::exchange(treeHasEnded_, true) && commandHasStarted_) {
+    // By index, since a hook may add to the catalog.
+    for (std::size_t i = 0; i < services_.catalog->blueprints().size(); ++i) {
+      const Blueprint& blueprint = *services_.catalog->blueprints()[i];
+      Context(services_, command_, nullptr, makeLayer(blueprint, blueprint.prototype()))
+          .run([](Supervisor& object) { object.onTreeEnd(); });
+    }
+  }
+  services_.log->flush();
+}
+
+}  // namespace chaperone

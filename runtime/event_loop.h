@@ -1,0 +1,51 @@
+#pragma once
+
+#include "runtime/backend.h"
+#include "runtime/catalog.h"
+#include "runtime/context.h"
+#include "runtime/policy.h"
+#include "runtime/process_table.h"
+#include "runtime/record.h"
+
+namespace chaperone {
+
+// Supervises a process tree until it ends: Figure 4 of the interposition paper.
+class EventLoop {
+ public:
+  EventLoop(Backend& backend, const Policy& policy, Catalog& catalog, RecordSink& log);
+
+  void run();
+
+ private:
+  void handle(const stop::Start& start);
+  void handle(const stop::Fork& fork);
+  void handle(const stop::CallEntry& entry);
+  void handle(const stop::CallExit& exit);
+  void handle(const stop::Exec& exec);
+  void handle(const stop::SignalDelivery& delivery);
+  void handle(const stop::ThreadEnd& end);
+  void handle(const stop::End& end);
+  void handle(const stop::Notice& notice);
+  void handle(const stop::Timeout& timeout);
+  void handle(const stop::Finished& finished);
+
+  Process& processOf(const Tracee& tracee);
+  void addLayer(Process& process, Tracee& tracee, std::size_t place, const Blueprint& blueprint,
+                const Supervisor& original);
+  void applyMapping(Process& process, Tracee& tracee, std::string_view executable);
+  void endTree();
+
+  template <class Hook>
+  void notify(Process& process, Tracee& tracee, Hook hook);
+
+  Backend* backend_;
+  const Policy* policy_;
+  ProcessTable processes_;
+  Services services_;
+  Process command_;  // outlives the command, to give the tree's last events a name
+  bool commandHasStarted_ = false;
+  bool treeHasEnded_ = false;
+  bool finished_ = false;
+};
+
+}  // namespace chaperone

@@ -1,0 +1,134 @@
+#include "runtime/name_lookup.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+
+#include <cerrno>
+#include <string>
+
+#include "chaperone/arguments.h"
+#include "runtime/argument_data.h"
+
+namespace chaperone {
+namespace {
+
+// open(2): O_CREAT with O_EXCL follows no link either, unless O_PATH voids both.
+bool openFollows(std::uint64_t flags) {
+  constexpr std::uint64_t kExclusive = O_CREAT | O_EXCL;
+  return (flags & O_NOFOLLOW) == 0 && ((flags & O_PATH) != 0 || (flags & kExclusive) != kExclusive);
+}
+
+bool isLocked(CallState& call, std::size_t index) {
+  const ArgState& arg = call.arg(index);
+  return call.argInfo(index).kind == ArgKind::Path ? arg.value.locked : arg.peer.locked;
+}
+
+void applyOpenHow(CallState& call, std::size_t index, PathQuery& query) {
+  const auto howIndex = static_cast<std::size_t>(call.argInfo(index).flagsArg);
+  if (isLocked(call, index)) {
+    loadStruct(call, howIndex).locked = true;
+  }
+  const open_how how = Struct<open_how>(call, howIndex).get();
+  query.followLast = openFollows(how.flags);
+  query.directoryIsRoot = (how.resolve & RESOLVE_IN_ROOT) != 0;
+}
+
+PathQuery makeQuery(CallState& call, std::size_t index, std::string_view name) {
+  const ArgInfo& info = call.argInfo(index);
+  PathQuery query{.path = name, .namesEntry = info.namesEntry};
+  if (info.dirArg != kNoArg) {
+    if (const auto fd = call.value(static_cast<std::size_t>(info.dirArg)); fd != AT_FDCWD) {
+      query.directory = static_cast<int>(fd);
+    }
+  }
+  const auto flags = static_cast<std::uint64_t>(
+      info.flagsArg == kNoArg ? 0 : call.value(static_cast<std::size_t>(info.flagsArg)));
+  query.emptyNamesDirectory =
+      (call.isAbsent(index) && query.directory) || info.emptyPath == EmptyPath::Always ||
+      (info.emptyPath == EmptyPath::IfFlag && (flags & info.emptyMask) != 0);
+  switch (info.follow) {
+    case Follow::Always:
+    case Follow::Never:
+      query.followLast = info.follow == Follow::Always;
+      break;
+    case Follow::UnlessFlag:
+    case Follow::IfFlag:
+      query.followLast = ((flags & info.followMask) != 0) == (info.follow == Follow::IfFlag);
+      break;
+    case Follow::OpenFlags:
+      query.followLast = openFollows(flags);
+      break;
+    case Follow::OpenHow:
+      applyOpenHow(call, index, query);
+      break;
+  }
+  return query;
+}
+
+// Nothing, if the argument names no file.
+std::optional<std::string> nameIn(CallState& call, std::size_t index) {
+  if (call.argInfo(index).kind == ArgKind::Path) {
+    const std::string& name = loadString(call, index).bytes;
+    if (call.isAbsent(index) && !makeQuery(call, index, name).emptyNamesDirectory) {
+      return std::nullopt;
+    }
+    return name;
+  }
+  return SocketAddress(loadPeer(call, index).bytes).unixPath();
+}
+
+}  // namespace
+
+const Resolution& lookUp(CallState& call, std::size_t index) {
+  ArgState& arg = call.arg(index);
+  if (!arg.resolution) {
+    const bool hold = isLocked(call, index) && !call.hasResult();
+    const std::optional<std::string> name = nameIn(call, index);
+    arg.resolution =
+        name ? call.tracee().resolve(makeQuery(call, index, *name), hold) : Resolution{};
+    arg.resolutionIsHeld = hold;
+    if (hold) {
+      call.doom(arg.resolution->error);
+    }
+  }
+  return *arg.resolution;
+}
+
+void holdEarlierLookup(CallState& call, std::size_t index) {
+  ArgState& arg = call.arg(index);
+  if (!arg.resolution || arg.resolutionIsHeld) {
+    return;
+  }
+  const std::optional<std::string> name = nameIn(call, index);
+  if (name) {
+    const Resolution held = call.tracee().resolve(makeQuery(call, index, *name), true);
+    if (held.path != arg.resolution->path || held.entry != arg.resolution->entry) {
+      throw ArgumentError(EAGAIN, ArgumentError::Blame::Monitor,
+                          "the name changed its meaning before it was locked");
+    }
+    arg.resolution->error = held.error;
+    call.doom(held.error);
+  }
+  arg.resolutionIsHeld = true;
+}
+
+const std::string& Path::resolved() const { return lookUp(state(), index()).path; }
+
+const FileFacts& Path::facts() const { return lookUp(state(), index()).facts; }
+
+const std::string& Path::entry() const { return lookUp(state(), index()).entry; }
+
+const FileFacts& Path::entryFacts() const { return lookUp(state(), index()).entryFacts; }
+
+const std::string& Path::absolute() const {
+  std::optional<std::string>& absolute = state().arg(index()).absolute;
+  if (!absolute) {
+    const std::optional<std::string> name = nameIn(state(), index());
+    absolute = name ? state().tracee().absolutePath(makeQuery(state(), index(), *name)) : "";
+  }
+  return *absolute;
+}
+
+const std::string& SockAddr::path() const { return lookUp(state(), index()).path; }
+
+}  // namespace chaperone

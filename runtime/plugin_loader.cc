@@ -1,0 +1,84 @@
+#include "runtime/plugin_loader.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <cstring>
+#include <optional>
+
+#include "runtime/descriptor.h"
+
+namespace chaperone {
+namespace {
+
+constexpr off_t kMaxLibrarySize = off_t{1} << 30;
+constexpr std::size_t kMaxAbiLength = 64;
+
+std::optional<std::string> findAbi(std::string_view image) {
+  constexpr std::string_view kMarker = CHAPERONE_ABI_MARKER;
+  const void* found = ::memmem(image.data(), image.size(), kMarker.data(), kMarker.size());
+  if (!image.starts_with("\177ELF") || found == nullptr) {
+    return std::nullopt;
+  }
+  const auto offset = static_cast<std::size_t>(static_cast<const char*>(found) - image.data());
+  const std::string_view abi = image.substr(offset + kMarker.size(), kMaxAbiLength);
+  return std::string(abi.substr(0, abi.find('\0')));
+}
+
+std::optional<std::string> readAbi(const std::string& file) {
+  const Descriptor fd(::open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat status{};
+  if (!fd || ::fstat(fd.get(), &status) != 0) {
+    throw Error(fmt::format("cannot open supervisor {}: {}", file, std::strerror(errno)));
+  }
+  if (status.st_size > kMaxLibrarySize) {
+    throw Error(fmt::format("{} is over the limit of 1 GiB for a supervisor", file));
+  }
+  if (!S_ISREG(status.st_mode) || status.st_size == 0) {
+    return std::nullopt;
+  }
+  const auto size = static_cast<std::size_t>(status.st_size);
+  void* image = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd.get(), 0);
+  if (image == MAP_FAILED) {
+    throw Error(fmt::format("cannot read supervisor {}: {}", file, std::strerror(errno)));
+  }
+  std::optional<std::string> abi = findAbi({static_cast<const char*>(image), size});
+  ::munmap(image, size);
+  return abi;
+}
+
+Error notASupervisor(const std::string& file) {
+  return Error{fmt::format(
+      "{} is not a supervisor: expected a shared library made with CHAPERONE_SUPERVISOR", file)};
+}
+
+}  // namespace
+
+Plugin loadPlugin(const std::string& file) {
+  const std::optional<std::string> abi = readAbi(file);
+  if (!abi) {
+    throw notASupervisor(file);
+  }
+  if (*abi != CHAPERONE_ABI) {
+    throw Error(fmt::format(
+        "{} was built for plug-in ABI {}, and this is {}; rebuild it with this Chaperone's headers",
+        file, *abi, CHAPERONE_ABI));
+  }
+  void* library = ::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) {
+    throw Error(fmt::format("cannot load supervisor {}", ::dlerror()));
+  }
+  auto* describe = reinterpret_cast<void (*)(Plugin&)>(::dlsym(library, "chaperoneDescribe"));
+  if (describe == nullptr) {
+    throw notASupervisor(file);
+  }
+  Plugin plugin;
+  describe(plugin);
+  return plugin;
+}
+
+}  // namespace chaperone

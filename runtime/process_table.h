@@ -1,0 +1,83 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "runtime/backend.h"
+#include "runtime/blueprint.h"
+#include "runtime/call_state.h"
+
+namespace chaperone {
+
+// One supervisor's object for one process. A call in flight shares it, so an object that has been
+// switched away from still sees the exits of the entries that it saw.
+struct Layer {
+  const Blueprint* blueprint;
+  std::unique_ptr<Supervisor> object;
+  std::chrono::milliseconds timerPeriod{};
+};
+
+using LayerPtr = std::shared_ptr<Layer>;
+
+struct Process {
+  int pid = 0;
+  std::string executable;
+  std::vector<LayerPtr> layers;  // in entry order
+  bool hasMappedLayer = false;   // it follows the policy's stack
+  bool warnedOfUnreadable = false;
+};
+
+// A thread's call in flight.
+struct PendingCall {
+  struct Participant {
+    LayerPtr layer;
+    ArgSet guarded;
+    bool isStale = false;  // something that it guarded has been rewritten
+    bool hasRun = false;
+    bool wantsExit = false;
+  };
+
+  CallState state;
+  std::vector<Participant> participants;
+  std::optional<std::int64_t> answer;  // the first abort, fake or kill
+  bool awaitsExit = false;
+  std::string execTarget;
+};
+
+class ProcessTable {
+ public:
+  Process& add(int pid);
+  void remove(int pid);
+  [[nodiscard]] Process* find(int pid);
+
+  PendingCall& callOf(int tid) { return calls_[tid]; }
+  void removeThread(int tid) { calls_.erase(tid); }
+  void renameThread(int from, int to);
+
+  // Timers. A due one is rescheduled and returned, if its layer is still on its process.
+  struct DueTimer {
+    Process* process;
+    LayerPtr layer;
+  };
+  void schedule(int pid, const LayerPtr& layer);
+  [[nodiscard]] Deadline nextTimer() const;
+  std::vector<DueTimer> takeDueTimers();
+
+ private:
+  struct Timer {
+    int pid;
+    std::weak_ptr<Layer> layer;
+  };
+
+  std::unordered_map<int, Process> processes_;
+  std::unordered_map<int, PendingCall> calls_;
+  std::multimap<Clock::time_point, Timer> timers_;
+};
+
+}  // namespace chaperone

@@ -1,0 +1,129 @@
+#include "arch/linux/call_stops.h"
+
+#include <cerrno>
+#include <utility>
+
+#include "arch/linux/coverage.h"
+#include "arch/linux/nursery.h"
+#include "arch/linux/region_setup.h"
+#include "arch/linux/tree.h"
+
+namespace chaperone {
+namespace {
+
+void endCall(Task& task) {
+  task.tree().gate.leave(task);
+  task.state().call.reset();
+}
+
+CallStopOutcome handleEntry(Task& task, const CallStop& stop, const WaitEvent& event) {
+  TaskState& state = task.state();
+  Tree& tree = task.tree();
+  endCall(task);  // an emulated vsyscall has no exit
+  KernelCall& call = state.call.emplace();
+  call.original.abi = stop.abi;
+  call.enteredBeforeFilter = stop.kind == CallStop::Kind::Entry;
+  if (stop.number == -1) {
+    return {};
+  }
+  // Untraced, a filter's SECCOMP_RET_TRACE means ENOSYS, and so it does for the program's own.
+  if (!stop.isOurFilter || stop.abi == nullptr ||
+      (static_cast<std::uint32_t>(stop.number) & stop.abi->refusedBits) != 0) {
+    skipCall(task, -ENOSYS);
+    return {};
+  }
+
+  const AbiCall* row = findAbiCall(*stop.abi, stop.number, stop.registers[0]);
+  if (!tree.gate.admit(task, NameGate::accessOf(task, row != nullptr ? row->id : Sys::unknown),
+                       event)) {
+    state.call.reset();
+    return {.isHeld = true};
+  }
+  if (task.group().memory.awaitsGuardedRegion) {
+    installGuardedRegion(task);
+  }
+  if (state.unfiltered) {
+    completeFilter(task);
+  }
+
+  try {
+    call.original = SpelledCall::decode(task, *stop.abi, stop.number, stop.registers);
+  } catch (const ArgumentError& error) {
+    if (error.blame() == ArgumentError::Blame::Program || tree.confining) {
+      skipCall(task, -error.code());
+    }
+    return {};
+  }
+  if (state.isGone) {
+    return {};
+  }
+  return {.report = stop::CallEntry{&task, &call.original.raw}};
+}
+
+CallStopOutcome handleExit(Task& task, const CallStop& stop) {
+  TaskState& state = task.state();
+  state.newResult = state.resumption.timedOutResult(stop.result);
+  if (!state.call) {
+    return {.isExit = true};
+  }
+  task.tree().gate.leave(task);
+  const std::int64_t result = state.newResult.value_or(state.call->answer.value_or(stop.result));
+  if (state.call->expectsChild && result > 0) {
+    killEscapedChild(task, static_cast<int>(result));
+  }
+  if (!state.call->reportsExit) {
+    return {.isExit = true};
+  }
+  const bool interrupted = isRestartCode(result);
+  return {.isExit = true,
+          .report = stop::CallExit{&task, interrupted ? -EINTR : result, interrupted}};
+}
+
+}  // namespace
+
+CallStopOutcome handleCallStop(Task& task, const WaitEvent& event) {
+  TaskState& state = task.state();
+  std::optional<CallStop> stop = CallStop::read(task.tid());
+  if (stop && stop->kind == CallStop::Kind::Entry && !event.wasHeld &&
+      state.resumption.atEntry(task)) {
+    stop = CallStop::read(task.tid());
+  }
+  if (!stop || stop->kind == CallStop::Kind::None) {
+    return {.isHeld = true};  // it has been killed
+  }
+  if (stop->kind == CallStop::Kind::Exit) {
+    return handleExit(task, *stop);
+  }
+  if (stop->kind == CallStop::Kind::Seccomp && state.call && state.call->enteredBeforeFilter) {
+    if (!stop->isOurFilter) {
+      skipCall(task, -ENOSYS);
+    }
+    return {};  // judged at the stop before
+  }
+  return handleEntry(task, *stop, event);
+}
+
+void concludeEntry(Task& task) {
+  std::optional<KernelCall>& call = task.state().call;
+  // A lone thread has nobody to wait for it, and cannot fork while it is in this call.
+  if (!call || !call->isAtEntry || call->answer || task.tree().tasks.size() == 1) {
+    return;
+  }
+  const bool changes = NameGate::accessOf(task, call->original.raw.id) == NameGate::Access::Change;
+  if (changes || call->holdsLookup) {
+    task.tree().gate.enter(task, changes ? NameGate::Access::Change : NameGate::Access::Lookup);
+    call->passedGate = true;
+  }
+}
+
+void concludeExit(Task& task) {
+  TaskState& state = task.state();
+  if (!state.call) {
+    state.call.emplace();
+  }
+  restoreCall(task, std::exchange(state.newResult, std::nullopt));
+  endCall(task);
+  state.resumption.afterExit(task);
+}
+
+}  // namespace chaperone

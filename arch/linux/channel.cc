@@ -1,0 +1,73 @@
+#include "arch/linux/channel.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <cerrno>
+#include <cstring>
+
+#include "chaperone/errors.h"
+
+namespace chaperone {
+namespace {
+
+constexpr char kSuccess = '+';
+constexpr char kFailure = '!';
+constexpr std::size_t kMaxText = std::size_t{60} << 10;  // a filter has at most 32 KiB
+
+Error cannotConnect() {
+  return Error{fmt::format("cannot make a socket to the monitor: {}", std::strerror(errno))};
+}
+
+Descriptor aboveStandardStreams(Descriptor socket) {
+  if (socket.get() <= STDERR_FILENO) {
+    socket = Descriptor(::fcntl(socket.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+  }
+  if (!socket) {
+    throw cannotConnect();
+  }
+  return socket;
+}
+
+void post(const Descriptor& socket, char mark, std::string_view text) {
+  const std::string letter = mark + std::string(text.substr(0, kMaxText));
+  ::send(socket.get(), letter.data(), letter.size(), MSG_NOSIGNAL);
+}
+
+}  // namespace
+
+std::pair<Channel, Channel> Channel::open() {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw cannotConnect();
+  }
+  Descriptor first(ends[0]);
+  Descriptor second(ends[1]);
+  return {Channel(aboveStandardStreams(std::move(first))),
+          Channel(aboveStandardStreams(std::move(second)))};
+}
+
+void Channel::send(std::string_view text) const { post(socket_, kSuccess, text); }
+
+void Channel::sendFailure(std::string_view cause) const { post(socket_, kFailure, cause); }
+
+std::string Channel::receive() const {
+  std::array<char, kMaxText + 1> letter;
+  ssize_t size = 0;
+  // A side that closes with a letter unread resets the line, which is reported once, and first.
+  do {
+    size = ::recv(socket_.get(), letter.data(), letter.size(), 0);
+  } while (size < 0 && (errno == EINTR || errno == ECONNRESET));
+  if (size <= 0) {
+    throw Error("the monitor ended without a word");
+  }
+  std::string text(&letter[1], static_cast<std::size_t>(size - 1));
+  if (letter[0] == kFailure) {
+    throw Error(text);
+  }
+  return text;
+}
+
+}  // namespace chaperone

@@ -1,0 +1,113 @@
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/shm.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+#include "arch/linux/guards.h"
+#include "arch/linux/lock_region.h"
+#include "runtime/context.h"
+
+namespace chaperone {
+namespace {
+
+constexpr std::uint64_t kStart = kGuardedRegionStart;
+constexpr std::uint64_t kEnd = kGuardedRegionStart + kRegionSize;
+
+// The kernel may ignore a tag in an address's top byte.
+constexpr std::uint64_t kUntagged = (std::uint64_t{1} << 56) - 1;
+
+// A mapping of 1 GiB pages that starts here covers the region, however short its stated length.
+constexpr std::uint64_t kHugePageStart = kStart & ~((std::uint64_t{1} << 30) - 1);
+
+ArgTest addressIs(std::uint8_t arg, Compare op, std::uint64_t value) {
+  return {arg, op, static_cast<std::int64_t>(value), kUntagged};
+}
+
+// Stops where the range at arguments 0 and 1 may reach the region; a filter cannot add the two.
+void addRange(Subscription& calls, Sys call, const Condition& also = {}) {
+  Condition near = also;
+  near.push_back(addressIs(0, Compare::Below, kEnd));
+  Condition large = near;
+  near.push_back(addressIs(0, Compare::NotBelow, kStart - kRegionSize));
+  large.push_back({1, Compare::NotBelow, kRegionSize});
+  calls.add(call, near);
+  calls.add(call, large);
+}
+
+std::uint64_t unsignedArg(const Call& call, std::size_t index) {
+  return static_cast<std::uint64_t>(call.arg<Integer>(index).get());
+}
+
+bool reachesRegion(const Call& call, std::size_t addressArg, std::size_t lengthArg) {
+  const std::uint64_t address = unsignedArg(call, addressArg) & kUntagged;
+  return address < kEnd && (address >= kStart || unsignedArg(call, lengthArg) > kStart - address);
+}
+
+bool threatensRegion(const Call& call) {
+  switch (call.id()) {
+    case Sys::mmap:
+      return reachesRegion(call, 0, 1) ||
+             (unsignedArg(call, 0) == kHugePageStart &&
+              (unsignedArg(call, 3) & (MAP_ANONYMOUS | MAP_HUGETLB)) != MAP_ANONYMOUS);
+    case Sys::mremap:
+      return reachesRegion(call, 0, 1) ||
+             ((unsignedArg(call, 3) & MREMAP_FIXED) != 0 &&
+              (reachesRegion(call, 4, 2) || unsignedArg(call, 4) == kHugePageStart));
+    case Sys::munmap:
+    case Sys::madvise:
+    case Sys::remap_file_pages:
+      return reachesRegion(call, 0, 1);
+    default:
+      return true;  // the range is not among the arguments
+  }
+}
+
+// Keeps the region in its place, and shuts the ways around the filter.
+class ConfinementGuard : public Supervisor {
+ public:
+  void configure(Setup& setup) override {
+    const ArgTest isFixed{3, Compare::NotEqual, 0, MAP_FIXED};
+    Subscription calls;
+    addRange(calls, Sys::munmap);
+    addRange(calls, Sys::mremap);
+    addRange(calls, Sys::remap_file_pages);
+    addRange(calls, Sys::mmap, {isFixed});
+    addRange(calls, Sys::madvise, {{2, Compare::Equal, MADV_DONTFORK}});
+    calls.add(Sys::mmap, {isFixed, addressIs(0, Compare::Equal, kHugePageStart)});
+    calls.add(Sys::mremap, {{3, Compare::NotEqual, 0, MREMAP_FIXED}});
+    calls.add(Sys::process_madvise, {{3, Compare::Equal, MADV_DONTFORK}});
+    calls.add(Sys::shmat,
+              {{2, Compare::NotEqual, 0, SHM_REMAP}, addressIs(1, Compare::Below, kEnd)});
+    // With the break moved, a shrinking brk(2) would unmap it.
+    calls.add(Sys::prctl,
+              {{0, Compare::Equal, PR_SET_MM}, {1, Compare::Below, PR_SET_MM_ARG_START}});
+    calls.add(Sys::prctl, {{0, Compare::Equal, PR_SET_MM}, {1, Compare::Equal, PR_SET_MM_MAP}});
+    for (const Sys call : kAbsentCalls) {
+      calls.add(call);
+    }
+    setup.entries() = std::move(calls);
+  }
+
+  void any_entry(Call& call) override {
+    if (std::ranges::find(kAbsentCalls, call.id()) != kAbsentCalls.end()) {
+      fake(-ENOSYS, {});
+    } else if (threatensRegion(call)) {
+      abort(EPERM, "the call could displace the region that holds locked arguments", {});
+    }
+  }
+
+ private:
+  // Ring operations skip seccomp, and uselib maps at a fixed address. Programs expect kernels
+  // without these and fall back, so this is no denial worth a line.
+  static constexpr std::array kAbsentCalls{Sys::io_uring_setup, Sys::io_uring_enter,
+                                           Sys::io_uring_register, Sys::uselib};
+};
+
+}  // namespace
+
+Plugin describeConfinementGuard() { return describeSupervisor<ConfinementGuard>(kMonitorName, {}); }
+
+}  // namespace chaperone

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "arch/linux/kernel_call.h"
+#include "arch/linux/registers.h"
+
+namespace chaperone {
+
+class Task;
+
+// Makes a thread that is stopped at a call's entry run calls of ours. When the scope ends, the
+// thread is back at that entry. A thread that strays from the plan is killed.
+class Injector {
+ public:
+  explicit Injector(Task& task);
+  Injector(const Injector&) = delete;
+  Injector(Injector&&) = delete;
+  Injector& operator=(const Injector&) = delete;
+  Injector& operator=(Injector&&) = delete;
+  ~Injector();
+
+  // The call's result. -ESRCH if the thread has died, and -EPERM, with nothing run, where one of
+  // the program's own filters would object.
+  std::int64_t call(Sys id, const ArgValues& args);
+
+ private:
+  [[nodiscard]] bool ownFiltersAllow(const Registers& registers, const SpelledCall& call) const;
+  bool enter(Registers registers, int number);
+  std::optional<CallStop> runTo(CallStop::Kind kind);
+  void giveUp();
+
+  Task* task_;
+  const AbiTable* abi_;
+  std::optional<Registers> saved_;
+  std::uint64_t savedMask_ = 0;
+  bool hasLeftEntry_ = false;
+};
+
+}  // namespace chaperone

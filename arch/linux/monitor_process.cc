@@ -1,0 +1,101 @@
+#include "arch/linux/monitor_process.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "arch/linux/proc_files.h"
+#include "arch/linux/waiter.h"
+#include "chaperone/errors.h"
+
+namespace chaperone {
+namespace {
+
+constexpr std::array kCrashSignals{SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS};
+constexpr std::size_t kCrashStackSize = std::size_t{64} << 10;
+
+void onCrash(int signal, siginfo_t* info, void* /*context*/) {
+  // A signal with another code was sent to us, and only abort() counts among those.
+  if (info->si_code <= 0 && (info->si_code != SI_TKILL || info->si_pid != ::getpid())) {
+    return;
+  }
+  constexpr std::string_view kLine =
+      "chaperone: the monitor or one of its supervisors crashed; a program that it started is "
+      "killed\n";
+  std::ignore = ::write(STDERR_FILENO, kLine.data(), kLine.size());
+  std::ignore = ::signal(signal, SIG_DFL);
+  std::ignore = ::raise(signal);
+}
+
+// The program can have the kernel send us most signals, through F_SETOWN_EX of fcntl(2).
+void takeChargeOfSignals() {
+  const sigset_t awaited = Waiter::awaitedSignals();
+  ::sigprocmask(SIG_SETMASK, &awaited, nullptr);
+  for (int signal = 1; signal < NSIG; ++signal) {
+    std::ignore = ::signal(signal, sigismember(&awaited, signal) == 1 ? SIG_DFL : SIG_IGN);
+  }
+  // The C library keeps two signals to itself, and will neither ignore nor block them for us.
+  const std::uint64_t reserved = std::uint64_t{3} << (__SIGRTMIN - 1);
+  ::syscall(SYS_rt_sigprocmask, SIG_BLOCK, &reserved, nullptr, sizeof reserved);
+
+  static std::array<char, kCrashStackSize> stack;
+  const stack_t alternate{.ss_sp = stack.data(), .ss_size = stack.size()};
+  ::sigaltstack(&alternate, nullptr);
+  struct sigaction action{};
+  action.sa_sigaction = onCrash;
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+  for (const int signal : kCrashSignals) {
+    ::sigaction(signal, &action, nullptr);
+  }
+}
+
+void raiseToHardLimit(__rlimit_resource resource) {
+  rlimit limit{};
+  ::getrlimit(resource, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(resource, &limit);
+}
+
+}  // namespace
+
+MonitorProcess::MonitorProcess(int channel) {
+  ::setsid();
+  takeChargeOfSignals();
+  raiseToHardLimit(RLIMIT_NOFILE);
+  raiseToHardLimit(RLIMIT_CPU);
+
+  std::array<char, 16> self{};
+  if (::readlink("/proc/self", self.data(), self.size() - 1) <= 0 ||
+      self.data() != std::to_string(::getpid())) {
+    throw Error("/proc is missing or belongs to another PID namespace; mount one for this one");
+  }
+  for (const int fd : listNumbers("/proc/self/fd")) {
+    // The listing's own descriptor is closed by now.
+    if (fd != channel && fd != STDERR_FILENO && ::fcntl(fd, F_GETFD) >= 0) {
+      inherited_.push_back(fd);
+    }
+  }
+}
+
+void MonitorProcess::seal() const {
+  for (const int fd : inherited_) {
+    ::close(fd);
+  }
+  // So that no file of ours is ever mistaken for a standard stream.
+  int null = -1;
+  do {
+    null = ::open("/dev/null", O_RDWR);
+  } while (null >= 0 && null <= STDERR_FILENO);
+  ::close(null);
+  ::prctl(PR_SET_DUMPABLE, 0);
+}
+
+}  // namespace chaperone

@@ -1,0 +1,117 @@
+#include "arch/linux/name_gate.h"
+
+#include <algorithm>
+#include <array>
+
+#include "arch/linux/proc_files.h"
+#include "arch/linux/task.h"
+#include "arch/linux/tree.h"
+
+namespace chaperone {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Clock::duration kFirstCheck = 100us;
+constexpr Clock::duration kLongestCheck = 5ms;
+
+// Unlinking counts, since a name can be made anew where a link was. Making or removing a directory
+// does not: the resolver takes a missing one for an empty one.
+constexpr std::array kNameChangers{
+    Sys::rename,     Sys::renameat, Sys::renameat2, Sys::link,  Sys::linkat,  Sys::symlink,
+    Sys::symlinkat,  Sys::unlink,   Sys::unlinkat,  Sys::mount, Sys::umount2, Sys::move_mount,
+    Sys::pivot_root, Sys::chroot,   Sys::fchroot,   Sys::chdir, Sys::fchdir,  Sys::setns};
+
+constexpr std::array kDescriptorChangers{Sys::close, Sys::close_range, Sys::dup2, Sys::dup3};
+
+bool contains(std::span<const Sys> calls, Sys call) {
+  return std::ranges::find(calls, call) != calls.end();
+}
+
+Subscription subscribe(std::span<const Sys> calls) {
+  Subscription subscription;
+  for (const Sys call : calls) {
+    subscription.add(call);
+  }
+  return subscription;
+}
+
+bool mayLookUp(Sys call) {
+  return std::ranges::any_of(callInfo(call).args, [](const ArgInfo& arg) {
+    return arg.kind == ArgKind::Path || arg.meaning == IntMeaning::Descriptor;
+  });
+}
+
+// A wait for userfaultfd(2) is interruptible too, but comes before the lookup, at the program's
+// pleasure. A dead leader is not reported while one of its threads lives.
+bool isPastLookup(int tid) {
+  const char state = stateOf(tid);
+  return state == 'Z' || (state == 'S' && readProcFile(tid, "wchan") != "handle_userfault");
+}
+
+}  // namespace
+
+Subscription NameGate::nameChangers() { return subscribe(kNameChangers); }
+
+Subscription NameGate::descriptorChangers() { return subscribe(kDescriptorChangers); }
+
+NameGate::Access NameGate::accessOf(Task& task, Sys call) {
+  const bool confining = task.tree().confining;
+  const ThreadGroup& group = task.group();
+  // pidfd_getfd must not overlap with the making of a region: it could take the unsealed file.
+  if ((confining && (contains(kNameChangers, call) || call == Sys::pidfd_getfd)) ||
+      ((confining || group.coverage.watchesDescriptors) && contains(kDescriptorChangers, call))) {
+    return Access::Change;
+  }
+  return mayLookUp(call) || group.memory.awaitsGuardedRegion ? Access::Lookup : Access::None;
+}
+
+bool NameGate::isOpenFor(Access access) const {
+  return inside_.empty() || (access == Access::Lookup && inside_.front().access == Access::Lookup);
+}
+
+bool NameGate::admit(Task& task, Access access, const WaitEvent& event) {
+  if (access == Access::None || ((event.wasHeld || waiting_.empty()) && isOpenFor(access))) {
+    return true;
+  }
+  if (waiting_.empty()) {
+    checkInterval_ = kFirstCheck;
+    nextCheck_ = Clock::now() + checkInterval_;
+  }
+  waiting_.push_back({&task, access, event});
+  waiting_.back().event.wasHeld = true;
+  return false;
+}
+
+std::optional<WaitEvent> NameGate::nextAdmitted() {
+  if (waiting_.empty() || !isOpenFor(waiting_.front().access)) {
+    return std::nullopt;
+  }
+  const Visitor next = waiting_.front();
+  waiting_.pop_front();
+  checkInterval_ = kFirstCheck;
+  nextCheck_ = Clock::now() + checkInterval_;
+  return next.event;
+}
+
+void NameGate::enter(Task& task, Access access) { inside_.push_back({&task, access, {}}); }
+
+void NameGate::leave(const Task& task) {
+  std::erase_if(inside_, [&](const Visitor& visitor) { return visitor.task == &task; });
+}
+
+void NameGate::forget(const Task& task) {
+  leave(task);
+  std::erase_if(waiting_, [&](const Visitor& visitor) { return visitor.task == &task; });
+}
+
+void NameGate::dismissSleepers() {
+  if (waiting_.empty() || Clock::now() < nextCheck_) {
+    return;
+  }
+  std::erase_if(inside_, [](const Visitor& visitor) { return isPastLookup(visitor.task->tid()); });
+  checkInterval_ = std::min(2 * checkInterval_, kLongestCheck);
+  nextCheck_ = Clock::now() + checkInterval_;
+}
+
+}  // namespace chaperone

@@ -1,0 +1,117 @@
+#include "arch/linux/nursery.h"
+
+#include <sched.h>
+#include <sys/ptrace.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+
+#include "arch/linux/proc_files.h"
+#include "runtime/program_memory.h"
+
+namespace chaperone {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kCheckInterval = 50ms;
+
+// Only for a child whose parent seems alive, as it does after CLONE_PARENT.
+constexpr auto kLongestWait = 30s;
+
+// When in doubt, take the descriptors as shared and the memory as not: either costs only time.
+std::uint64_t cloneFlagsOf(Task& parent) {
+  const std::optional<CallStop> stop = CallStop::read(parent.tid());
+  const std::optional<Registers> registers = parent.registers();
+  if (!stop || stop->abi == nullptr || !registers) {
+    return CLONE_FILES;
+  }
+  try {
+    const RawCall call = SpelledCall::decode(parent, *stop->abi, registers->callNumber(),
+                                             registers->arguments(*stop->abi))
+                             .raw;
+    const auto first = static_cast<std::uint64_t>(call.args[0]);
+    switch (call.id) {
+      case Sys::clone:
+        return first;
+      case Sys::clone3:
+        return loadInteger(readBytes(parent, Address{first}, sizeof first), 0, sizeof first);
+      case Sys::vfork:
+        return CLONE_VM;
+      default:
+        return 0;
+    }
+  } catch (const ArgumentError&) {
+    return CLONE_FILES;
+  }
+}
+
+bool isThreadOf(int pid, int tid) { return ::tgkill(pid, tid, 0) == 0 || errno != ESRCH; }
+
+}  // namespace
+
+void Nursery::holdUnclaimed(const WaitEvent& firstStop) {
+  if (unclaimed_.empty()) {
+    nextCheck_ = Clock::now() + kCheckInterval;
+  }
+  unclaimed_[firstStop.tid] = {firstStop, Clock::now()};
+}
+
+Task* Nursery::claim(Task& parent) {
+  std::optional<KernelCall>& call = parent.state().call;
+  if (call) {
+    call->expectsChild = false;
+  }
+  unsigned long message = 0;
+  if (::ptrace(PTRACE_GETEVENTMSG, parent.tid(), nullptr, &message) != 0) {
+    return nullptr;
+  }
+  const auto tid = static_cast<int>(message);
+  const auto early = unclaimed_.extract(tid);
+  if (early.empty() && !Waiter::isOurs(tid)) {
+    return nullptr;
+  }
+  Task& child = isThreadOf(parent.pid(), tid)
+                    ? tree_->tasks.addThread(parent, tid)
+                    : tree_->tasks.addChild(parent, tid, cloneFlagsOf(parent));
+  child.state().isStopped = true;  // or as good as: it stops before its first instruction
+  if (call && call->changedRegisters) {
+    child.state().inheritedCall = call->original;
+  }
+  if (!early.empty() && !tree_->waiter.hasEventOf(tid)) {
+    tree_->waiter.push(early.mapped().firstStop);
+  }
+  return &child;
+}
+
+void Nursery::killOrphans() {
+  const Clock::time_point now = Clock::now();
+  if (now < nextCheck_) {
+    return;
+  }
+  nextCheck_ = now + kCheckInterval;
+  for (const auto& [tid, child] : unclaimed_) {
+    // A thread dies with its process anyway.
+    const auto parent = static_cast<int>(statusNumber(tid, "PPid").value_or(0));
+    const bool isProcess = statusNumber(tid, "Tgid") == static_cast<std::uint64_t>(tid);
+    const bool isOverdue =
+        now - child.since > (tree_->tasks.find(parent) != nullptr ? Clock::duration(kLongestWait)
+                                                                  : Clock::duration(1s));
+    if (isProcess && (isOverdue || tree_->tasks.size() == 0)) {
+      ::kill(tid, SIGKILL);
+    }
+  }
+}
+
+void killEscapedChild(Task& parent, int childPid) {
+  if (sharesOurPidNamespace(parent.tid()) &&
+      statusNumber(childPid, "PPid") == static_cast<std::uint64_t>(parent.pid())) {
+    ::kill(childPid, SIGKILL);
+  }
+  parent.sendSignal(SIGKILL);
+  parent.tree().notices.push_back(
+      {parent.pid(), Action::Kill, "the process raced clone3 to make an untraced child"});
+}
+
+}  // namespace chaperone

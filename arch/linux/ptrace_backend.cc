@@ -1,0 +1,336 @@
+#include "arch/linux/ptrace_backend.h"
+
+#include <fmt/core.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <utility>
+
+#include "arch/linux/call_stops.h"
+#include "arch/linux/proc_files.h"
+#include "arch/linux/seize.h"
+#include "arch/linux/signal_stops.h"
+#include "arch/linux/special_calls.h"
+
+namespace chaperone {
+namespace {
+
+constexpr int kCallStopSignal = SIGTRAP | 0x80;  // PTRACE_O_TRACESYSGOOD
+
+unsigned long eventMessage(int tid) {
+  unsigned long message = 0;
+  ::ptrace(PTRACE_GETEVENTMSG, tid, nullptr, &message);
+  return message;
+}
+
+}  // namespace
+
+PtraceBackend::PtraceBackend(const Demands& demands, bool pushDown)
+    : tree_{.confining = demands.confining,
+            .pushesDown = pushDown,
+            .watchesNames = demands.locksNames},
+      stops_(demands.stops) {
+  stops_.add(specialCalls());
+  if (demands.locksNames) {
+    stops_.add(NameGate::nameChangers());
+  }
+}
+
+BpfProgram PtraceBackend::adopt(int pid) {
+  commandPid_ = pid;
+  firstStop_ = stop::Start{&seizeLauncher(tree_, pid, stops_), false};
+  return compileFilter(stops_, {.refuseUnknown = tree_.confining, .pushDown = tree_.pushesDown});
+}
+
+void PtraceBackend::attach(int pid) {
+  firstStop_ = stop::Start{&seizeRunning(tree_, pid), true};
+  commandHasStarted_ = true;
+  isAttached_ = true;
+}
+
+Stop PtraceBackend::wait(Deadline deadline) {
+  if (std::optional<Stop> first = std::exchange(firstStop_, std::nullopt)) {
+    return *first;
+  }
+  for (;; resume()) {
+    if (!tree_.notices.empty()) {
+      stop::Notice notice = std::move(tree_.notices.front());
+      tree_.notices.pop_front();
+      return notice;
+    }
+    if (isDone()) {
+      return stop::Finished{};
+    }
+    std::optional<WaitEvent> event = tree_.gate.nextAdmitted();
+    if (!event) {
+      event = tree_.waiter.next(earlier(earlier(deadline, tree_.nextWaitDeadline),
+                                        earlier(tree_.gate.nextCheck(), nursery_.nextCheck())));
+    } else if (tree_.waiter.hasEventOf(event->tid)) {
+      continue;  // it was killed while it waited
+    }
+    if (std::optional<Stop> stop = translate(*event)) {
+      return *stop;
+    }
+    if (event->kind == WaitEvent::Kind::Timeout && deadline && *deadline <= Clock::now()) {
+      return stop::Timeout{};
+    }
+  }
+}
+
+bool PtraceBackend::isDone() const {
+  if (isQuitting_ && !isAttached_) {
+    return true;
+  }
+  if (isQuitting_ && !isLingering_) {
+    return nursery_.isEmpty() && std::ranges::all_of(tree_.tasks.all(), [](Task* task) {
+             return task->state().resumption.isTransferring() || task->state().isExiting;
+           });
+  }
+  return tree_.tasks.size() == 0 && nursery_.isEmpty();
+}
+
+std::optional<Stop> PtraceBackend::translate(const WaitEvent& event) {
+  Task* task = tree_.tasks.find(event.tid);
+  switch (event.kind) {
+    case WaitEvent::Kind::Stopped:
+      if (task != nullptr) {
+        return translateStop(*task, event);
+      }
+      nursery_.holdUnclaimed(event);
+      break;
+    case WaitEvent::Kind::Ended:
+      if (task != nullptr) {
+        return onEnd(*task, event.how);
+      }
+      nursery_.forget(event.tid);
+      Waiter::reap(event.tid);
+      break;
+    case WaitEvent::Kind::Timeout:
+      keepHouse();
+      break;
+    case WaitEvent::Kind::Quit:
+      onQuit(event);
+      break;
+  }
+  return std::nullopt;
+}
+
+std::optional<Stop> PtraceBackend::translateStop(Task& task, const WaitEvent& event) {
+  TaskState& state = task.state();
+  state.isStopped = true;
+  state.stops += event.wasHeld ? 0 : 1;
+  current_ = &task;
+  sequel_ = Sequel::Resume;
+
+  if (event.signal == kCallStopSignal || event.ptraceEvent == PTRACE_EVENT_SECCOMP) {
+    return onCall(task, event);
+  }
+  switch (event.ptraceEvent) {
+    case PTRACE_EVENT_FORK:
+    case PTRACE_EVENT_VFORK:
+    case PTRACE_EVENT_CLONE:
+      if (Task* child = nursery_.claim(task); child != nullptr && child->pid() != task.pid()) {
+        return stop::Fork{child, task.pid()};
+      }
+      return std::nullopt;
+    case PTRACE_EVENT_EXEC:
+      return onExec(task, event);
+    case PTRACE_EVENT_EXIT:
+      return onExiting(task);
+    case PTRACE_EVENT_STOP:
+      onEventStop(task, event.signal);
+      return std::nullopt;
+    default:
+      state.signalToDeliver = event.signal;
+      sequel_ = Sequel::Signal;
+      if (const std::optional<Signal> signal = readSignal(task); signal && commandHasStarted_) {
+        return stop::SignalDelivery{&task, *signal};
+      }
+      return std::nullopt;
+  }
+}
+
+std::optional<Stop> PtraceBackend::onCall(Task& task, const WaitEvent& event) {
+  CallStopOutcome outcome = handleCallStop(task, event);
+  sequel_ = outcome.isExit ? Sequel::Exit : Sequel::Entry;
+  if (outcome.isHeld) {
+    sequel_ = Sequel::None;
+  }
+  if (const auto* entry =
+          outcome.report ? std::get_if<stop::CallEntry>(&*outcome.report) : nullptr) {
+    // Up to its exec, the first process is still running our own code.
+    if (isQuitting_ || (!commandHasStarted_ && entry->call->id != Sys::execve)) {
+      return std::nullopt;
+    }
+  }
+  return std::move(outcome.report);
+}
+
+std::optional<Stop> PtraceBackend::onExec(Task& leader, const WaitEvent& event) {
+  const auto formerTid = static_cast<int>(eventMessage(event.tid));
+  Task* task = tree_.tasks.find(formerTid);
+  if (task == nullptr) {
+    task = &leader;  // it has been killed since
+  }
+  tree_.gate.forget(*task);
+  tree_.gate.forget(leader);
+  // The exec has closed descriptors, whose numbers must not be reused under a checked name.
+  if (leader.group().coverage.watchesDescriptors &&
+      !tree_.gate.admit(leader, NameGate::Access::Change, event)) {
+    sequel_ = Sequel::None;
+    return std::nullopt;
+  }
+  tree_.tasks.finishExec(*task);
+  TaskState& state = task->state();
+  state = {
+      .unfiltered = state.unfiltered, .isStopped = true, .awaitsInterrupt = state.awaitsInterrupt};
+  current_ = task;
+  commandHasStarted_ = true;
+  return stop::Exec{task, formerTid};
+}
+
+// The end of a PID namespace's init kills us before we would hear of it.
+std::optional<Stop> PtraceBackend::onExiting(Task& task) {
+  task.state().isGone = false;
+  task.state().isExiting = true;
+  tree_.gate.forget(task);
+  if (task.pid() != 1 || isAttached_ ||
+      !std::ranges::all_of(task.group().threads,
+                           [](Task* thread) { return thread->state().isExiting; })) {
+    return std::nullopt;
+  }
+  const auto status = static_cast<int>(eventMessage(task.tid()));
+  sequel_ = Sequel::LeaveAsInit;
+  return stop::End{&task,
+                   WIFSIGNALED(status) ? ProcessEnd{0, WTERMSIG(status), WCOREDUMP(status) != 0}
+                                       : ProcessEnd{WEXITSTATUS(status)},
+                   true, true};
+}
+
+void PtraceBackend::onEventStop(Task& task, int signal) {
+  TaskState& state = task.state();
+  state.awaitsInterrupt = false;
+  if (const std::optional<SpelledCall> call = std::exchange(state.inheritedCall, std::nullopt)) {
+    task.changeRegisters(
+        [&](Registers& registers) { registers.setArguments(*call->abi, call->registers()); });
+  }
+  const bool isJobControl = signal != SIGTRAP;
+  if (isJobControl) {
+    state.resumption.afterJobControlStop(task);
+  } else {
+    state.resumption.afterNeedlessWakeUp(task);
+  }
+
+  if (isQuitting_ && !state.resumption.isTransferring()) {
+    ::ptrace(PTRACE_DETACH, task.tid(), nullptr, nullptr);
+    tree_.tasks.remove(task);
+    sequel_ = Sequel::None;
+  } else if (isJobControl) {
+    task.listen();
+    sequel_ = Sequel::None;
+  }
+}
+
+std::optional<Stop> PtraceBackend::onEnd(Task& task, const ProcessEnd& how) {
+  current_ = &task;
+  sequel_ = Sequel::Reap;
+  for (Task* thread : task.group().threads) {
+    thread->state().isGone |= thread == &task || task.tid() == task.pid();
+  }
+  // A leader's end is reported last. We may have attached to a process whose leader had left.
+  const std::size_t threads = task.group().threads.size();
+  if (task.tid() != task.pid() && (threads > 1 || isQuitting_)) {
+    return stop::ThreadEnd{task.tid()};
+  }
+  return stop::End{&task, how, task.pid() == commandPid_, tree_.tasks.size() == threads};
+}
+
+void PtraceBackend::onQuit(const WaitEvent& event) {
+  if (std::exchange(isQuitting_, true)) {
+    return;
+  }
+  if (!isAttached_) {
+    tree_.notices.push_back({commandPid_, Action::Kill,
+                             fmt::format("the monitor got {} from process {}, and takes the "
+                                         "program with it",
+                                         signalName(event.signal), event.tid)});
+    return;
+  }
+  for (Task* task : tree_.tasks.all()) {
+    task->state().isExiting = stateOf(task->tid()) == 'Z';
+    task->interrupt();
+  }
+}
+
+void PtraceBackend::keepHouse() {
+  tree_.gate.dismissSleepers();
+  nursery_.killOrphans();
+  if (tree_.nextWaitDeadline && *tree_.nextWaitDeadline <= Clock::now()) {
+    tree_.nextWaitDeadline.reset();
+    for (Task* task : tree_.tasks.all()) {
+      task->state().resumption.enforceDeadline(*task);
+    }
+  }
+}
+
+void PtraceBackend::resume() {
+  const Sequel sequel = std::exchange(sequel_, Sequel::None);
+  switch (sequel) {
+    case Sequel::None:
+      return;
+    case Sequel::Reap:
+      reap(*current_);
+      return;
+    case Sequel::LeaveAsInit:
+      ::ptrace(PTRACE_DETACH, current_->tid(), nullptr, nullptr);
+      isQuitting_ = true;
+      return;
+    case Sequel::Entry:
+      concludeEntry(*current_);
+      break;
+    case Sequel::Exit:
+      concludeExit(*current_);
+      break;
+    case Sequel::Signal:
+      concludeSignal(*current_);
+      break;
+    case Sequel::Resume:
+      break;
+  }
+  TaskState& state = current_->state();
+  state.awaitsInterrupt |= isQuitting_ && !state.resumption.isTransferring();
+  current_->resume();
+}
+
+void PtraceBackend::reap(Task& task) {
+  const int tid = task.tid();
+  if (tid != task.pid()) {
+    tree_.tasks.remove(task);
+  } else {
+    if (Task* parent = tree_.tasks.find(task.group().parentTid)) {
+      expectSignal(*parent);
+    }
+    for (Task* thread : std::vector(task.group().threads)) {
+      tree_.tasks.remove(*thread);
+    }
+    commandPid_ = tid == commandPid_ ? 0 : commandPid_;
+  }
+  Waiter::reap(tid);
+}
+
+Tracee* PtraceBackend::anyThread(int pid) {
+  const Task* leader = tree_.tasks.find(pid);
+  // The newest, since a leader that has left has no memory or files to look at.
+  return leader == nullptr ? nullptr : leader->group().threads.back();
+}
+
+void PtraceBackend::linger() {
+  isLingering_ = true;
+  while (!std::holds_alternative<stop::Finished>(wait({}))) {
+    resume();
+  }
+}
+
+}  // namespace chaperone

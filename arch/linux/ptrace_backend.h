@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "arch/linux/filter_compiler.h"
+#include "arch/linux/nursery.h"
+#include "arch/linux/tree.h"
+#include "runtime/backend.h"
+
+namespace chaperone {
+
+// Stops a process tree with ptrace(2), behind a seccomp filter where we start it ourselves.
+class PtraceBackend final : public Backend {
+ public:
+  // `pushDown` lets filters test integer arguments. It changes no verdict.
+  PtraceBackend(const Demands& demands, bool pushDown);
+
+  // Traces a process that will install the filter returned and exec the command. It dies with us.
+  // Throws Error.
+  BpfProgram adopt(int pid);
+
+  // Traces a running process until it ends, or until we are asked to quit. Throws Error.
+  void attach(int pid);
+
+  Stop wait(Deadline deadline) override;
+  void resume() override;
+  Tracee* anyThread(int pid) override;
+
+  // After an attach has finished: stays for the transfers that we interrupted and must complete.
+  void linger();
+
+ private:
+  // What resume() has to do for the current task.
+  enum class Sequel : std::uint8_t { None, Resume, Entry, Exit, Signal, Reap, LeaveAsInit };
+
+  std::optional<Stop> translate(const WaitEvent& event);
+  std::optional<Stop> translateStop(Task& task, const WaitEvent& event);
+  std::optional<Stop> onCall(Task& task, const WaitEvent& event);
+  std::optional<Stop> onExec(Task& leader, const WaitEvent& event);
+  std::optional<Stop> onExiting(Task& task);
+  std::optional<Stop> onEnd(Task& task, const ProcessEnd& how);
+  void onEventStop(Task& task, int signal);
+  void onQuit(const WaitEvent& event);
+  void reap(Task& task);
+  void keepHouse();
+  [[nodiscard]] bool isDone() const;
+
+  Tree tree_;
+  Nursery nursery_{tree_};
+  Subscription stops_;
+  std::optional<Stop> firstStop_;
+  int commandPid_ = 0;
+  bool commandHasStarted_ = false;
+  bool isAttached_ = false;
+  bool isQuitting_ = false;
+  bool isLingering_ = false;
+
+  Task* current_ = nullptr;
+  Sequel sequel_ = Sequel::None;
+};
+
+}  // namespace chaperone

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "arch/linux/abi_table.h"
+#include "arch/linux/call_codec.h"
+#include "chaperone/address.h"
+
+namespace chaperone {
+
+// The general registers of a stopped thread. Each instruction set's folder implements this.
+class Registers {
+ public:
+  // Both fail only if the thread has died.
+  static std::optional<Registers> load(int tid);
+  void store(int tid) const;
+
+  // The call that the thread is entering or leaving; -1 if there is none. Setting -1 at an entry
+  // skips the call.
+  [[nodiscard]] int callNumber() const;
+  void setCallNumber(int number);
+
+  [[nodiscard]] ArgRegisters arguments(const AbiTable& abi) const;
+  void setArguments(const AbiTable& abi, const ArgRegisters& values);
+
+  [[nodiscard]] std::int64_t result() const;
+  void setResult(std::int64_t value);
+
+  // Makes a thread that has just left a call execute the same instruction again, for `number`.
+  void rewind(int number);
+
+  [[nodiscard]] Address instructionPointer() const;
+
+  // The highest address of the stack that the program's code leaves alone.
+  [[nodiscard]] Address freeStack() const;
+
+ private:
+  std::array<std::uint64_t, 40> words_{};
+};
+
+// The mmap(2) flag for an address that every ABI of this machine can pass to the kernel.
+int lowAddressFlag();
+
+}  // namespace chaperone

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "arch/linux/tree.h"
+
+// Becomes the tracer of the first process. Both throw an Error that says why they could not.
+
+namespace chaperone {
+
+// It has one thread, and its filter will stop for `filtered`.
+Task& seizeLauncher(Tree& tree, int pid, const Subscription& filtered);
+
+// All of its threads; with no filter, each is stepped through every call.
+Task& seizeRunning(Tree& tree, int pid);
+
+}  // namespace chaperone

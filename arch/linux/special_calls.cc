@@ -1,0 +1,129 @@
+#include "arch/linux/special_calls.h"
+
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "arch/linux/injector.h"
+#include "arch/linux/proc_files.h"
+#include "arch/linux/task.h"
+#include "arch/linux/task_memory.h"
+#include "arch/linux/tree.h"
+#include "runtime/program_memory.h"
+
+namespace chaperone {
+namespace {
+
+// Looking at a thread costs about as much as a stop.
+constexpr std::size_t kMaxThreadsToNote = 16;
+
+// The kernel's limit on the instructions in all of a thread's filters.
+constexpr std::size_t kMaxFilterInstructions = 32768;
+
+void noteOwnFilter(Task& task, const RawCall& call) {
+  const Address header{static_cast<std::uint64_t>(call.args[2])};
+  if (header == Address{}) {
+    return;  // a probe for what the kernel supports
+  }
+  Coverage& coverage = task.group().coverage;
+  coverage.hasOwnFilter = true;
+  try {
+    const std::string fields = readBytes(task, header, std::size_t{2} * call.wordSize);
+    const std::size_t length = loadInteger(fields, 0, sizeof(sock_fprog::len));
+    std::size_t total = length;
+    for (const auto& filter : coverage.ownFilters) {
+      total += filter->size();
+    }
+    if (length == 0 || total > kMaxFilterInstructions) {
+      return;
+    }
+    const std::string code =
+        readBytes(task, Address{loadInteger(fields, call.wordSize, call.wordSize)},
+                  length * sizeof(sock_filter));
+    auto program = std::make_shared<BpfProgram>(length);
+    std::memcpy(program->data(), code.data(), code.size());
+    coverage.ownFilters.push_back(std::move(program));
+  } catch (const ArgumentError&) {
+    return;  // the kernel will refuse it too
+  }
+}
+
+// kill(-1) would hit the monitor. The thread signals each of the others instead, so that the kernel
+// still checks its own rights.
+std::int64_t signalAllButMonitor(Task& task, std::int64_t signal) {
+  Injector injector(task);
+  std::int64_t result = -ESRCH;
+  for (const int pid : listNumbers("/proc")) {
+    if (pid == 1 || pid == task.pid() || pid == ::getpid()) {
+      continue;
+    }
+    const std::int64_t one = injector.call(Sys::kill, {pid, signal});
+    if (one != -ESRCH) {
+      result = one == -EPERM ? 0 : one;
+    }
+  }
+  return result;
+}
+
+std::optional<std::int64_t> prepareKill(Task& task, const RawCall& call) {
+  const auto target = static_cast<int>(call.args[0]);
+  const TaskTable& tasks = task.tree().tasks;
+  if (call.args[1] == 0) {
+    return std::nullopt;
+  }
+  if (Task* receiver = tasks.find(target)) {
+    expectSignal(*receiver);
+  } else if (target <= 0 && tasks.size() <= kMaxThreadsToNote) {
+    for (Task* other : tasks.all()) {
+      other->state().resumption.noteSleep(*other);
+    }
+  }
+  if (target == -1 && sharesOurPidNamespace(task.tid())) {
+    return signalAllButMonitor(task, call.args[1]);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Subscription specialCalls() {
+  Subscription calls;
+  calls.add(Sys::kill, {{1, Compare::NotEqual, 0}});
+  calls.add(Sys::clone3);
+  calls.add(Sys::seccomp, {{0, Compare::Equal, SECCOMP_SET_MODE_FILTER}});
+  calls.add(Sys::prctl, {{0, Compare::Equal, PR_SET_SECCOMP}});
+  calls.add(Sys::prctl, {{0, Compare::Equal, PR_SET_DUMPABLE}, {1, Compare::Equal, 0}});
+  return calls;
+}
+
+std::optional<std::int64_t> prepareSpecialCall(Task& task, const RawCall& call) {
+  const std::int64_t first = call.args[0];
+  if (call.id == Sys::kill) {
+    return prepareKill(task, call);
+  }
+  if (call.id == Sys::clone3) {
+    task.currentCall().expectsChild = true;
+  } else if ((call.id == Sys::seccomp && first == SECCOMP_SET_MODE_FILTER) ||
+             (call.id == Sys::prctl && first == PR_SET_SECCOMP)) {
+    noteOwnFilter(task, call);
+  } else if (call.id == Sys::prctl && first == PR_SET_DUMPABLE && ::geteuid() != 0) {
+    openMemoryFile(task);
+  }
+  return std::nullopt;
+}
+
+void expectSignal(Task& target) {
+  // The kernel wakes the thread that the signal names, unless that one blocks it.
+  if (target.group().threads.size() > kMaxThreadsToNote) {
+    target.state().resumption.noteSleep(target);
+    return;
+  }
+  for (Task* thread : target.group().threads) {
+    thread->state().resumption.noteSleep(*thread);
+  }
+}
+
+}  // namespace chaperone

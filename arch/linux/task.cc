@@ -1,0 +1,158 @@
+#include "arch/linux/task.h"
+
+#include <sys/ptrace.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <utility>
+
+#include "arch/linux/coverage.h"
+#include "arch/linux/path_resolver.h"
+#include "arch/linux/proc_files.h"
+#include "arch/linux/region_setup.h"
+#include "arch/linux/special_calls.h"
+#include "arch/linux/task_memory.h"
+#include "arch/linux/tree.h"
+
+namespace chaperone {
+
+std::string Task::executable() const {
+  std::string path = readProcLink(tid_, "exe");
+  if (path.empty()) {
+    path = readProcFile(tid_, "comm");  // all that a non-dumpable process shows
+    path.resize(path.empty() ? 0 : path.size() - 1);
+  }
+  return path;
+}
+
+Credentials Task::credentials() const {
+  const std::string status = readProcFile(tid_, "status");
+  const auto id = [&](std::string_view key, std::size_t index) {
+    return static_cast<std::uint32_t>(numberAt(fieldOf(status, key), index).value_or(UINT32_MAX));
+  };
+  return {id("Uid", 0), id("Uid", 1), id("Gid", 0), id("Gid", 1)};
+}
+
+std::size_t Task::read(Address from, std::span<char> into) { return readMemory(*this, from, into); }
+
+std::size_t Task::write(Address into, std::string_view bytes) {
+  return writeMemory(*this, into, bytes);
+}
+
+Resolution Task::resolve(const PathQuery& query, bool hold) {
+  hold = hold && isAtCallEntry() && tree_->confining;
+  if (hold) {
+    currentCall().holdsLookup = true;
+    watchNames(*tree_);
+  }
+  for (;;) {
+    PathWalk walk = resolvePath({pid(), tid_}, query);
+    if (walk.monitorFailed && !state_.isGone && Waiter::isOurs(tid_)) {
+      throw ArgumentError(walk.resolution.error, ArgumentError::Blame::Monitor,
+                          "cannot resolve a name: the process is not dumpable, or the monitor has "
+                          "run out of descriptors");
+    }
+    // A table that was not watched during the walk may have changed under it.
+    bool isSound = true;
+    for (const int owner : hold ? walk.descriptorOwners : std::vector<int>{}) {
+      isSound = !watchDescriptorsOf(*this, owner) && isSound;
+    }
+    if (isSound) {
+      return std::move(walk.resolution);
+    }
+  }
+}
+
+std::string Task::absolutePath(const PathQuery& query) {
+  return chaperone::absolutePath({pid(), tid_}, query);
+}
+
+std::string Task::descriptorPath(int fd) { return chaperone::descriptorPath({pid(), tid_}, fd); }
+
+void Task::sendSignal(int signal) {
+  if (!state_.isGone) {
+    ::tgkill(pid(), tid_, signal);
+  }
+}
+
+void Task::watch(const Subscription& calls) { watchCalls(*group_, calls); }
+
+Slot Task::stage(std::size_t size) {
+  return currentCall().slots.emplace_back(regionOf(*this).lease(size)).slot();
+}
+
+void Task::holdDescriptors() {
+  currentCall().holdsLookup = true;
+  watchDescriptorsOf(*this, tid_);
+}
+
+void Task::runCall(const RawCall& call, bool reportExit) {
+  if (const std::optional<std::int64_t> result = prepareSpecialCall(*this, call)) {
+    skipCall(*this, *result);
+  } else {
+    rewriteCall(*this, call);
+  }
+  currentCall().reportsExit = reportExit;
+}
+
+void Task::answerCall(std::int64_t result) { skipCall(*this, result); }
+
+KernelCall& Task::currentCall() {
+  if (!state_.call) {
+    throw Error("the thread is not in a call");
+  }
+  return *state_.call;
+}
+
+bool Task::isAtCallEntry() const {
+  return state_.isStopped && !state_.isGone && state_.call && state_.call->isAtEntry;
+}
+
+std::optional<Registers> Task::registers() const {
+  return state_.isGone ? std::nullopt : Registers::load(tid_);
+}
+
+void Task::setRegisters(const Registers& registers) const {
+  if (!state_.isGone) {
+    registers.store(tid_);
+  }
+}
+
+void Task::interrupt() {
+  if (state_.isGone) {
+    return;
+  }
+  if (!state_.isStopped) {
+    state_.resumption.noteSleep(*this);
+  }
+  state_.awaitsInterrupt = true;
+  ::ptrace(PTRACE_INTERRUPT, tid_, nullptr, nullptr);
+}
+
+void Task::resume() {
+  if (state_.call && !state_.call->needsExit()) {
+    state_.call.reset();
+  }
+  if (state_.call) {
+    state_.call->isAtEntry = false;
+  }
+  // Any other stop cancels PTRACE_INTERRUPT but leaves the thread woken, which we must mend.
+  if (state_.awaitsInterrupt) {
+    interrupt();
+  }
+  const bool steps = state_.call || state_.unfiltered || state_.resumption.isActive() ||
+                     group_->memory.awaitsGuardedRegion;
+  state_.isStopped = false;
+  if (!state_.isGone) {
+    ::ptrace(steps ? PTRACE_SYSCALL : PTRACE_CONT, tid_, nullptr,
+             static_cast<long>(std::exchange(state_.signalToDeliver, 0)));
+  }
+}
+
+void Task::listen() {
+  state_.isStopped = false;
+  ::ptrace(PTRACE_LISTEN, tid_, nullptr, nullptr);
+}
+
+}  // namespace chaperone

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "arch/linux/kernel_call.h"
+#include "arch/linux/registers.h"
+#include "arch/linux/resumption.h"
+#include "arch/linux/thread_group.h"
+#include "runtime/tracee.h"
+
+namespace chaperone {
+
+struct Tree;
+
+// What the backend remembers of a thread between its stops.
+struct TaskState {
+  std::optional<KernelCall> call;
+  std::optional<std::int64_t> newResult;
+
+  // Calls that only PTRACE_SYSCALL can catch. Kept per thread, because a child that it forked
+  // before another thread added the filter does not have that filter.
+  SharedSubscription unfiltered;
+
+  // A new child has its parent's rewritten registers.
+  std::optional<SpelledCall> inheritedCall;
+
+  Resumption resumption;
+  int signalToDeliver = 0;
+  std::uint64_t stops = 0;
+  bool isStopped = false;
+  bool awaitsInterrupt = false;
+  bool isExiting = false;
+  bool isGone = false;  // its id may be another thread's by now, so no request may name it
+};
+
+// A thread that we trace.
+class Task final : public Tracee {
+ public:
+  Task(Tree& tree, std::shared_ptr<ThreadGroup> group, int tid)
+      : tree_(&tree), group_(std::move(group)), tid_(tid) {}
+
+  [[nodiscard]] int pid() const override { return group_->pid; }
+  [[nodiscard]] int tid() const override { return tid_; }
+  [[nodiscard]] std::string executable() const override;
+  [[nodiscard]] Credentials credentials() const override;
+  std::size_t read(Address from, std::span<char> into) override;
+  std::size_t write(Address into, std::string_view bytes) override;
+  Resolution resolve(const PathQuery& query, bool hold) override;
+  std::string absolutePath(const PathQuery& query) override;
+  std::string descriptorPath(int fd) override;
+  void sendSignal(int signal) override;
+  void watch(const Subscription& calls) override;
+  Slot stage(std::size_t size) override;
+  void holdDescriptors() override;
+  void runCall(const RawCall& call, bool reportExit) override;
+  void answerCall(std::int64_t result) override;
+  void setResult(std::int64_t result) override { state_.newResult = result; }
+  void suppressSignal() override { state_.signalToDeliver = 0; }
+
+  [[nodiscard]] Tree& tree() const { return *tree_; }
+  [[nodiscard]] ThreadGroup& group() const { return *group_; }
+  [[nodiscard]] const std::shared_ptr<ThreadGroup>& sharedGroup() const { return group_; }
+  [[nodiscard]] TaskState& state() { return state_; }
+  [[nodiscard]] KernelCall& currentCall();
+  [[nodiscard]] bool isAtCallEntry() const;
+
+  void takeOverLeadersId() { tid_ = pid(); }
+
+  [[nodiscard]] std::optional<Registers> registers() const;
+  void setRegisters(const Registers& registers) const;
+  template <class Change>
+  void changeRegisters(Change change) const {
+    if (std::optional<Registers> current = registers()) {
+      change(*current);
+      setRegisters(*current);
+    }
+  }
+
+  // Asks for a PTRACE_EVENT_STOP, in a way that a sleeping call will not notice.
+  void interrupt();
+
+  // Lets a stopped thread go on, up to the next stop that we need.
+  void resume();
+  void listen();
+
+ private:
+  Tree* tree_;
+  std::shared_ptr<ThreadGroup> group_;
+  int tid_;
+  TaskState state_;
+};
+
+}  // namespace chaperone

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <deque>
+
+#include "arch/linux/name_gate.h"
+#include "arch/linux/task_table.h"
+#include "arch/linux/waiter.h"
+#include "runtime/backend.h"
+
+namespace chaperone {
+
+// What the parts of the backend share.
+struct Tree {
+  bool confining = false;
+  bool pushesDown = true;
+  bool watchesNames = false;
+
+  Waiter waiter;
+  NameGate gate;
+  TaskTable tasks;
+  std::deque<stop::Notice> notices;
+
+  // When the next timed wait that we have restarted is due; may be early.
+  Deadline nextWaitDeadline;
+};
+
+}  // namespace chaperone

@@ -1,0 +1,70 @@
+#include "arch/linux/registers.h"
+
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/reg.h>
+
+namespace chaperone {
+namespace {
+
+// A 64-bit tracer sees the 64-bit layout, whatever the tracee runs.
+constexpr std::array<std::size_t, kMaxArgs> kArguments64{RDI, RSI, RDX, R10, R8, R9};
+constexpr std::array<std::size_t, kMaxArgs> kArguments32{RBX, RCX, RDX, RSI, RDI, RBP};
+
+// `syscall` and `int 0x80`. After `sysenter`, the kernel points the thread behind an `int 0x80`.
+constexpr std::uint64_t kCallInstructionSize = 2;
+constexpr std::uint64_t kRedZone = 128;
+
+const std::array<std::size_t, kMaxArgs>& argumentRegisters(const AbiTable& abi) {
+  return abi.wordSize == 4 ? kArguments32 : kArguments64;
+}
+
+}  // namespace
+
+std::optional<Registers> Registers::load(int tid) {
+  Registers registers;
+  if (::ptrace(PTRACE_GETREGS, tid, nullptr, registers.words_.data()) != 0) {
+    return std::nullopt;
+  }
+  return registers;
+}
+
+void Registers::store(int tid) const { ::ptrace(PTRACE_SETREGS, tid, nullptr, words_.data()); }
+
+int Registers::callNumber() const { return static_cast<int>(words_[ORIG_RAX]); }
+
+void Registers::setCallNumber(int number) {
+  words_[ORIG_RAX] = static_cast<std::uint64_t>(std::int64_t{number});
+}
+
+ArgRegisters Registers::arguments(const AbiTable& abi) const {
+  ArgRegisters values{};
+  for (std::size_t i = 0; i < kMaxArgs; ++i) {
+    values[i] = words_[argumentRegisters(abi)[i]];
+  }
+  return values;
+}
+
+void Registers::setArguments(const AbiTable& abi, const ArgRegisters& values) {
+  for (std::size_t i = 0; i < kMaxArgs; ++i) {
+    words_[argumentRegisters(abi)[i]] = values[i];
+  }
+}
+
+std::int64_t Registers::result() const { return static_cast<std::int64_t>(words_[RAX]); }
+
+void Registers::setResult(std::int64_t value) { words_[RAX] = static_cast<std::uint64_t>(value); }
+
+void Registers::rewind(int number) {
+  words_[RIP] -= kCallInstructionSize;
+  setResult(number);
+  setCallNumber(-1);
+}
+
+Address Registers::instructionPointer() const { return Address{words_[RIP]}; }
+
+Address Registers::freeStack() const { return Address{words_[RSP] - kRedZone}; }
+
+int lowAddressFlag() { return MAP_32BIT; }
+
+}  // namespace chaperone

@@ -1,0 +1,77 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <tuple>
+#include <vector>
+
+#include "arch/linux/command.h"
+#include "monitor/subcommands.h"
+#include "runtime/printable.h"
+
+namespace chaperone {
+namespace {
+
+constexpr int kFailureStatus = 125;
+
+int versionCommand(Words /*words*/) {
+  fmt::print("chaperone {}\n", CHAPERONE_VERSION);
+  return 0;
+}
+
+struct Subcommand {
+  std::string_view name;
+  int (*run)(Words);
+};
+
+constexpr std::array<Subcommand, 8> kSubcommands{{
+    {"run", runCommand},
+    {"attach", attachCommand},
+    {"list", listCommand},
+    {"doctor", doctorCommand},
+    {"help", helpCommand},
+    {"--help", helpCommand},
+    {"-h", helpCommand},
+    {"--version", versionCommand},
+}};
+
+int dispatch(Words words) {
+  constexpr std::string_view kChoices = "use run, attach, list, doctor or --help";
+  if (words.empty()) {
+    throw Error(fmt::format("no subcommand; {}", kChoices));
+  }
+  const auto* found = std::ranges::find(kSubcommands, words.front(), &Subcommand::name);
+  if (found == kSubcommands.end()) {
+    throw Error(fmt::format("unknown subcommand '{}'; {}", words.front(), kChoices));
+  }
+  const int status = found->run(words.subspan(1));
+  if (std::fflush(stdout) != 0) {
+    throw Error(fmt::format("cannot write to standard output: {}", std::strerror(errno)));
+  }
+  return status;
+}
+
+void complain(const std::exception& error) {
+  std::ignore = std::fflush(stdout);
+  std::ignore = std::fprintf(stderr, "chaperone: %s\n", printable(error.what()).c_str());
+}
+
+}  // namespace
+}  // namespace chaperone
+
+int main(int argc, char** argv) {
+  int status = chaperone::kFailureStatus;
+  try {
+    return chaperone::dispatch(std::vector<std::string>(argv + std::min(argc, 1), argv + argc));
+  } catch (const chaperone::CommandError& error) {
+    chaperone::complain(error);
+    status = error.exitStatus();
+  } catch (const std::exception& error) {
+    chaperone::complain(error);
+  }
+  // This process may be traced by now, which exit handlers such as LeakSanitizer's cannot bear.
+  std::_Exit(status);
+}

@@ -1,0 +1,90 @@
+#include "monitor/options.h"
+
+#include <fmt/core.h>
+
+#include <boost/program_options/errors.hpp>
+#include <boost/program_options/options_description.hpp>
+#include <boost/program_options/parsers.hpp>
+
+namespace chaperone {
+namespace {
+
+namespace po = boost::program_options;
+
+// The command's own options are not ours, so parsing ends at its name.
+std::vector<po::option> takeOperands(std::vector<std::string>& words) {
+  std::vector<po::option> operands;
+  if (words.front().size() < 2 || !words.front().starts_with('-')) {
+    for (std::string& word : std::exchange(words, {})) {
+      operands.emplace_back().value.push_back(std::move(word));
+    }
+  }
+  return operands;
+}
+
+std::vector<po::option> split(std::span<const std::string> words) {
+  po::options_description known;
+  known.add_options()                                 //
+      ("supervisor,s", po::value<std::string>(), "")  //
+      ("param,p", po::value<std::string>(), "")       //
+      ("map", po::value<std::string>(), "")           //
+      ("log", po::value<std::string>(), "")           //
+      ("no-push-down", "")                            //
+      ("help,h", "");
+  try {
+    return po::command_line_parser(std::vector(words.begin(), words.end()))
+        .options(known)
+        .style(po::command_line_style::unix_style & ~po::command_line_style::allow_guessing)
+        .extra_style_parser(takeOperands)
+        .run()
+        .options;
+  } catch (const po::error& error) {
+    throw Error(fmt::format("{}; see 'chaperone --help'", error.what()));
+  }
+}
+
+void addSetting(Options& options, const std::string& setting) {
+  const std::size_t equals = setting.find('=');
+  if (options.supervisors.empty()) {
+    throw Error(fmt::format("-p {} must follow the -s of its supervisor", setting));
+  }
+  if (equals == std::string::npos) {
+    throw Error(fmt::format("-p takes KEY=VALUE, not '{}'", setting));
+  }
+  options.supervisors.back().settings.emplace_back(setting.substr(0, equals),
+                                                   setting.substr(equals + 1));
+}
+
+void setOnce(std::optional<std::string>& target, const po::option& option) {
+  if (target) {
+    throw Error(fmt::format("--{} is given twice", option.string_key));
+  }
+  target = option.value.at(0);
+}
+
+}  // namespace
+
+Options parseOptions(std::span<const std::string> words) {
+  Options options;
+  for (const po::option& option : split(words)) {
+    const std::string& key = option.string_key;
+    if (key == "supervisor") {
+      options.supervisors.push_back({option.value.at(0)});
+    } else if (key == "param") {
+      addSetting(options, option.value.at(0));
+    } else if (key == "map") {
+      setOnce(options.mappingFile, option);
+    } else if (key == "log") {
+      setOnce(options.logFile, option);
+    } else if (key == "no-push-down") {
+      options.pushDown = false;
+    } else if (key == "help") {
+      options.wantsHelp = true;
+    } else {
+      options.operands.push_back(option.value.at(0));
+    }
+  }
+  return options;
+}
+
+}  // namespace chaperone

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+// Each takes the words after its name, returns the exit status, and throws Error.
+
+namespace chaperone {
+
+using Words = std::span<const std::string>;
+
+int runCommand(Words words);
+int attachCommand(Words words);
+int listCommand(Words words);
+int doctorCommand(Words words);
+int helpCommand(Words words);
+
+}  // namespace chaperone

@@ -1,0 +1,93 @@
+// `chaperone run` and `chaperone attach`.
+
+#include <fmt/core.h>
+
+#include <charconv>
+
+#include "arch/linux/guards.h"
+#include "arch/linux/launcher.h"
+#include "monitor/installation.h"
+#include "monitor/options.h"
+#include "monitor/subcommands.h"
+#include "runtime/event_log.h"
+#include "runtime/event_loop.h"
+
+namespace chaperone {
+namespace {
+
+Policy choosePolicy(const Options& options, Catalog& catalog) {
+  Policy policy;
+  for (const SupervisorChoice& choice : options.supervisors) {
+    policy.stack.push_back(&catalog.configure(choice.name, choice.settings));
+  }
+  if (options.mappingFile) {
+    policy.addMappings(*options.mappingFile, catalog);
+  }
+  return policy;
+}
+
+int parsePid(const std::vector<std::string>& operands) {
+  if (operands.size() != 1) {
+    throw Error("attach takes one process id, after the options; see 'chaperone --help'");
+  }
+  const std::string& word = operands.front();
+  int pid = 0;
+  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), pid);
+  if (error != std::errc{} || end != word.data() + word.size() || pid <= 0) {
+    throw Error(fmt::format("'{}' is not a process id", word));
+  }
+  return pid;
+}
+
+}  // namespace
+
+int runCommand(Words words) {
+  const Options options = parseOptions(words);
+  if (options.wantsHelp) {
+    return helpCommand({});
+  }
+  if (options.operands.empty()) {
+    throw Error("run needs a command; see 'chaperone --help'");
+  }
+  execUnderMonitor(Command(options.operands), [&](Handover& handover) {
+    EventLog log(options.logFile);
+    Catalog catalog = openCatalog();
+    Policy policy = choosePolicy(options, catalog);
+    const Guards guards(policy.findConfining() != nullptr ? Guards::Mode::Confining
+                                                          : Guards::Mode::Started);
+    policy.guards = guards.blueprints();
+    PtraceBackend backend(policy.demands(), options.pushDown);
+    handover.startCommand(backend);
+    EventLoop(backend, policy, catalog, log).run();
+  });
+}
+
+int attachCommand(Words words) {
+  const Options options = parseOptions(words);
+  if (options.wantsHelp) {
+    return helpCommand({});
+  }
+  const int pid = parsePid(options.operands);
+  waitForMonitor([&](Handover& handover) {
+    EventLog log(options.logFile);
+    Catalog catalog = openCatalog();
+    Policy policy = choosePolicy(options, catalog);
+    if (const Blueprint* confining = policy.findConfining()) {
+      throw Error(fmt::format(
+          "{} confines, and attach cannot: it installs no filter and lets the process go; start "
+          "the program with 'chaperone run'",
+          confining->name()));
+    }
+    const Guards guards(Guards::Mode::Attached);
+    policy.guards = guards.blueprints();
+    PtraceBackend backend(policy.demands(), options.pushDown);
+    handover.attach(backend, pid);
+    EventLoop(backend, policy, catalog, log).run();
+    log.releaseStreams();
+    handover.finishAttach();
+    backend.linger();
+  });
+  return 0;
+}
+
+}  // namespace chaperone

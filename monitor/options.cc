@@ -11,10 +11,12 @@ namespace {
 
 namespace po = boost::program_options;
 
-// The command's own options are not ours, so parsing ends at its name.
+// The command's own options are not ours, so parsing ends at its name. A lone word is left to
+// Boost, which also shows us each option's value that way, and would take `--log log` for two
+// options.
 std::vector<po::option> takeOperands(std::vector<std::string>& words) {
   std::vector<po::option> operands;
-  if (words.front().size() < 2 || !words.front().starts_with('-')) {
+  if (words.size() > 1 && (words.front().size() < 2 || !words.front().starts_with('-'))) {
     for (std::string& word : std::exchange(words, {})) {
       operands.emplace_back().value.push_back(std::move(word));
     }

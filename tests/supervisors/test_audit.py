@@ -147,7 +147,11 @@ def test_an_event_says_who_did_what_and_when(box):
 
 def test_without_a_log_events_are_lines_on_standard_error(box):
     outcome = box.run(audit("calls=mkdir", log=None), sh("mkdir a a 2>/dev/null; echo done"))
-    made, refused = outcome.stderr.splitlines()
+    made, refused, *ends = outcome.stderr.splitlines()
+    assert [line.split(": ")[-1] for line in ends if "exited" in line] == [
+        "exited with 1",
+        "exited with 0",
+    ]
     assert outcome.stdout == "done\n"
     assert re.search(r'mkdir\(path="a", .*\) = 0', made)
     assert "EEXIST" in refused
@@ -183,7 +187,7 @@ def test_unix_addresses_are_decoded(box):
             socket.socket(socket.AF_UNIX).bind(name)
     """
     assert box.run(audit("calls=bind"), python(script)).returncode == 0
-    assert [event["args"]["addr"] for event in calls(box)] == ["named", f"@{box.dir}"]
+    assert [event["args"]["addr"] for event in calls(box)] == ["./named", f"@{box.dir}"]
 
 
 def test_a_read_shows_what_came_back(box):
@@ -214,7 +218,7 @@ def test_i386_calls_have_the_native_names(box, guest):
 
     looked, connected = calls(box)[-2:]
     assert (looked["syscall"], looked["path"]) == ("stat", str(box.dir / "present"))
-    assert (connected["syscall"], connected["args"]["addr"]) == ("connect", "absent")
+    assert (connected["syscall"], connected["args"]["addr"]) == ("connect", "./absent")
     assert (looked["result"], connected["errno"]) == (0, "ENOENT")
     assert looked["abi"] == connected["abi"] == "i386"
 

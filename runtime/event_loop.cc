@@ -44,6 +44,9 @@ void EventLoop::addLayer(Process& process, Tracee& tracee, std::size_t place,
   } catch (const std::exception& error) {
     Context(services_, process, &tracee)
         .fail(fmt::format("{} could not be copied: {}", blueprint.name(), error.what()));
+  } catch (...) {
+    Context(services_, process, &tracee)
+        .fail(fmt::format("{} could not be copied", blueprint.name()));
   }
 }
 
@@ -70,7 +73,7 @@ void EventLoop::handle(const stop::Fork& fork) {
   }
   Process& child = processes_.add(fork.child->pid());
   child.executable = parent->executable;
-  child.hasMappedLayer = parent->hasMappedLayer;
+  child.mapped = parent->mapped;
   for (const LayerPtr& layer : parent->layers) {
     addLayer(child, *fork.child, child.layers.size(), *layer->blueprint, *layer->object);
     if (layer->timerPeriod.count() > 0 && !child.layers.empty()) {
@@ -119,18 +122,18 @@ void EventLoop::handle(const stop::Exec& exec) {
 
 void EventLoop::applyMapping(Process& process, Tracee& tracee, std::string_view executable) {
   const Blueprint* mapped = policy_->mappedTo(executable);
-  const std::size_t place = policy_->stack.size();
-  if (mapped == nullptr || process.layers.size() < place + (process.hasMappedLayer ? 1 : 0)) {
-    return;  // the second: a layer could not be copied, and the process is being killed
+  // A program must not shed its history, or a switch, by running itself again.
+  if (mapped == nullptr || mapped == process.mapped) {
+    return;
   }
-  if (process.hasMappedLayer) {
-    // A program must not shed its history by running itself again.
-    if (process.layers[place]->blueprint == mapped) {
-      return;
-    }
+  const std::size_t place = policy_->stack.size();
+  if (process.layers.size() < place + (process.mapped != nullptr ? 1 : 0)) {
+    return;  // a layer could not be copied, and the process is being killed
+  }
+  if (process.mapped != nullptr) {
     process.layers.erase(process.layers.begin() + static_cast<std::ptrdiff_t>(place));
   }
-  process.hasMappedLayer = true;
+  process.mapped = mapped;
   addLayer(process, tracee, place, *mapped, mapped->prototype());
   tracee.watch(mapped->stops());
 }

@@ -29,7 +29,8 @@ struct Process {
   int pid = 0;
   std::string executable;
   std::vector<LayerPtr> layers;  // in entry order
-  bool hasMappedLayer = false;   // it follows the policy's stack
+  // The mapping file's last choice. Its layer follows the policy's stack, and may have switched.
+  const Blueprint* mapped = nullptr;
   bool warnedOfUnreadable = false;
 };
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "chaperone/arguments.h"
@@ -25,6 +26,32 @@ void preload(CallState& call, std::size_t index) {
              (info.length == Length::Pointer || info.kind == ArgKind::Message)) {
     std::ignore = capacityOf(call, index);
   }
+}
+
+// A length that was lowered after set() cuts the new value, so those who check it must see it cut.
+bool cutToLength(CallState& call, std::size_t index) {
+  const ArgKind kind = call.argInfo(index).kind;
+  ArgState& arg = call.arg(index);
+  Copy& copy = kind == ArgKind::SockAddr ? arg.peer : arg.value;
+  const std::uint64_t size = call.statedSize(index);
+  if ((kind != ArgKind::Buffer && kind != ArgKind::SockAddr) || size >= copy.bytes.size()) {
+    return false;
+  }
+  copy.bytes.resize(size);
+  arg.sizeBeforeSet = std::min(arg.sizeBeforeSet, size);
+  return true;
+}
+
+// Whether the argument has changed along with its length.
+bool followLength(CallState& call, std::size_t index) {
+  ArgState& arg = call.arg(index);
+  if (arg.value.replaced || arg.peer.replaced) {
+    return cutToLength(call, index);
+  }
+  arg.value = {.locked = arg.value.locked};
+  arg.peer = {.locked = arg.peer.locked};
+  arg.extents.reset();
+  return true;
 }
 
 }  // namespace
@@ -83,12 +110,9 @@ void CallState::noteChange(std::size_t index) {
       state.resolution.reset();
       state.absolute.reset();
     }
-    if (std::cmp_equal(dependent.lengthArg, index) && !state.value.replaced &&
-        !state.peer.replaced && dependent.kind != ArgKind::Message) {
+    if (std::cmp_equal(dependent.lengthArg, index) && dependent.kind != ArgKind::Message &&
+        followLength(*this, other)) {
       turn_.changed.set(other);
-      state.value = {.locked = state.value.locked};
-      state.peer = {.locked = state.peer.locked};
-      state.extents.reset();
       state.resolution.reset();
     }
     if (state.resolution && state.resolutionIsHeld) {

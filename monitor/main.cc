@@ -47,7 +47,8 @@ int dispatch(Words words) {
   if (found == kSubcommands.end()) {
     throw Error(fmt::format("unknown subcommand '{}'; {}", words.front(), kChoices));
   }
-  const int status = found->run(words.subspan(1));
+  const bool wantsHelp = words.size() > 1 && (words[1] == "--help" || words[1] == "-h");
+  const int status = wantsHelp ? helpCommand({}) : found->run(words.subspan(1));
   if (std::fflush(stdout) != 0) {
     throw Error(fmt::format("cannot write to standard output: {}", std::strerror(errno)));
   }

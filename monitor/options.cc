@@ -57,6 +57,14 @@ void addSetting(Options& options, const std::string& setting) {
                                                    setting.substr(equals + 1));
 }
 
+// Boost takes any word as a value, so `--log -- ls` would write to a file named `--`.
+void requireValue(const po::option& option) {
+  const std::vector<std::string>& words = option.original_tokens;
+  if (words.size() > 1 && words[1].starts_with("--")) {
+    throw Error(fmt::format("the value of {} is missing before '{}'", words[0], words[1]));
+  }
+}
+
 void setOnce(std::optional<std::string>& target, const po::option& option) {
   if (target) {
     throw Error(fmt::format("--{} is given twice", option.string_key));
@@ -69,6 +77,7 @@ void setOnce(std::optional<std::string>& target, const po::option& option) {
 Options parseOptions(std::span<const std::string> words) {
   Options options;
   for (const po::option& option : split(words)) {
+    requireValue(option);
     const std::string& key = option.string_key;
     if (key == "supervisor") {
       options.supervisors.push_back({option.value.at(0)});

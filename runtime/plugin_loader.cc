@@ -3,9 +3,11 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <link.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <optional>
@@ -29,6 +31,14 @@ std::optional<std::string> findAbi(std::string_view image) {
   return std::string(abi.substr(0, abi.find('\0')));
 }
 
+// dlopen(3) would map the missing part and die of SIGBUS. The section table ends the file.
+bool isCutShort(std::string_view image) {
+  ElfW(Ehdr) header{};
+  std::memcpy(&header, image.data(), std::min(sizeof header, image.size()));
+  return header.e_ehsize == sizeof header &&
+         header.e_shoff + (std::size_t{header.e_shnum} * header.e_shentsize) > image.size();
+}
+
 std::optional<std::string> readAbi(const std::string& file) {
   const Descriptor fd(::open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat status{};
@@ -46,8 +56,13 @@ std::optional<std::string> readAbi(const std::string& file) {
   if (image == MAP_FAILED) {
     throw Error(fmt::format("cannot read supervisor {}: {}", file, std::strerror(errno)));
   }
-  std::optional<std::string> abi = findAbi({static_cast<const char*>(image), size});
+  const std::string_view bytes(static_cast<const char*>(image), size);
+  std::optional<std::string> abi = findAbi(bytes);
+  const bool isDamaged = abi && isCutShort(bytes);
   ::munmap(image, size);
+  if (isDamaged) {
+    throw Error(fmt::format("{} is cut short; copy or build it again", file));
+  }
   return abi;
 }
 

@@ -198,7 +198,7 @@ void EventLoop::handle(const stop::Finished& /*finished*/) {
 
 void EventLoop::endTree() {
   if (!std::exchange(treeHasEnded_, true) && commandHasStarted_) {
-    // By index, since a hook may add to the catalog.
+    // NOLINTNEXTLINE(modernize-loop-convert): a hook may add to the catalog.
     for (std::size_t i = 0; i < services_.catalog->blueprints().size(); ++i) {
       const Blueprint& blueprint = *services_.catalog->blueprints()[i];
       Context(services_, command_, nullptr, makeLayer(blueprint, blueprint.prototype()))

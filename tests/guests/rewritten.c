@@ -61,7 +61,7 @@ static long call(long number, long a, long b, long c) {
 }
 
 // Takes its arguments from `in.words`: as socketcall(2) does, where there is one.
-static long socket_call(long number, long subcall) {
+static long socketCall(long number, long subcall) {
 #ifdef SYS_socketcall
   (void)number;
   return call(SYS_socketcall, subcall, (long)in.words, 0);
@@ -76,9 +76,9 @@ static long socket_call(long number, long subcall) {
 }
 
 #define SOCKET_CALL(number, subcall, ...) \
-  (memcpy(in.words, (long[6]){__VA_ARGS__}, sizeof in.words), socket_call(number, subcall))
+  (memcpy(in.words, (long[6]){__VA_ARGS__}, sizeof in.words), socketCall(number, subcall))
 
-static int bound_to(const char* name) {
+static int boundTo(const char* name) {
   struct sockaddr_un address = {AF_UNIX};
   snprintf(address.sun_path, sizeof address.sun_path, "%s", name);
   const int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK, 0);
@@ -86,16 +86,16 @@ static int bound_to(const char* name) {
   return fd;
 }
 
-static void show_datagrams(int fd, const char* label) {
+static void showDatagrams(int fd, const char* label) {
   char data[64];
   for (long size = 0; (size = recv(fd, data, sizeof data, 0)) >= 0;) {
     printf(" %s:%.*s", label, (int)size, data);
   }
 }
 
-static void send_case(const char* name) {
-  const int asked = bound_to("short");
-  const int other = bound_to("a-good-deal-longer");
+static void sendCase(const char* name) {
+  const int asked = boundTo("short");
+  const int other = boundTo("a-good-deal-longer");
   const int fd = socket(AF_UNIX, SOCK_DGRAM, 0);
   if (strcmp(name, "sendto") == 0) {
     printf("%ld", SOCKET_CALL(SYS_sendto, SYS_SENDTO, fd, (long)in.text, 5, 0, (long)&in.peer, 8));
@@ -106,11 +106,11 @@ static void send_case(const char* name) {
     const long sent = SOCKET_CALL(SYS_sendmmsg, SYS_SENDMMSG, fd, (long)two, 2);
     printf("%ld %u %u", sent, two[0].msg_len, two[1].msg_len);
   }
-  show_datagrams(asked, "asked");
-  show_datagrams(other, "other");
+  showDatagrams(asked, "asked");
+  showDatagrams(other, "other");
 }
 
-static void write_case(const char* name) {
+static void writeCase(const char* name) {
   const int fd = open("file", O_RDWR | O_CREAT | O_TRUNC, 0600);
   const long count = strcmp(name, "write") == 0 ? call(SYS_write, fd, (long)in.text, 5)
                                                 : call(SYS_writev, fd, (long)in.pieces, 2);
@@ -119,22 +119,22 @@ static void write_case(const char* name) {
   printf("%ld %s", count, data);
 }
 
-static int short_file(void) {
+static int shortFile(void) {
   const int fd = open("file", O_RDWR | O_CREAT | O_TRUNC | O_LARGEFILE, 0600);
   require(pwrite(fd, "short", 5, 0) == 5, "pwrite");
   return fd;
 }
 
-static void read_case(const char* name) {
+static void readCase(const char* name) {
   char data[64] = "";
   struct iovec halves[2] = {{data, 3}, {data + 3, 60}};
-  const long count = strcmp(name, "read") == 0 ? call(SYS_read, short_file(), (long)data, 63)
-                                               : call(SYS_readv, short_file(), (long)halves, 2);
+  const long count = strcmp(name, "read") == 0 ? call(SYS_read, shortFile(), (long)data, 63)
+                                               : call(SYS_readv, shortFile(), (long)halves, 2);
   printf("%ld %s", count, data);
 }
 
-static void size_case(const char* name) {
-  const int fd = short_file();
+static void sizeCase(const char* name) {
+  const int fd = shortFile();
   struct stat64 status;
   if (strcmp(name, "ftruncate") == 0) {
     require(ftruncate64(fd, 1) == 0, "ftruncate");
@@ -149,13 +149,13 @@ static void size_case(const char* name) {
 
 static void run(const char* name) {
   if (strncmp(name, "send", 4) == 0) {
-    send_case(name);
+    sendCase(name);
   } else if (strncmp(name, "write", 5) == 0) {
-    write_case(name);
+    writeCase(name);
   } else if (strncmp(name, "read", 4) == 0) {
-    read_case(name);
+    readCase(name);
   } else if (strcmp(name, "fstat") == 0 || strcmp(name, "ftruncate") == 0) {
-    size_case(name);
+    sizeCase(name);
   } else if (strcmp(name, "mkdir") == 0) {
     struct stat64 status;
     require(call(SYS_mkdir, (long)in.text, 0755, 0) == 0, "mkdir");
@@ -175,7 +175,7 @@ static void run(const char* name) {
   } else if (strcmp(name, "getsockname") == 0) {
     struct sockaddr_un own = {0};
     socklen_t size = sizeof own;
-    const int fd = bound_to("short");
+    const int fd = boundTo("short");
     require(SOCKET_CALL(SYS_getsockname, SYS_GETSOCKNAME, fd, (long)&own, (long)&size) == 0, name);
     printf("%s", own.sun_path);
   } else if (strcmp(name, "getppid") == 0) {

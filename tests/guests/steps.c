@@ -23,7 +23,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { kNoProcess = 1 << 30, kRounds = 500, kNobody = 65534 };
+static const long kNoProcess = 1 << 30;
+static const int kRounds = 500;
+static const uid_t kNobody = 65534;
 
 static atomic_int spinning;
 static atomic_int released;
@@ -35,7 +37,7 @@ static void require(int holds, const char* what) {
   }
 }
 
-static void show_sid(long pid) {
+static void showSid(long pid) {
   const long result = syscall(SYS_getsid, pid);
   if (result < 0) {
     puts(strerrorname_np(errno));
@@ -44,7 +46,7 @@ static void show_sid(long pid) {
   }
 }
 
-static void show_ppid(void) { puts(syscall(SYS_getppid) < 0 ? "changed" : "real"); }
+static void showPpid(void) { puts(syscall(SYS_getppid) < 0 ? "changed" : "real"); }
 
 static long sleeps(void) {
   struct rusage usage;
@@ -52,7 +54,7 @@ static long sleeps(void) {
   return usage.ru_nvcsw;
 }
 
-static void show_stops(long number) {
+static void showStops(long number) {
   const long before = sleeps();
   for (int i = 0; i < kRounds; ++i) {
     syscall(number, kNoProcess);
@@ -65,12 +67,12 @@ static void* spin(void* unused) {
   spinning = 1;
   while (!released) {
   }
-  show_ppid();
+  showPpid();
   return unused;
 }
 
 // Makes seccomp(2) report success and do nothing.
-static void add_filter(void) {
+static void addFilter(void) {
   struct sock_filter code[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_seccomp, 0, 1),
@@ -85,11 +87,11 @@ static void add_filter(void) {
 static void take(const char* step) {
   static pthread_t thread;
   if (strncmp(step, "sid", 3) == 0) {
-    show_sid(step[3] == '=' ? (long)strtoll(step + 4, NULL, 0) : kNoProcess);
+    showSid(step[3] == '=' ? (long)strtoll(step + 4, NULL, 0) : kNoProcess);
   } else if (strcmp(step, "ppid") == 0) {
-    show_ppid();
+    showPpid();
   } else if (strncmp(step, "stops=", 6) == 0) {
-    show_stops(strcmp(step + 6, "getsid") == 0 ? SYS_getsid : SYS_getpgid);
+    showStops(strcmp(step + 6, "getsid") == 0 ? SYS_getsid : SYS_getpgid);
   } else if (strcmp(step, "thread") == 0) {
     require(pthread_create(&thread, NULL, spin, NULL) == 0, step);
     while (!spinning) {
@@ -98,7 +100,7 @@ static void take(const char* step) {
     released = 1;
     pthread_join(thread, NULL);
   } else if (strcmp(step, "filter") == 0) {
-    add_filter();
+    addFilter();
   } else if (strcmp(step, "drop") == 0) {
     require(setuid(kNobody) == 0, step);
   } else if (strcmp(step, "usr1") == 0) {

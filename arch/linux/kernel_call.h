@@ -55,7 +55,8 @@ struct KernelCall {
 
   bool reportsExit = false;
   bool changedRegisters = false;
-  bool holdsLookup = false;
+  bool holdsLookup = false;  // of a name or a descriptor
+  bool holdsName = false;
   bool passedGate = false;
   bool expectsChild = false;
   std::optional<std::int64_t> answer;  // it is skipped, and this is its result

@@ -42,11 +42,27 @@ bool mayLookUp(Sys call) {
   });
 }
 
-// A wait for userfaultfd(2) is interruptible too, but comes before the lookup, at the program's
-// pleasure. A dead leader is not reported while one of its threads lives.
-bool isPastLookup(int tid) {
-  const char state = stateOf(tid);
-  return state == 'Z' || (state == 'S' && readProcFile(tid, "wchan") != "handle_userfault");
+// These wait for buffer space or for a listener's backlog, and then look the socket's name up.
+constexpr std::array kLateLookups{Sys::connect, Sys::sendto, Sys::sendmsg, Sys::sendmmsg};
+
+enum class Progress : std::uint8_t { Busy, PastLookup, MayLookUpAgain };
+
+Progress progressOf(Task& task) {
+  const char state = stateOf(task.tid());
+  if (state != 'S') {
+    // A dead leader is not reported while one of its threads lives.
+    return state == 'Z' ? Progress::PastLookup : Progress::Busy;
+  }
+  const std::string wait = readProcFile(task.tid(), "wchan");
+  if (wait == "handle_userfault") {
+    return Progress::Busy;  // interruptible, but before the lookup and at the program's pleasure
+  }
+  // A call starts over once it has broken a delegation. A non-dumpable process hides its wait.
+  const bool isHidden = wait == "0" && readProcLink(task.tid(), "exe").empty();
+  const std::optional<KernelCall>& call = task.state().call;
+  const bool isLate = call && call->holdsName && contains(kLateLookups, call->original.raw.id);
+  return isLate || wait.starts_with("__break_lease") || isHidden ? Progress::MayLookUpAgain
+                                                                 : Progress::PastLookup;
 }
 
 }  // namespace
@@ -109,7 +125,13 @@ void NameGate::dismissSleepers() {
   if (waiting_.empty() || Clock::now() < nextCheck_) {
     return;
   }
-  std::erase_if(inside_, [](const Visitor& visitor) { return isPastLookup(visitor.task->tid()); });
+  std::erase_if(inside_, [](const Visitor& visitor) {
+    const Progress progress = progressOf(*visitor.task);
+    if (progress == Progress::MayLookUpAgain && !visitor.task->state().awaitsInterrupt) {
+      visitor.task->interrupt();
+    }
+    return progress == Progress::PastLookup;
+  });
   checkInterval_ = std::min(2 * checkInterval_, kLongestCheck);
   nextCheck_ = Clock::now() + checkInterval_;
 }

@@ -14,7 +14,8 @@ class Task;
 
 // Keeps a checked name's meaning until the kernel has looked it up. It is a fair readers-writer
 // lock over the tree: lookups share it, and a call that could change a name's meaning has it
-// alone. A call leaves when it returns or sleeps interruptibly, as in the open of a FIFO.
+// alone. A call leaves when it returns or sleeps interruptibly, as in the open of a FIFO. One
+// that would look its name up after the sleep is woken instead, to restart and be checked again.
 class NameGate {
  public:
   enum class Access : std::uint8_t { None, Lookup, Change };

@@ -44,6 +44,7 @@ Resolution Task::resolve(const PathQuery& query, bool hold) {
   hold = hold && isAtCallEntry() && tree_->confining;
   if (hold) {
     currentCall().holdsLookup = true;
+    currentCall().holdsName = true;
     watchNames(*tree_);
   }
   for (;;) {

@@ -36,7 +36,9 @@ std::uint64_t cloneFlagsOf(Task& parent) {
       case Sys::clone:
         return first;
       case Sys::clone3:
-        return loadInteger(readBytes(parent, Address{first}, sizeof first), 0, sizeof first);
+        // The flags are locked only in a confined tree; elsewhere they may have changed since.
+        return loadInteger(readBytes(parent, Address{first}, sizeof first), 0, sizeof first) |
+               (parent.tree().confining ? 0 : CLONE_FILES);
       case Sys::vfork:
         return CLONE_VM;
       default:
@@ -85,23 +87,29 @@ Task* Nursery::claim(Task& parent) {
   return &child;
 }
 
-void Nursery::killOrphans() {
+void Nursery::dropOrphans() {
   const Clock::time_point now = Clock::now();
   if (now < nextCheck_) {
     return;
   }
   nextCheck_ = now + kCheckInterval;
-  for (const auto& [tid, child] : unclaimed_) {
+  std::erase_if(unclaimed_, [&](const auto& entry) {
+    const auto& [tid, child] = entry;
     // A thread dies with its process anyway.
     const auto parent = static_cast<int>(statusNumber(tid, "PPid").value_or(0));
     const bool isProcess = statusNumber(tid, "Tgid") == static_cast<std::uint64_t>(tid);
     const bool isOverdue =
         now - child.since > (tree_->tasks.find(parent) != nullptr ? Clock::duration(kLongestWait)
                                                                   : Clock::duration(1s));
-    if (isProcess && (isOverdue || tree_->tasks.size() == 0)) {
-      ::kill(tid, SIGKILL);
+    if (!isProcess || (!isOverdue && tree_->tasks.size() != 0)) {
+      return false;
     }
-  }
+    if (tree_->isAttached) {
+      return ::ptrace(PTRACE_DETACH, tid, nullptr, nullptr) == 0;
+    }
+    ::kill(tid, SIGKILL);
+    return false;
+  });
 }
 
 void killEscapedChild(Task& parent, int childPid) {

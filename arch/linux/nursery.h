@@ -20,9 +20,10 @@ class Nursery {
   // At the parent's fork, vfork or clone event. Null if the child has already gone.
   Task* claim(Task& parent);
 
-  // A parent that is killed in the middle of a fork never reports its child.
+  // A parent that is killed in the middle of a fork never reports its child. Such a child has no
+  // supervisors, so it is killed, or let go if we have only attached.
   [[nodiscard]] Deadline nextCheck() const { return unclaimed_.empty() ? Deadline{} : nextCheck_; }
-  void killOrphans();
+  void dropOrphans();
 
  private:
   struct Unclaimed {

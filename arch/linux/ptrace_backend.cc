@@ -47,7 +47,7 @@ BpfProgram PtraceBackend::adopt(int pid) {
 void PtraceBackend::attach(int pid) {
   firstStop_ = stop::Start{&seizeRunning(tree_, pid), true};
   commandHasStarted_ = true;
-  isAttached_ = true;
+  tree_.isAttached = true;
 }
 
 Stop PtraceBackend::wait(Deadline deadline) {
@@ -80,12 +80,14 @@ Stop PtraceBackend::wait(Deadline deadline) {
 }
 
 bool PtraceBackend::isDone() const {
-  if (isQuitting_ && !isAttached_) {
+  if (isQuitting_ && !tree_.isAttached) {
     return true;
   }
-  if (isQuitting_ && !isLingering_) {
-    return nursery_.isEmpty() && std::ranges::all_of(tree_.tasks.all(), [](Task* task) {
-             return task->state().resumption.isTransferring() || task->state().isExiting;
+  if (isQuitting_) {
+    // A leader that has left cannot be detached, and is not reported while its threads live.
+    return nursery_.isEmpty() && std::ranges::all_of(tree_.tasks.all(), [&](Task* task) {
+             return task->state().isExiting ||
+                    (!isLingering_ && task->state().resumption.isTransferring());
            });
   }
   return tree_.tasks.size() == 0 && nursery_.isEmpty();
@@ -95,6 +97,10 @@ std::optional<Stop> PtraceBackend::translate(const WaitEvent& event) {
   Task* task = tree_.tasks.find(event.tid);
   switch (event.kind) {
     case WaitEvent::Kind::Stopped:
+      if (task == nullptr && event.ptraceEvent == PTRACE_EVENT_EXEC) {
+        // It has taken the id of a leader that we never had, or have let go.
+        task = tree_.tasks.find(static_cast<int>(eventMessage(event.tid)));
+      }
       if (task != nullptr) {
         return translateStop(*task, event);
       }
@@ -196,7 +202,7 @@ std::optional<Stop> PtraceBackend::onExiting(Task& task) {
   task.state().isGone = false;
   task.state().isExiting = true;
   tree_.gate.forget(task);
-  if (task.pid() != 1 || isAttached_ ||
+  if (task.pid() != 1 || tree_.isAttached ||
       !std::ranges::all_of(task.group().threads,
                            [](Task* thread) { return thread->state().isExiting; })) {
     return std::nullopt;
@@ -251,7 +257,7 @@ void PtraceBackend::onQuit(const WaitEvent& event) {
   if (std::exchange(isQuitting_, true)) {
     return;
   }
-  if (!isAttached_) {
+  if (!tree_.isAttached) {
     tree_.notices.push_back({commandPid_, Action::Kill,
                              fmt::format("the monitor got {} from process {}, and takes the "
                                          "program with it",
@@ -259,14 +265,14 @@ void PtraceBackend::onQuit(const WaitEvent& event) {
     return;
   }
   for (Task* task : tree_.tasks.all()) {
-    task->state().isExiting = stateOf(task->tid()) == 'Z';
+    task->state().isExiting |= stateOf(task->tid()) == 'Z';
     task->interrupt();
   }
 }
 
 void PtraceBackend::keepHouse() {
   tree_.gate.dismissSleepers();
-  nursery_.killOrphans();
+  nursery_.dropOrphans();
   if (tree_.nextWaitDeadline && *tree_.nextWaitDeadline <= Clock::now()) {
     tree_.nextWaitDeadline.reset();
     for (Task* task : tree_.tasks.all()) {

@@ -52,7 +52,6 @@ class PtraceBackend final : public Backend {
   std::optional<Stop> firstStop_;
   int commandPid_ = 0;
   bool commandHasStarted_ = false;
-  bool isAttached_ = false;
   bool isQuitting_ = false;
   bool isLingering_ = false;
 

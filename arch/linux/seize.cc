@@ -60,7 +60,8 @@ Task& seizeRunning(Tree& tree, int pid) {
       if (tree.tasks.find(tid) != nullptr) {
         continue;
       }
-      if (::ptrace(PTRACE_SEIZE, tid, nullptr, kFollowOptions) != 0) {
+      // Nothing else tells of a leader that leaves before its threads, and will never stop again.
+      if (::ptrace(PTRACE_SEIZE, tid, nullptr, kFollowOptions | PTRACE_O_TRACEEXIT) != 0) {
         error = errno;
         const char state = stateOf(tid);
         if (first != nullptr && state != 'Z' && state != 'X' && tracerOf(tid) != ::getpid()) {

@@ -105,7 +105,7 @@ std::optional<std::int64_t> prepareSpecialCall(Task& task, const RawCall& call) 
     return prepareKill(task, call);
   }
   if (call.id == Sys::clone3) {
-    task.currentCall().expectsChild = true;
+    task.currentCall().expectsChild = !task.tree().isAttached;
   } else if ((call.id == Sys::seccomp && first == SECCOMP_SET_MODE_FILTER) ||
              (call.id == Sys::prctl && first == PR_SET_SECCOMP)) {
     noteOwnFilter(task, call);

@@ -14,6 +14,7 @@ struct Tree {
   bool confining = false;
   bool pushesDown = true;
   bool watchesNames = false;
+  bool isAttached = false;  // the processes are not ours to kill
 
   Waiter waiter;
   NameGate gate;

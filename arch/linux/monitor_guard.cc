@@ -1,8 +1,10 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <linux/magic.h>
+#include <linux/openat2.h>
 #include <sys/resource.h>
 #include <sys/statfs.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,6 +15,7 @@
 #include "arch/linux/guards.h"
 #include "arch/linux/proc_files.h"
 #include "runtime/context.h"
+#include "runtime/descriptor.h"
 
 namespace chaperone {
 namespace {
@@ -49,9 +52,23 @@ constexpr std::array<Aim, 19> kAims{{
 
 constexpr std::array kPidfdCalls{Sys::pidfd_send_signal, Sys::pidfd_getfd, Sys::process_madvise};
 
-bool isOnProcfs(const std::string& file) {
+bool mayBeOnProcfs(const std::string& file) {
   struct statfs system{};
-  return ::statfs(file.c_str(), &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
+  return ::statfs(file.c_str(), &system) != 0 || system.f_type == PROC_SUPER_MAGIC;
+}
+
+// Whether a directory of proc(5) is the process's, or is hiding whose it is: a program with a mount
+// namespace of its own can put any file over `status`.
+bool mayDescribe(const std::string& directory, int pid) {
+  const Descriptor parent(::open(directory.c_str(), O_PATH | O_CLOEXEC));
+  const open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_XDEV};
+  const Descriptor file(
+      static_cast<int>(::syscall(SYS_openat2, parent.get(), "status", &how, sizeof how)));
+  if (!file) {
+    return errno != ENOENT && errno != ESRCH && errno != ENOTDIR;
+  }
+  const std::string facts = readSmallFile(fmt::format("/proc/self/fd/{}", file.get()));
+  return numberAt(fieldOf(facts, "Pid")) == static_cast<std::uint64_t>(pid);
 }
 
 class MonitorGuard : public Supervisor {
@@ -114,9 +131,12 @@ class MonitorGuard : public Supervisor {
       }
       return false;
     }
-    std::string facts = readProcFile(tid(), fmt::format("fdinfo/{}", pidfd.get()));
-    if (fieldOf(facts, "Pid").empty() && isOnProcfs(descriptorFile(pidfd))) {
-      facts = readSmallFile(descriptorFile(pidfd) + "/status");
+    const std::string facts = readProcFile(tid(), fmt::format("fdinfo/{}", pidfd.get()));
+    if (facts.empty()) {
+      return true;  // another thread has just made the process non-dumpable
+    }
+    if (fieldOf(facts, "Pid").empty()) {
+      return mayBeOnProcfs(descriptorFile(pidfd)) && mayDescribe(descriptorFile(pidfd), monitor_);
     }
     return numberAt(fieldOf(facts, "Pid")) == static_cast<std::uint64_t>(monitor_);
   }

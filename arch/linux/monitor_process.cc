@@ -23,8 +23,9 @@ constexpr std::array kCrashSignals{SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIG
 constexpr std::size_t kCrashStackSize = std::size_t{64} << 10;
 
 void onCrash(int signal, siginfo_t* info, void* /*context*/) {
-  // A signal with another code was sent to us, and only abort() counts among those.
-  if (info->si_code <= 0 && (info->si_code != SI_TKILL || info->si_pid != ::getpid())) {
+  // A positive code marks a fault, except that SIGABRT has one when F_SETSIG of fcntl(2) sends it.
+  const bool isFault = info->si_code > 0 && signal != SIGABRT;
+  if (!isFault && (info->si_code != SI_TKILL || info->si_pid != ::getpid())) {
     return;
   }
   constexpr std::string_view kLine =
@@ -42,9 +43,12 @@ void takeChargeOfSignals() {
   for (int signal = 1; signal < NSIG; ++signal) {
     std::ignore = ::signal(signal, sigismember(&awaited, signal) == 1 ? SIG_DFL : SIG_IGN);
   }
-  // The C library keeps two signals to itself, and will neither ignore nor block them for us.
-  const std::uint64_t reserved = std::uint64_t{3} << (__SIGRTMIN - 1);
-  ::syscall(SYS_rt_sigprocmask, SIG_BLOCK, &reserved, nullptr, sizeof reserved);
+  // The C library keeps two signals to itself. It will not ignore them for us, and unblocks them
+  // whenever a mask is restored. The kernel's `struct sigaction` starts with the handler.
+  const std::array<sighandler_t, 4> ignore{SIG_IGN};
+  for (const int signal : {__SIGRTMIN, __SIGRTMIN + 1}) {
+    ::syscall(SYS_rt_sigaction, signal, ignore.data(), nullptr, sizeof(std::uint64_t));
+  }
 
   static std::array<char, kCrashStackSize> stack;
   const stack_t alternate{.ss_sp = stack.data(), .ss_size = stack.size()};

@@ -114,7 +114,7 @@ std::optional<CallStop> Injector::runTo(CallStop::Kind kind) {
 
 void Injector::giveUp() {
   // A thread that has died needs no more, and its process may live on through an exec.
-  if (const char state = stateOf(task_->tid()); state != 'Z' && state != 'X') {
+  if (!isDying(task_->tid())) {
     task_->sendSignal(SIGKILL);
     task_->tree().notices.push_back(
         {task_->pid(), Action::Kill,

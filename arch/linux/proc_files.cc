@@ -101,6 +101,12 @@ char stateOf(int tid) {
   return fields.empty() ? 'X' : fields.front();
 }
 
+bool isDying(int tid) {
+  constexpr std::size_t kFlagsField = 6;
+  constexpr std::uint64_t kExiting = 4;  // PF_EXITING
+  return (numberAt(statFields(tid), kFlagsField).value_or(kExiting) & kExiting) != 0;
+}
+
 bool sharesOurPidNamespace(int tid) {
   return !numberAt(fieldOf(readProcFile(tid, "status"), "NSpid"), 1);
 }

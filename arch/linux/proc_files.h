@@ -31,6 +31,10 @@ std::string statFields(int tid);
 // 'R', 'S', 'D', 't', 'Z' and so on; 'X' for a task that has gone.
 char stateOf(int tid);
 
+// Whether the task has gone or is on its way out, where it may sleep for long: the init of a PID
+// namespace waits there until all the others have been reaped.
+bool isDying(int tid);
+
 // Whether the task's process ids mean what ours do.
 bool sharesOurPidNamespace(int tid);
 

@@ -136,7 +136,7 @@ std::optional<WaitEvent> Waiter::nextFor(int tid) {
     // A dead leader is not reported while its threads are unreaped, so ask /proc.
     if (isQuiet) {
       ++waited;
-      if (const char state = stateOf(tid); state == 'Z' || state == 'X') {
+      if (isDying(tid)) {
         break;
       }
     }

@@ -1,12 +1,14 @@
 """A program can neither harm the monitor nor get out from under it."""
 
 import os
+import random
 import signal
+import time
 
 import pytest
 
 from harness.box import Outcome, python, sh
-from harness.processes import has_ended, state, tracer_of, wait_until
+from harness.processes import PATIENCE_SECONDS, children_of, has_ended, state, tracer_of, wait_until
 
 # Only a supervisor that drops capabilities protects the monitor from root.
 unprivileged = pytest.mark.parametrize("box", ["user"], indirect=True)
@@ -215,3 +217,21 @@ def test_sudden_deaths_neither_hang_nor_crash_the_monitor(box, options):
     outcome = box.run(options, [box.guest("sudden_deaths"), seed, 100])
     assert outcome == Outcome(0, "100\n", "")
     assert [event for event in box.events() if event["action"] in ("deny", "kill")] == []
+
+
+@unprivileged
+def test_a_namespaces_init_can_be_killed_while_the_monitor_makes_calls_in_it(box):
+    """It cannot finish dying until the monitor has reaped the rest of its namespace."""
+    require_namespaces(box)
+    box.write("again", "#!/bin/sh\nexec ./again\n", 0o755)
+    box.fifo("idle")
+    argv = ["unshare", "-Ucpf", *sh("cat idle & echo; exec ./again")]
+    moments = random.Random(1)
+    for _ in range(60):
+        process = box.start(box.command(confining(box), argv))
+        process.stdout.readline()
+        [init] = children_of(process.pid)
+        time.sleep(moments.uniform(0.003, 0.015))
+        os.kill(init, signal.SIGKILL)
+        process.communicate(timeout=PATIENCE_SECONDS)
+    assert box.events() == []

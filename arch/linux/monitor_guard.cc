@@ -109,7 +109,7 @@ class MonitorGuard : public Supervisor {
   // The subscription has already compared the process ids.
   [[nodiscard]] bool isAimedAtUs(const Call& call) const {
     if (std::ranges::find(kPidfdCalls, call.id()) != kPidfdCalls.end()) {
-      Integer pidfd = call.arg<Integer>(0);
+      auto pidfd = call.arg<Integer>(0);
       pidfd.lockVal();
       return standsForUs(pidfd);
     }

@@ -95,8 +95,10 @@ static long signalBySwapping(int tries) {
   struct clone_args args = {.flags = CLONE_FILES | CLONE_PIDFD, .exit_signal = SIGCHLD};
   args.pidfd = (uintptr_t)&args.flags;
   const long child = syscall(SYS_clone3, &args, sizeof args);
-  for (int side = 0; child == 0; side = !side) {
-    dup2(sides[side], SWAPPED_FD);
+  if (child == 0) {
+    for (int side = 0;; side = !side) {
+      dup2(sides[side], SWAPPED_FD);
+    }
   }
   if (child < 0) {
     exit(2);

@@ -175,11 +175,11 @@ static void* keepFlipping(void* argument) {
 }
 
 static void run(const struct Race* race, long tries) {
-  pid_t sibling = 0;
+  const pid_t sibling = race->flipsInProcess ? fork() : -1;
   pthread_t thread;
   if (!race->flipsInProcess) {
     require(pthread_create(&thread, NULL, keepFlipping, (void*)race) == 0, "pthread_create");
-  } else if ((sibling = fork()) == 0) {
+  } else if (sibling == 0) {
     keepFlipping((void*)race);
   }
 

@@ -17,6 +17,7 @@ class Blueprint {
   Blueprint(const Plugin& plugin, const Settings& settings, const std::string& startDirectory);
 
   [[nodiscard]] std::string_view name() const { return plugin_->name; }
+  [[nodiscard]] const Plugin& plugin() const { return *plugin_; }
   [[nodiscard]] Role role() const { return role_; }
   [[nodiscard]] const Subscription& entries() const { return entries_; }
   [[nodiscard]] const Subscription& exits() const { return exits_; }

@@ -52,6 +52,13 @@ class Context {
     object.context_ = nullptr;
   }
 
+  // For hooks too frequent for run(): the caller runs them on the object itself, until the next
+  // run(), and passes what they throw to fail().
+  [[nodiscard]] Supervisor& bind() {
+    layer_->object->context_ = this;
+    return *layer_->object;
+  }
+
   void abort(int error, std::string_view message, Where where);
   void fake(std::int64_t value, Where where);
   void kill(int signal, std::string_view message, Where where);

@@ -15,7 +15,7 @@
 // functions; the digest follows the call table.
 #define CHAPERONE_ABI_MARKER "chaperone-plug-in-abi:"
 #ifndef CHAPERONE_ABI
-#define CHAPERONE_ABI "1-" CHAPERONE_TABLE_DIGEST
+#define CHAPERONE_ABI "2-" CHAPERONE_TABLE_DIGEST
 #endif
 
 namespace chaperone {
@@ -36,6 +36,13 @@ struct Plugin {
   bool anyEntry = false;
   bool anyExit = false;
   std::vector<CallHandler> handlers;
+  bool watchesWindows = false;
+  bool watchesSignalsOrTime = false;
+
+  // Whether it has hooks that only the monitor can run.
+  [[nodiscard]] bool needsMonitor() const {
+    return anyEntry || anyExit || !handlers.empty() || watchesSignalsOrTime;
+  }
 };
 
 // An inherited member's pointer has the base's type. One that cannot be named is a private
@@ -59,6 +66,11 @@ Plugin describeSupervisor(std::string_view name, std::string_view summary) {
   };
   plugin.anyEntry = CHAPERONE_OVERRIDES(T, Supervisor, any_entry);
   plugin.anyExit = CHAPERONE_OVERRIDES(T, Supervisor, any_exit);
+  plugin.watchesWindows = CHAPERONE_OVERRIDES(T, Supervisor, onWindowSpill) ||
+                          CHAPERONE_OVERRIDES(T, Supervisor, onWindowFill) ||
+                          CHAPERONE_OVERRIDES(T, Supervisor, onWindowFlush);
+  plugin.watchesSignalsOrTime =
+      CHAPERONE_OVERRIDES(T, Supervisor, onSignal) || CHAPERONE_OVERRIDES(T, Supervisor, onTimer);
   if constexpr (requires { T::template collectHandlers<T>(plugin.handlers); }) {
     T::template collectHandlers<T>(plugin.handlers);
   }
@@ -68,8 +80,8 @@ Plugin describeSupervisor(std::string_view name, std::string_view summary) {
 }  // namespace chaperone
 
 // Makes a library a supervisor. Use it once, outside any namespace.
-#define CHAPERONE_SUPERVISOR(Class, name, summary)                                        \
+#define CHAPERONE_SUPERVISOR(Class, name, summary)                                         \
   extern "C" CHAPERONE_API const char chaperoneAbi[] = CHAPERONE_ABI_MARKER CHAPERONE_ABI; \
-  extern "C" CHAPERONE_API void chaperoneDescribe(::chaperone::Plugin& plugin) {          \
-    plugin = ::chaperone::describeSupervisor<Class>(name, summary);                       \
+  extern "C" CHAPERONE_API void chaperoneDescribe(::chaperone::Plugin& plugin) {           \
+    plugin = ::chaperone::describeSupervisor<Class>(name, summary);                        \
   }

@@ -7,6 +7,7 @@
 #include "chaperone/call.h"
 #include "chaperone/rt_ifc.h"
 #include "chaperone/setup.h"
+#include "chaperone/window_frame.h"
 
 namespace chaperone {
 
@@ -51,6 +52,11 @@ class CHAPERONE_API Supervisor : public RtIfc {
   virtual void onProcessEnd(const ProcessEnd& /*end*/) {}
   virtual void onTimer() {}
   virtual void onTreeEnd() {}  // once, on a copy of the configured object, when supervision ends
+
+  // Register windows of a SPARC program. These run inside ghost-emu, on an object of its own.
+  virtual void onWindowSpill(WindowFrame& /*frame*/) {}  // to the stack, to make room
+  virtual void onWindowFill(WindowFrame& /*frame*/) {}   // back from the stack
+  virtual void onWindowFlush(WindowFrame& /*frame*/) {}  // to the stack, for the program to read
 };
 
 // A member that all copies of a supervisor share: one value for the whole process tree.

@@ -32,6 +32,7 @@ struct Process {
   // The mapping file's last choice. Its layer follows the policy's stack, and may have switched.
   const Blueprint* mapped = nullptr;
   bool warnedOfUnreadable = false;
+  bool warnedOfUnmadeCall = false;
 };
 
 // A thread's call in flight.

@@ -1,8 +1,22 @@
 #include "chaperone/rt_ifc.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
 #include "runtime/context.h"
 
 namespace chaperone {
+namespace {
+
+// These return twice or never, or change what the monitor must know about.
+constexpr std::array kUnmakeable{Sys::fork,      Sys::vfork,        Sys::clone,   Sys::clone3,
+                                 Sys::execve,    Sys::execveat,     Sys::exit,    Sys::exit_group,
+                                 Sys::sigreturn, Sys::rt_sigreturn, Sys::seccomp, Sys::unknown};
+
+}  // namespace
 
 Context& RtIfc::context() const {
   if (context_ == nullptr) {
@@ -52,6 +66,28 @@ std::size_t RtIfc::readMemory(Address from, std::span<char> into) const {
 std::size_t RtIfc::writeMemory(Address into, std::string_view bytes) {
   context().requireRightToAct("writeMemory");
   return context().tracee().write(into, bytes);
+}
+
+std::int64_t RtIfc::makeCall(Sys id, std::initializer_list<CallArgument> arguments) {
+  Context& own = context();
+  own.requireRightToAct("makeCall");
+  std::ignore = own.call();
+  const CallInfo& info = callInfo(id);
+  if (std::ranges::find(kUnmakeable, id) != kUnmakeable.end()) {
+    throw Error(fmt::format("makeCall() cannot make {}", info.name));
+  }
+  if (arguments.size() > info.args.size()) {
+    throw Error(fmt::format("makeCall() got {} arguments for {}, which takes {}", arguments.size(),
+                            info.name, info.args.size()));
+  }
+  try {
+    return own.tracee().makeCall(id, arguments);
+  } catch (const ArgumentError& error) {
+    if (!std::exchange(own.process().warnedOfUnmadeCall, true)) {
+      own.report({.message = error.what()});
+    }
+    return -ENOSYS;
+  }
 }
 
 }  // namespace chaperone

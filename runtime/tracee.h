@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -55,6 +56,11 @@ class Tracee {
   virtual void holdDescriptors() = 0;
   virtual void runCall(const RawCall& call, bool reportExit) = 0;
   virtual void answerCall(std::int64_t result) = 0;
+
+  // At a call's entry or exit, as RtIfc::makeCall().
+  virtual std::int64_t makeCall(Sys /*id*/, std::span<const CallArgument> /*arguments*/) {
+    throw ArgumentError(ENOSYS, ArgumentError::Blame::Monitor, "this backend makes no calls");
+  }
 
   // At a call's exit.
   virtual void setResult(std::int64_t result) = 0;

@@ -14,10 +14,21 @@
 namespace chaperone {
 
 Injector::Injector(Task& task)
-    : task_(&task), abi_(task.currentCall().original.abi), saved_(task.registers()) {}
+    : task_(&task),
+      abi_(task.currentCall().original.abi),
+      saved_(task.registers()),
+      isAtEntry_(task.currentCall().isAtEntry) {}
 
 Injector::~Injector() {
-  if (!hasLeftEntry_ || !saved_ || task_->state().isGone) {
+  if (!hasMoved_ || !saved_ || task_->state().isGone) {
+    return;
+  }
+  if (!isAtEntry_) {
+    task_->setRegisters(*saved_);
+    ::ptrace(PTRACE_SETSIGMASK, task_->tid(), sizeof savedMask_, &savedMask_);
+    // The kernel restarts a call only on its way through signal delivery, and another thread may
+    // have taken the signal meanwhile.
+    task_->state().awaitsInterrupt |= isRestartCode(saved_->result());
     return;
   }
   const bool wasAtFilter = !task_->state().call || !task_->state().call->enteredBeforeFilter;
@@ -38,6 +49,14 @@ bool Injector::ownFiltersAllow(const Registers& registers, const SpelledCall& ca
   });
 }
 
+std::string_view Injector::objectionTo(Sys id, const ArgValues& args) const {
+  const std::optional<SpelledCall> call = SpelledCall::encode(*abi_, id, args);
+  if (!call) {
+    return "its ABI lacks the call, or cannot express an argument";
+  }
+  return saved_ && !ownFiltersAllow(*saved_, *call) ? "its own seccomp filter forbids it" : "";
+}
+
 std::int64_t Injector::call(Sys id, const ArgValues& args) {
   if (!saved_ || task_->state().isGone) {
     return -ESRCH;
@@ -52,11 +71,14 @@ std::int64_t Injector::call(Sys id, const ArgValues& args) {
 
   Registers registers = *saved_;
   registers.setArguments(*abi_, call->registers());
-  if (!std::exchange(hasLeftEntry_, true)) {
+  const bool isFirst = !std::exchange(hasMoved_, true);
+  if (isFirst) {
     // No handler may run while the registers are ours.
     const std::uint64_t everySignal = ~std::uint64_t{0};
     ::ptrace(PTRACE_GETSIGMASK, task_->tid(), sizeof savedMask_, &savedMask_);
     ::ptrace(PTRACE_SETSIGMASK, task_->tid(), sizeof everySignal, &everySignal);
+  }
+  if (isFirst && isAtEntry_) {
     registers.setCallNumber(call->raw.number);
     task_->setRegisters(registers);
   } else if (!enter(registers, call->raw.number)) {

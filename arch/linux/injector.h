@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
 #include "arch/linux/kernel_call.h"
 #include "arch/linux/registers.h"
@@ -10,8 +11,8 @@ namespace chaperone {
 
 class Task;
 
-// Makes a thread that is stopped at a call's entry run calls of ours. When the scope ends, the
-// thread is back at that entry. A thread that strays from the plan is killed.
+// Makes a thread that is stopped at a call's entry or exit run calls of ours. When the scope ends,
+// the thread is back there. A thread that strays from the plan is killed.
 class Injector {
  public:
   explicit Injector(Task& task);
@@ -25,6 +26,9 @@ class Injector {
   // the program's own filters would object.
   std::int64_t call(Sys id, const ArgValues& args);
 
+  // Why call() would run nothing; empty if it would run this.
+  [[nodiscard]] std::string_view objectionTo(Sys id, const ArgValues& args) const;
+
  private:
   [[nodiscard]] bool ownFiltersAllow(const Registers& registers, const SpelledCall& call) const;
   bool enter(Registers registers, int number);
@@ -35,7 +39,8 @@ class Injector {
   const AbiTable* abi_;
   std::optional<Registers> saved_;
   std::uint64_t savedMask_ = 0;
-  bool hasLeftEntry_ = false;
+  bool isAtEntry_;
+  bool hasMoved_ = false;
 };
 
 }  // namespace chaperone

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <thread>
 
 #include "arch/linux/proc_files.h"
 #include "arch/linux/task.h"
@@ -14,6 +15,7 @@ using namespace std::chrono_literals;
 
 constexpr Clock::duration kFirstCheck = 100us;
 constexpr Clock::duration kLongestCheck = 5ms;
+constexpr Clock::duration kLongestAwait = 1s;
 
 // Unlinking counts, since a name can be made anew where a link was. Making or removing a directory
 // does not: the resolver takes a missing one for an empty one.
@@ -119,6 +121,18 @@ void NameGate::leave(const Task& task) {
 void NameGate::forget(const Task& task) {
   leave(task);
   std::erase_if(waiting_, [&](const Visitor& visitor) { return visitor.task == &task; });
+}
+
+void NameGate::awaitThoseInside(const Task& caller) const {
+  const Clock::time_point limit = Clock::now() + kLongestAwait;
+  for (const Visitor& visitor : inside_) {
+    while (visitor.task != &caller && Clock::now() < limit) {
+      if (const char state = stateOf(visitor.task->tid()); state != 'R' && state != 'D') {
+        break;
+      }
+      std::this_thread::sleep_for(kFirstCheck);
+    }
+  }
 }
 
 void NameGate::dismissSleepers() {

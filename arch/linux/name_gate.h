@@ -34,6 +34,10 @@ class NameGate {
   void leave(const Task& task);
   void forget(const Task& task);
 
+  // For a change that the monitor makes itself and so cannot queue: returns once the calls inside
+  // have stopped or gone to sleep.
+  void awaitThoseInside(const Task& caller) const;
+
   // While some wait, those inside must be checked for sleep.
   [[nodiscard]] Deadline nextCheck() const { return waiting_.empty() ? Deadline{} : nextCheck_; }
   void dismissSleepers();

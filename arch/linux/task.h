@@ -56,6 +56,7 @@ class Task final : public Tracee {
   void holdDescriptors() override;
   void runCall(const RawCall& call, bool reportExit) override;
   void answerCall(std::int64_t result) override;
+  std::int64_t makeCall(Sys id, std::span<const CallArgument> arguments) override;
   void setResult(std::int64_t result) override { state_.newResult = result; }
   void suppressSignal() override { state_.signalToDeliver = 0; }
 

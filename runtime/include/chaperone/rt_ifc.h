@@ -12,6 +12,7 @@
 
 #include "chaperone/api.h"
 #include "chaperone/call.h"
+#include "chaperone/call_argument.h"
 #include "chaperone/event.h"
 
 namespace chaperone {
@@ -82,6 +83,16 @@ class CHAPERONE_API RtIfc {
   // For pointers that the table does not describe. Not locked. Return the bytes transferred.
   [[nodiscard]] std::size_t readMemory(Address from, std::span<char> into) const;
   std::size_t writeMemory(Address into, std::string_view bytes);
+
+  // In an entry or exit handler: makes the calling thread run a system call, with the program's
+  // rights, and returns the result or -errno. Arguments are those of the call table, on every ABI;
+  // missing ones are 0. No supervisor sees or checks the call, and no signal handler runs.
+  //
+  // The whole monitor waits for it, so it MUST NOT BE A CALL THAT CAN BLOCK.
+  //
+  // -ENOSYS means that it was not made, as when the program's own seccomp filter forbids it; the
+  // first time in a process, a note names the cause. -ESRCH means that the thread has died.
+  std::int64_t makeCall(Sys id, std::initializer_list<CallArgument> arguments);
 
  private:
   friend class Context;

@@ -64,6 +64,7 @@ void Blueprint::configure(Setup& setup) {
   prototype_ = plugin_->create();
   prototype_->configure(setup);
   role_ = setup.role();
+  preloads_ = setup.preloads();
   entries_ = std::move(setup.entries());
   exits_ = std::move(setup.exits());
 }

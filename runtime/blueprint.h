@@ -22,6 +22,7 @@ class Blueprint {
   [[nodiscard]] const Subscription& entries() const { return entries_; }
   [[nodiscard]] const Subscription& exits() const { return exits_; }
   [[nodiscard]] Supervisor& prototype() const { return *prototype_; }
+  [[nodiscard]] const std::vector<std::string>& preloads() const { return preloads_; }
 
   // The calls that must stop for it.
   [[nodiscard]] Subscription stops() const;
@@ -44,6 +45,7 @@ class Blueprint {
   Role role_ = Role::Confine;
   Subscription entries_;
   Subscription exits_;
+  std::vector<std::string> preloads_;
 };
 
 }  // namespace chaperone

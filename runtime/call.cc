@@ -21,6 +21,11 @@ std::optional<std::size_t> Call::findArg(std::string_view name) const {
   return std::nullopt;
 }
 
+std::int64_t Call::value(std::size_t index) const {
+  state_->turn().guarded.set(index);
+  return state_->value(index);
+}
+
 bool Call::isRecheck() const { return state_->turn().isRecheck; }
 
 void Call::skipExit() { state_->turn().skipsExit = true; }

@@ -29,6 +29,7 @@ Context CallDispatch::context(LayerPtr layer) const {
 void CallDispatch::enter(const RawCall& raw, EntryOptions options) {
   call_->state.begin(*tracee_, raw);
   call_->answer.reset();
+  call_->isDenied = false;
   call_->awaitsExit = false;
   call_->participants.clear();
   for (const LayerPtr& layer : process_->layers) {
@@ -43,10 +44,26 @@ void CallDispatch::enter(const RawCall& raw, EntryOptions options) {
   if (!call_->answer) {
     release(options);
   }
+  announceVerdict();
   if (call_->answer) {
     call_->state.finish(*call_->answer, false);
     runExits();
     tracee_->answerCall(call_->state.result());
+  } else if (!call_->awaitsExit) {
+    call_->participants.clear();
+  }
+}
+
+void CallDispatch::announceVerdict() {
+  Call call(call_->state);
+  for (const Participant& participant : call_->participants) {
+    if (participant.hasRun) {
+      // The call is on its way, so this hook has none to act on.
+      Context(*services_, *process_, tracee_, participant.layer).run([&](Supervisor& object) {
+        call_->state.beginTurn({.mayChange = false});
+        object.onVerdict(call, call_->isDenied);
+      });
+    }
   }
 }
 
@@ -129,9 +146,6 @@ void CallDispatch::release(EntryOptions options) {
       state.prepareForExit();
     }
     tracee_->runCall(staged, call_->awaitsExit);
-    if (!call_->awaitsExit) {
-      call_->participants.clear();
-    }
   } catch (const ArgumentError& error) {
     call_->awaitsExit = false;
     context().refuse(error);

@@ -27,6 +27,7 @@ class CallDispatch {
   void runEntry(Participant& participant);
   void recheck();
   void release(EntryOptions options);
+  void announceVerdict();
   void runExits();
   [[nodiscard]] Context context(LayerPtr layer = nullptr) const;
 

@@ -25,8 +25,7 @@ std::vector<std::string> Catalog::bundledNames() const {
 }
 
 std::string Catalog::locate(std::string_view supervisor) const {
-  if (supervisor.find('/') != std::string_view::npos || supervisor.ends_with(".so") ||
-      supervisor.ends_with(".sup")) {
+  if (supervisor.find('/') != std::string_view::npos || supervisor.ends_with(".so")) {
     return supervisor.starts_with('/') ? std::string(supervisor)
                                        : fmt::format("{}/{}", startDirectory_, supervisor);
   }
@@ -43,6 +42,19 @@ std::string Catalog::locate(std::string_view supervisor) const {
                           listNames(std::vector<std::string_view>(names.begin(), names.end()))));
 }
 
+Plugin Catalog::loadFile(std::string_view supervisor) {
+  if (!supervisor.ends_with(".sup")) {
+    return loadPlugin(locate(supervisor));
+  }
+  if (!compileSpec_) {
+    throw Error(fmt::format("{} is a spec; compile it with specc first", supervisor));
+  }
+  // dlopen(3) knows a library by its name, so the descriptor's number must stay taken.
+  const Descriptor& library =
+      specLibraries_.emplace_back(compileSpec_(startDirectory_, std::string(supervisor)));
+  return loadPlugin(fmt::format("/proc/self/fd/{}", library.get()));
+}
+
 void Catalog::add(Plugin plugin) {
   const std::string name(plugin.name);
   plugins_.emplace(name, std::move(plugin));
@@ -51,14 +63,18 @@ void Catalog::add(Plugin plugin) {
 const Plugin& Catalog::load(std::string_view supervisor) {
   auto found = plugins_.find(supervisor);
   if (found == plugins_.end()) {
-    found = plugins_.emplace(supervisor, loadPlugin(locate(supervisor))).first;
+    found = plugins_.emplace(supervisor, loadFile(supervisor)).first;
   }
   return found->second;
 }
 
 const Blueprint& Catalog::configure(std::string_view supervisor, const Settings& settings) {
-  return *blueprints_.emplace_back(
+  const Blueprint& blueprint = *blueprints_.emplace_back(
       std::make_unique<Blueprint>(load(supervisor), settings, startDirectory_));
+  for (const std::string& next : blueprint.preloads()) {
+    load(next);
+  }
+  return blueprint;
 }
 
 const Blueprint& Catalog::configureOnce(std::string_view supervisor, const Settings& settings) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -9,6 +10,7 @@
 
 #include "chaperone/plugin.h"
 #include "runtime/blueprint.h"
+#include "runtime/descriptor.h"
 
 namespace chaperone {
 
@@ -25,6 +27,10 @@ class Catalog {
   // Makes a supervisor that is linked into this program known under its own name.
   void add(Plugin plugin);
 
+  // Returns the library for a spec that is named from a start directory.
+  using SpecCompiler = std::function<Descriptor(const std::string&, const std::string&)>;
+  void setSpecCompiler(SpecCompiler compiler) { compileSpec_ = std::move(compiler); }
+
   const Plugin& load(std::string_view supervisor);
 
   // Each call makes a new one, with shared state of its own.
@@ -39,9 +45,12 @@ class Catalog {
 
  private:
   [[nodiscard]] std::string locate(std::string_view supervisor) const;
+  Plugin loadFile(std::string_view supervisor);
 
   std::string bundledDirectory_;
   std::string startDirectory_;
+  SpecCompiler compileSpec_;
+  std::vector<Descriptor> specLibraries_;
   std::map<std::string, Plugin, std::less<>> plugins_;
   std::vector<std::unique_ptr<Blueprint>> blueprints_;
   std::map<std::pair<std::string, Settings>, const Blueprint*> configured_;

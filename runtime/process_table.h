@@ -48,6 +48,7 @@ struct PendingCall {
   CallState state;
   std::vector<Participant> participants;
   std::optional<std::int64_t> answer;  // the first abort, fake or kill
+  bool isDenied = false;
   bool awaitsExit = false;
   std::string execTarget;
 };

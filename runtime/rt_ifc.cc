@@ -59,6 +59,17 @@ std::string RtIfc::resolve(std::string_view path, bool followLast) const {
   return context().tracee().resolve({.path = path, .followLast = followLast}, false).path;
 }
 
+OpenFile RtIfc::descriptor(int fd) const {
+  if (fd < 0) {
+    return {};
+  }
+  Resolution found =
+      context().tracee().resolve({.directory = fd, .emptyNamesDirectory = true}, false);
+  return found.error == 0 ? OpenFile{std::move(found.path), found.facts} : OpenFile{};
+}
+
+SocketAddress RtIfc::localAddress(int fd) const { return context().tracee().localAddress(fd); }
+
 std::size_t RtIfc::readMemory(Address from, std::span<char> into) const {
   return context().tracee().read(from, into);
 }

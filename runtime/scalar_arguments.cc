@@ -1,5 +1,7 @@
 // Integer, and what all argument classes share.
 
+#include <cerrno>
+
 #include "chaperone/arguments.h"
 #include "runtime/call_state.h"
 
@@ -32,11 +34,18 @@ void Integer::lockVal() {
       info().meaning == IntMeaning::Descriptor || info().meaning == IntMeaning::DirDescriptor;
   if (state().beginLock(index()) && isDescriptor) {
     state().tracee().holdDescriptors();
+    state().arg(index()).resolutionIsHeld = true;
   }
 }
 
 std::string Integer::path() const {
-  return state().tracee().descriptorPath(static_cast<int>(get()));
+  std::string path = state().tracee().descriptorPath(static_cast<int>(get()));
+  // No lock keeps a number free: another thread could open any file under it before the call runs.
+  const bool mayBeFree = index() == kResultIndex || get() < 0 || info().name == "newfd";
+  if (path.empty() && !mayBeFree && state().arg(index()).resolutionIsHeld) {
+    state().doom(EBADF);
+  }
+  return path;
 }
 
 }  // namespace chaperone

@@ -45,6 +45,7 @@ class Tracee {
   virtual Resolution resolve(const PathQuery& query, bool hold) = 0;
   virtual std::string absolutePath(const PathQuery& query) = 0;
   virtual std::string descriptorPath(int fd) = 0;
+  virtual SocketAddress localAddress(int /*fd*/) { return {}; }
 
   virtual void sendSignal(int signal) = 0;
 

@@ -100,10 +100,12 @@ class ConfinementGuard : public Supervisor {
   }
 
  private:
-  // Ring operations skip seccomp, and uselib maps at a fixed address. Programs expect kernels
-  // without these and fall back, so this is no denial worth a line.
+  // Ring operations skip seccomp, uselib maps at a fixed address, and a handle opens a file by no
+  // name that could be checked. Programs expect kernels without these and fall back, so this is no
+  // denial worth a line.
   static constexpr std::array kAbsentCalls{Sys::io_uring_setup, Sys::io_uring_enter,
-                                           Sys::io_uring_register, Sys::uselib};
+                                           Sys::io_uring_register, Sys::uselib,
+                                           Sys::open_by_handle_at};
 };
 
 }  // namespace

@@ -50,6 +50,7 @@ class Task final : public Tracee {
   Resolution resolve(const PathQuery& query, bool hold) override;
   std::string absolutePath(const PathQuery& query) override;
   std::string descriptorPath(int fd) override;
+  SocketAddress localAddress(int fd) override;
   void sendSignal(int signal) override;
   void watch(const Subscription& calls) override;
   Slot stage(std::size_t size) override;

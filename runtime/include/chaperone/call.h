@@ -31,6 +31,9 @@ class CHAPERONE_API Call {
   }
   [[nodiscard]] std::optional<std::size_t> findArg(std::string_view name) const;
 
+  // Any argument as a number: an Integer's value, or the address that the program passed.
+  [[nodiscard]] std::int64_t value(std::size_t index) const;
+
   // True when an entry handler runs again, because a later supervisor rewrote what it guarded.
   [[nodiscard]] bool isRecheck() const;
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 namespace chaperone {
 
@@ -14,6 +15,12 @@ struct FileFacts {
   std::uint64_t size = 0;
   std::uint64_t device = 0;
   std::uint64_t inode = 0;
+};
+
+// What is behind a descriptor. If it is not open, the path is empty and nothing exists.
+struct OpenFile {
+  std::string path;  // absolute, or a name such as "pipe:[42]"
+  FileFacts facts;
 };
 
 }  // namespace chaperone

@@ -80,6 +80,10 @@ class CHAPERONE_API RtIfc {
   // Resolves a name of the supervisor's own, as Path::resolved() does for the program's.
   [[nodiscard]] std::string resolve(std::string_view path, bool followLast = true) const;
 
+  // Of the calling thread's descriptors. Lock the argument first, if a verdict depends on these.
+  [[nodiscard]] OpenFile descriptor(int fd) const;
+  [[nodiscard]] SocketAddress localAddress(int fd) const;  // empty if it is no socket
+
   // For pointers that the table does not describe. Not locked. Return the bytes transferred.
   [[nodiscard]] std::size_t readMemory(Address from, std::span<char> into) const;
   std::size_t writeMemory(Address into, std::string_view bytes);

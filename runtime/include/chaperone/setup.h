@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "chaperone/api.h"
 #include "chaperone/subscription.h"
@@ -49,6 +50,11 @@ class CHAPERONE_API Setup {
   Subscription& entries() { return entries_; }
   Subscription& exits() { return exits_; }
 
+  // Loads a supervisor now that switchTo() may name later: a wrong name then stops the start, and
+  // the program cannot replace the file.
+  void preload(std::string_view supervisor) { preloads_.emplace_back(supervisor); }
+  [[nodiscard]] const std::vector<std::string>& preloads() const { return preloads_; }
+
   void setRole(Role role) { role_ = role; }
   [[nodiscard]] Role role() const { return role_; }
 
@@ -57,6 +63,7 @@ class CHAPERONE_API Setup {
   std::string startDirectory_;
   Subscription entries_;
   Subscription exits_;
+  std::vector<std::string> preloads_;
   Role role_ = Role::Confine;
 };
 

@@ -46,6 +46,9 @@ class CHAPERONE_API Supervisor : public RtIfc {
   virtual void any_entry(Call& /*call*/) {}
   virtual void any_exit(Call& /*call*/, Integer& /*result*/) {}
 
+  // For a supervisor whose entry handler ran, once all of them have. A faked call is not denied.
+  virtual void onVerdict(Call& /*call*/, bool /*isDenied*/) {}
+
   virtual void onSignal(Signal& /*signal*/) {}
   virtual void onFork(int /*parentPid*/) {}  // on the child's copy, before the child runs
   virtual void onExec() {}                   // before a new program's first instruction; at attach

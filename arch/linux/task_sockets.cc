@@ -1,0 +1,43 @@
+// Task::localAddress().
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <cerrno>
+
+#include "arch/linux/task.h"
+#include "runtime/descriptor.h"
+
+namespace chaperone {
+
+SocketAddress Task::localAddress(int fd) {
+  const Resolution file =
+      fd < 0 ? Resolution{} : resolve({.directory = fd, .emptyNamesDirectory = true}, false);
+  if (!file.path.starts_with("socket:")) {
+    return {};
+  }
+
+  constexpr int kPidfdThread = O_EXCL;  // since Linux 6.9
+  Descriptor owner(static_cast<int>(::syscall(SYS_pidfd_open, tid_, kPidfdThread)));
+  if (!owner) {
+    owner = Descriptor(static_cast<int>(::syscall(SYS_pidfd_open, pid(), 0)));
+  }
+  const Descriptor socket(static_cast<int>(::syscall(SYS_pidfd_getfd, owner.get(), fd, 0)));
+
+  // A thread may have another descriptor table than its process's first thread.
+  struct stat status{};
+  sockaddr_storage address{};
+  socklen_t size = sizeof address;
+  if (::fstat(socket.get(), &status) != 0 || status.st_ino != file.facts.inode) {
+    throw ArgumentError(EPERM, ArgumentError::Blame::Monitor,
+                        "cannot look at a socket: pidfd_getfd is refused");
+  }
+  if (::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &size) != 0) {
+    return {};
+  }
+  return SocketAddress({reinterpret_cast<const char*>(&address), size});
+}
+
+}  // namespace chaperone

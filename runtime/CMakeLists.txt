@@ -11,6 +11,16 @@ add_library(chaperone_runtime OBJECT ${sources} ${CHAPERONE_GENERATED_RUNTIME_SO
 target_include_directories(chaperone_runtime PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(chaperone_runtime PUBLIC chaperone_headers fmt::fmt ${CMAKE_DL_LIBS})
 
+# Parsing these takes half of a typical file's time. A target with the same options can share them
+# through REUSE_FROM.
+target_precompile_headers(chaperone_runtime PRIVATE
+  <algorithm> <array> <chrono> <deque> <functional> <map> <memory> <optional> <span> <string>
+  <system_error> <unordered_map> <variant> <vector> <fmt/format.h>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+  # With a precompiled <string>, GCC 12 sees overruns in the move of any long string.
+  target_compile_options(chaperone_runtime PUBLIC -Wno-array-bounds -Wno-stringop-overread)
+endif()
+
 # The headers for building a supervisor outside this project: links in the build directory, so that
 # they never go stale, and copies in an install prefix.
 file(GLOB public_headers CONFIGURE_DEPENDS include/chaperone/*.h)

@@ -31,7 +31,7 @@ def stage():
         yield stage_build(build, Path(scratch).resolve() / "prefix")
 
 
-@pytest.fixture(params=["root", "user"])
+@pytest.fixture(params=[pytest.param("root", marks=pytest.mark.as_root), "user"])
 def box(request, stage):
     am_root = os.geteuid() == 0
     if request.param == "root" and not am_root:

@@ -10,9 +10,12 @@ import os
 import shlex
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+
+from tidy_batch import JoinedText, split_into_batches
 
 CLANG_TIDY = "clang-tidy-19"
 # The commands are GCC's, and Clang does not know all of its warnings.
@@ -55,25 +58,67 @@ def fingerprint(unit: Unit, inputs: list[str]) -> str:
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()
 
 
-def check(build: Path, unit: Unit) -> bool:
-    stamp = build / "tidy-stamps" / hashlib.sha256(bytes(unit.source)).hexdigest()
-    if stamp.exists():
-        passed, _, listed = stamp.read_text().partition("\n")
-        if passed == fingerprint(unit, listed.splitlines()):
-            return True
+def stamp_of(build: Path, unit: Unit) -> Path:
+    return build / "tidy-stamps" / hashlib.sha256(bytes(unit.source)).hexdigest()
 
-    # Taken first, so that an edit during the run is not recorded as checked.
-    inputs = find_inputs(unit)
-    checked = fingerprint(unit, inputs)
-    tidy = subprocess.run(
-        [CLANG_TIDY, *OPTIONS, "-p", build, unit.source], capture_output=True, text=True
-    )
-    if tidy.returncode != 0:
-        print(tidy.stdout or tidy.stderr, end="", flush=True)
+
+def has_passed(build: Path, unit: Unit) -> bool:
+    stamp = stamp_of(build, unit)
+    if not stamp.exists():
         return False
-    stamp.parent.mkdir(exist_ok=True)
-    stamp.write_text("\n".join([checked, *inputs]))
+    passed, _, listed = stamp.read_text().partition("\n")
+    return passed == fingerprint(unit, listed.splitlines())
+
+
+def find_faults(build: Path, sources: list[Path]) -> str:
+    """The batch poses as its first source, and so gets that one's command and configuration."""
+    joined = JoinedText(sources)
+    with tempfile.TemporaryDirectory() as scratch:
+        text, overlay = Path(scratch, "text"), Path(scratch, "overlay")
+        text.write_text(joined.text)
+        entry = {"type": "file", "name": str(sources[0]), "external-contents": str(text)}
+        overlay.write_text(json.dumps({"version": 0, "use-external-names": False, "roots": [entry]}))
+        tidy = subprocess.run(
+            [CLANG_TIDY, *OPTIONS, f"--vfsoverlay={overlay}", "-p", build, sources[0]],
+            capture_output=True,
+            text=True,
+        )
+    if tidy.returncode == 0:
+        return ""
+    return joined.relocate(tidy.stdout or tidy.stderr or f"{CLANG_TIDY} died on {sources[0]}\n")
+
+
+def check(build: Path, batch: list[Unit]) -> bool:
+    # Taken first, so that an edit during the run is not recorded as checked.
+    inputs = [find_inputs(unit) for unit in batch]
+    stamps = ["\n".join([fingerprint(*pair), *pair[1]]) for pair in zip(batch, inputs)]
+    report = find_faults(build, [unit.source for unit in batch])
+    if len(batch) > 1 and "[clang-diagnostic-" in report:
+        # The compiler may object only to the sources' being together.
+        half = len(batch) // 2
+        return all([check(build, batch[:half]), check(build, batch[half:])])
+    if report:
+        print(report, end="", flush=True)
+        return False
+    for unit, stamp in zip(batch, stamps):
+        stamp_of(build, unit).parent.mkdir(exist_ok=True)
+        stamp_of(build, unit).write_text(stamp)
     return True
+
+
+def make_batches(units: list[Unit]) -> list[list[Unit]]:
+    """Joins C++ sources of one folder and the same options. The largest batches come first."""
+    groups: dict[tuple[Path, str], dict[Path, Unit]] = {}
+    for unit in units:
+        options = unit.command.partition(" -o ")[0]
+        place = unit.source.parent if unit.source.suffix == ".cc" else unit.source
+        groups.setdefault((place, options), {})[unit.source] = unit
+    batches = [
+        [group[source] for source in sources]
+        for group in groups.values()
+        for sources in split_into_batches(list(group))
+    ]
+    return sorted(batches, key=len, reverse=True)
 
 
 def main(build: Path, sources: list[Path]) -> int:
@@ -86,9 +131,10 @@ def main(build: Path, sources: list[Path]) -> int:
     for source in unbuilt:
         print(f"{source}: no target compiles this file, so it cannot be checked")
 
+    built = [units[source] for source in sources if source in units]
+    batches = make_batches([unit for unit in built if not has_passed(build, unit)])
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        built = [units[source] for source in sources if source in units]
-        results = list(pool.map(functools.partial(check, build), built))
+        results = list(pool.map(functools.partial(check, build), batches))
     return 0 if all(results) and not unbuilt else 1
 
 

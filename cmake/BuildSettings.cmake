@@ -36,6 +36,12 @@ find_program(CCACHE_PROGRAM ccache)
 if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_C_COMPILER_LAUNCHER "${CCACHE_PROGRAM}")
   set(CMAKE_CXX_COMPILER_LAUNCHER "${CCACHE_PROGRAM}")
+  # With its base_dir set, ccache gives the compiler names relative to the build directory.
+  file(RELATIVE_PATH relative_source_dir "${PROJECT_BINARY_DIR}" "${PROJECT_SOURCE_DIR}")
+  string(REGEX REPLACE "/$" "" relative_source_dir "${relative_source_dir}")
+  if(relative_source_dir)
+    add_compile_options("-fmacro-prefix-map=${relative_source_dir}/=")
+  endif()
 endif()
 
 # The build directory and an install prefix share one layout, so that a program finds its

@@ -13,4 +13,8 @@ target_precompile_headers(chaperone REUSE_FROM chaperone_runtime)
 # Only the supervisor interface is exported; Boost's symbols would cost look-ups at start.
 target_link_options(chaperone PRIVATE LINKER:--exclude-libs,libboost_program_options.a)
 
+# The call table has thousands of relocations, which are quicker to read when packed. Binding at
+# start leaves no table of function addresses writable.
+target_link_options(chaperone PRIVATE LINKER:-z,pack-relative-relocs,-z,relro,-z,now)
+
 install(TARGETS chaperone RUNTIME DESTINATION "${CHAPERONE_PROGRAM_DIR}")

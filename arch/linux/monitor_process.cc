@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <climits>
 #include <csignal>
 #include <cstdint>
 #include <string>
@@ -99,6 +100,11 @@ void MonitorProcess::seal() const {
     null = ::open("/dev/null", O_RDWR);
   } while (null >= 0 && null <= STDERR_FILENO);
   ::close(null);
+  // Our directory would keep its file system from being unmounted. One that has lost its name is
+  // known to the supervisors as /proc/self/cwd, so there we stay.
+  if (std::array<char, PATH_MAX> name{}; ::getcwd(name.data(), name.size()) != nullptr) {
+    std::ignore = ::chdir("/");
+  }
   ::prctl(PR_SET_DUMPABLE, 0);
 }
 

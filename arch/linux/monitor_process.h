@@ -11,7 +11,8 @@ class MonitorProcess {
   explicit MonitorProcess(int channel);
 
   // Once the files that the options name have been read: closes what we inherited, but for standard
-  // error, so that no pipe stays open on our account, and makes us non-dumpable.
+  // error, so that no pipe stays open on our account, leaves the working directory, and makes us
+  // non-dumpable.
   void seal() const;
 
  private:

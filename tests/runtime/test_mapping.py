@@ -57,3 +57,11 @@ def test_supervisors_given_with_s_stay_on(box, mapped):
 def test_a_file_from_another_system_reads_the_same(mapped):
     rules = "\ufeffone\tSUP\tmode=count\r\n# a comment\r\n\r\ntwo SUP mode=fake value=7"
     assert mapped(rules, "./one sid exec ./two sid") == ["1", "7"]
+
+
+def test_relative_names_start_where_chaperone_did(box):
+    box.write("bin/one", Path(box.guest("steps")).read_bytes(), mode=0o755)
+    box.write("own.so", Path(box.supervisor("verdicts")).read_bytes())
+    box.write("map", "bin/one own.so mode=fake value=1\n")
+    argv = ["env", "-C", "/", box.dir / "bin/one", "sid"]
+    assert box.run(["--map", "map"], argv).stdout == "1\n"

@@ -62,6 +62,7 @@ void EventLoop::handle(const stop::Start& start) {
   command_ = {.pid = process.pid, .executable = process.executable};
   commandHasStarted_ = start.isRunning;
   if (start.isRunning) {
+    applyMapping(process, *start.tracee, process.executable);
     notify(process, *start.tracee, [](Supervisor& object) { object.onExec(); });
   }
 }

@@ -113,6 +113,16 @@ def test_inject_acts_only_while_it_is_attached(box, ending):
     finish(target)
 
 
+@pytest.mark.parametrize(("glob", "answer"), [("python3*", "EROFS EROFS"), ("other", "ok ok")])
+def test_a_mapping_file_applies_to_the_running_program(box, glob, answer):
+    box.write("map", f"{glob} inject calls=mkdir errno=EROFS\n")
+    target = start(box, MAKER)
+    attachment = Attachment(box, target, ["--map", "map"])
+    assert ask(target) == answer
+    attachment.end()
+    finish(target)
+
+
 @both_endings
 def test_a_process_asleep_in_epoll_wait_notices_nothing(box, ending):
     # Through ctypes, because Python would hide an EINTR.

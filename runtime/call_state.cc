@@ -7,6 +7,8 @@
 
 #include "chaperone/arguments.h"
 #include "runtime/argument_data.h"
+#include "runtime/program_memory.h"
+#include "runtime/restart_code.h"
 
 namespace chaperone {
 namespace {
@@ -28,13 +30,16 @@ void preload(CallState& call, std::size_t index) {
   }
 }
 
-// A length that was lowered after set() cuts the new value, so those who check it must see it cut.
-bool cutToLength(CallState& call, std::size_t index) {
+// A length that changes after set() cuts the new value or pads it with zeros, so those who check
+// it must see it that way. A value that is too large to pad is refused when it is staged.
+bool fitToLength(CallState& call, std::size_t index) {
   const ArgKind kind = call.argInfo(index).kind;
+  const bool isExtensible = kind == ArgKind::Struct && call.raw().layouts.at(index) == nullptr;
   ArgState& arg = call.arg(index);
   Copy& copy = kind == ArgKind::SockAddr ? arg.peer : arg.value;
   const std::uint64_t size = call.statedSize(index);
-  if ((kind != ArgKind::Buffer && kind != ArgKind::SockAddr) || size >= copy.bytes.size()) {
+  if ((kind != ArgKind::Buffer && kind != ArgKind::SockAddr && !isExtensible) ||
+      size == copy.bytes.size() || size > kMaxValueSize) {
     return false;
   }
   copy.bytes.resize(size);
@@ -46,7 +51,7 @@ bool cutToLength(CallState& call, std::size_t index) {
 bool followLength(CallState& call, std::size_t index) {
   ArgState& arg = call.arg(index);
   if (arg.value.replaced || arg.peer.replaced) {
-    return cutToLength(call, index);
+    return fitToLength(call, index);
   }
   arg.value = {.locked = arg.value.locked};
   arg.peer = {.locked = arg.peer.locked};
@@ -112,8 +117,7 @@ void CallState::noteChange(std::size_t index) {
     }
     if (std::cmp_equal(dependent.lengthArg, index) && dependent.kind != ArgKind::Message &&
         followLength(*this, other)) {
-      turn_.changed.set(other);
-      state.resolution.reset();
+      noteChange(other);  // the meaning of openat2's name rests on its structure in turn
     }
     if (state.resolution && state.resolutionIsHeld) {
       doom(state.resolution->error);
@@ -213,6 +217,9 @@ void CallState::finish(std::int64_t result, bool interrupted) {
 
 void CallState::setResult(std::int64_t result) {
   requireRightToChange();
+  if (result != result_ && readsAsRestartCode(result, raw_.wordSize)) {
+    throw Error(fmt::format("the result {} is one of the kernel's restart codes", result));
+  }
   result_ = result;
 }
 

@@ -7,14 +7,12 @@
 #include <csignal>
 
 #include "runtime/call_record.h"
+#include "runtime/restart_code.h"
 
 namespace chaperone {
 namespace {
 
 constexpr std::int64_t kMaxTimerMilliseconds = std::int64_t{1} << 40;
-
-// The kernel keeps these to itself, and would start the call anew instead of failing it.
-constexpr bool isRestartCode(std::int64_t error) { return error >= 512 && error <= 516; }
 
 }  // namespace
 
@@ -55,7 +53,7 @@ bool Context::decide(std::string_view action, std::int64_t answer) {
 }
 
 void Context::abort(int error, std::string_view message, Where where) {
-  if (error < 1 || error > kMaxErrno || isRestartCode(error)) {
+  if (error < 1 || error > kMaxErrno || readsAsRestartCode(-error, sizeof(std::int64_t))) {
     throw Error(fmt::format("abort({}) needs an errno, such as EPERM", error));
   }
   if (decide("abort", -error)) {
@@ -64,6 +62,9 @@ void Context::abort(int error, std::string_view message, Where where) {
 }
 
 void Context::fake(std::int64_t value, Where where) {
+  if (isAtEntry() && readsAsRestartCode(value, call_->state.raw().wordSize)) {
+    throw Error(fmt::format("fake({}) is one of the kernel's restart codes", value));
+  }
   if (decide("fake", value) && services_->log->wantsRewrites()) {
     report({Action::Rewrite, {}, where, true}, value);
   }

@@ -15,6 +15,9 @@ constexpr std::size_t kDataArg = 1;
 
 // The slot is zero-filled, so the bytes end in a NUL and any `room` beyond them is harmless.
 Address stageBytes(CallState& call, std::string_view bytes, std::uint64_t room = 0) {
+  if (room > kMaxValueSize) {
+    throw tooLarge(room);
+  }
   const Slot slot = call.tracee().stage(std::max<std::uint64_t>(bytes.size() + 1, room));
   bytes.copy(slot.bytes.data(), bytes.size());
   return slot.address;

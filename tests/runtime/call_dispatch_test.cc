@@ -1,5 +1,8 @@
 // One call through a stack of supervisors.
 
+#include <fcntl.h>
+#include <linux/openat2.h>
+
 #include <cerrno>
 #include <csignal>
 
@@ -103,6 +106,66 @@ TEST_F(Dispatch, ANewValueIsCheckedAgainWhenItsLengthIsCut) {
   run();
   EXPECT_THAT(trace, ElementsAre("rm -r /tmp/x", "rm -r /"));
   EXPECT_EQ(program.kernelReads(1), "rm -r /");
+}
+
+TEST_F(Dispatch, ANewValueIsCheckedAgainWhenItsLengthIsRaised) {
+  push("rewriter",
+       {.call = Sys::write, .entry = [](Puppet&, Call& call) { call.arg<Buffer>(1).set("abc"); }});
+  push("guard", {.call = Sys::write, .entry = [&](Puppet&, Call& call) {
+                   call.arg<Buffer>(1).lockVal();
+                   trace.emplace_back(call.arg<Buffer>(1).get());
+                 }});
+  push("raiser",
+       {.call = Sys::write, .entry = [](Puppet&, Call& call) { call.arg<Integer>(2).set(5); }});
+  backend.call(program, Sys::write, {1, program.put("ls"), 2});
+  run();
+  EXPECT_THAT(trace, ElementsAre("abc", std::string("abc\0\0", 5)));
+}
+
+TEST_F(Dispatch, ALengthRaisedBeyondAllMeasureFailsTheCall) {
+  push("a", {.call = Sys::write, .entry = [](Puppet&, Call& call) {
+               call.arg<Buffer>(1).set("abc");
+               call.arg<Integer>(2).set(INT64_MAX);
+             }});
+  backend.call(program, Sys::write, {1, program.put("ls"), 2});
+  run();
+  EXPECT_FALSE(program.ran);
+  EXPECT_THAT(events.lines, testing::SizeIs(1));
+}
+
+struct ExtensibleStruct : ScriptedTree {
+  void pushSize(std::int64_t size) {
+    push("resizer", {.call = Sys::openat2,
+                     .entry = [size](Puppet&, Call& call) { call.arg<Integer>(3).set(size); }});
+  }
+  void runOpenat2() {
+    const std::int64_t how = program.put(std::string(2 * sizeof(open_how), '\0'));
+    backend.call(program, Sys::openat2, {AT_FDCWD, program.put("file"), how, sizeof(open_how)});
+    run();
+  }
+};
+
+TEST_F(ExtensibleStruct, ANewOneIsCheckedAgainWhenItsSizeIsCut) {
+  push("rewriter", {.call = Sys::openat2, .entry = [](Puppet&, Call& call) {
+                      call.arg<Struct<open_how>>(2).set({.resolve = RESOLVE_BENEATH});
+                    }});
+  push("guard", {.call = Sys::openat2, .entry = [&](Puppet&, Call& call) {
+                   call.arg<Struct<open_how>>(2).lockVal();
+                   trace.push_back(toText(call.arg<Struct<open_how>>(2).get().resolve));
+                 }});
+  pushSize(offsetof(open_how, resolve));
+  runOpenat2();
+  EXPECT_THAT(trace, ElementsAre(toText(RESOLVE_BENEATH), "0"));
+}
+
+TEST_F(ExtensibleStruct, ANameThatRestsOnItIsCheckedAgainWhenItsSizeChanges) {
+  push("guard", {.call = Sys::openat2, .entry = [&](Puppet&, Call& call) {
+                   call.arg<Path>(1).lockVal();
+                   trace.push_back(call.arg<Path>(1).resolved());
+                 }});
+  pushSize(2 * sizeof(open_how));
+  runOpenat2();
+  EXPECT_THAT(trace, ElementsAre("/file", "/file"));
 }
 
 TEST_F(Dispatch, ARewriteCanMeetAConditionThatFailedBefore) {

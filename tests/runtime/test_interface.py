@@ -1,10 +1,12 @@
 """Subscriptions, verdicts and hooks on real programs."""
 
+import errno
 import signal
+from pathlib import Path
 
 import pytest
 
-from harness.box import Outcome, python
+from harness.box import Outcome, python, sh
 
 NO_PROCESS = 2**30
 
@@ -27,6 +29,21 @@ def test_push_down_saves_stops_and_changes_no_verdict(box, steps, verdicts):
 
 def test_fake_answers_silently(box, steps, verdicts):
     assert box.run(verdicts(mode="fake", value=42), steps("sid")) == Outcome(0, "42\n", "")
+
+
+@pytest.mark.parametrize("mode", ["fake", "result"])
+def test_a_restart_code_is_no_result(box, steps, verdicts, width, mode):
+    def run(value):
+        return box.run(verdicts(mode=mode, value=value), steps("sid"))
+
+    assert run(-errno.EDOM) == Outcome(0, "EDOM\n", "")
+    in_low_half = 2**32 - 512
+    for value in [-512, -516] + ([in_low_half] if width == "32" else []):
+        outcome = run(value)
+        assert (outcome.returncode, outcome.stdout) == (-signal.SIGKILL, "")
+        assert "restart codes" in outcome.stderr
+    if width != "32":
+        assert run(in_low_half) == Outcome(0, f"{in_low_half}\n", "")
 
 
 def test_abort_fails_the_call_and_names_its_rule(box, steps, verdicts):
@@ -81,6 +98,12 @@ def test_a_switch_widens_the_subscription_of_threads_and_children(box, steps, ve
     options = verdicts(mode="switch", to=box.supervisor("rewrite"))
     argv = [*steps(f"{hurdle} thread ppid sid join ppid ( ppid ) exec"), *steps("ppid")]
     assert box.run(options, argv).stdout.split() == ["real", "ESRCH", *["changed"] * 4]
+
+
+def test_a_switch_finds_its_library_from_the_start_directory(box, steps, verdicts):
+    box.write("next.so", Path(box.supervisor("rewrite")).read_bytes())
+    argv = sh('cd / && exec "$@"', *steps("sid ppid"))
+    assert box.run(verdicts(mode="switch", to="next.so"), argv).stdout == "ESRCH\nchanged\n"
 
 
 def test_a_switch_in_a_child_leaves_the_parent_alone(box, steps, verdicts):

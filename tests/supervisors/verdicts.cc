@@ -12,16 +12,19 @@ class Verdicts : public SupIfc {
  public:
   static constexpr std::array<Parameter, 4> kParameters{{
       {"mode", "allow", "what to do"},
-      {"value", "0", "what `fake` returns and `count` starts from"},
+      {"value", "0", "what `fake` and `result` return and `count` starts from"},
       {"only", "0", "if not 0, subscribe to this argument alone"},
       {"to", "", "the supervisor that `switch` hands over to"},
   }};
 
   void configure(Setup& setup) override {
     mode_ = setup.choice("mode", {"allow", "fake", "count", "abort", "kill", "throw", "crash",
-                                  "suppress", "timer", "switch"});
+                                  "suppress", "timer", "switch", "result"});
     value_ = setup.integer("value");
     successor_ = setup.text("to");
+    if (mode_ != "result") {
+      setup.exits() = {};
+    }
     if (const std::int64_t only = setup.integer("only"); only != 0) {
       setup.entries().remove(Sys::getsid);
       setup.entries().add(Sys::getsid, {{.arg = 0, .value = only}});
@@ -47,6 +50,8 @@ class Verdicts : public SupIfc {
       switchTo(successor_);
     }
   }
+
+  void getsid_exit(Integer& /*pid*/, Integer& result) override { result.set(value_); }
 
   void onSignal(Signal& signal) override {
     log("signal {} from {}", signal.number, signal.sender == pid() ? "itself" : "another");

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -110,6 +111,69 @@ static void sendCase(const char* name) {
   showDatagrams(other, "other");
 }
 
+// Sends with sendmmsg(2), whose data the supervisor leaves alone.
+static void receiveCase(const char* name) {
+  const int fd = boundTo("receiver");
+  const int sender = boundTo("short");
+  const struct sockaddr_un to = {AF_UNIX, "receiver"};
+  require(connect(sender, (const struct sockaddr*)&to, sizeof to) == 0, "connect");
+  struct mmsghdr out = {{.msg_iov = in.pieces, .msg_iovlen = 2}};
+  require(sendmmsg(sender, &out, 1, 0) == 1, "sendmmsg");
+
+  char data[64] = "";
+  struct iovec halves[2] = {{data, 3}, {data + 3, 60}};
+  struct sockaddr_un peer = {0};
+  struct mmsghdr got = {{&peer, sizeof peer, halves, 2}};
+  if (strcmp(name, "recvmsg") == 0) {
+    printf("%ld", (long)recvmsg(fd, &got.msg_hdr, 0));
+  } else {
+    const int count = recvmmsg(fd, &got, 1, 0, NULL);
+    printf("%d %u", count, got.msg_len);
+  }
+  printf(" %s from %.*s", data, (int)(got.msg_hdr.msg_namelen - sizeof(sa_family_t)),
+         peer.sun_path);
+}
+
+// The supervisor puts a message's ancillary data in place of the word "control". It leaves the data
+// of sendmmsg(2) alone, so that word gets as far as recvmsg(2).
+static void controlCase(int atSender) {
+  int ends[2];
+  require(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) == 0, "socketpair");
+  union {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(sizeof(int))];
+  } sent = {.bytes = ""}, received[2] = {{.bytes = ""}, {.bytes = ""}};
+  sent.header = (struct cmsghdr){CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
+  memcpy(CMSG_DATA(&sent.header), &ends[0], sizeof(int));
+  char data[64] = "control";
+  struct iovec piece = {data, strlen(data)};
+  struct mmsghdr message = {{NULL, 0, &piece, 1, &sent, sizeof sent}};
+  require(
+      (atSender ? sendmsg(ends[0], &message.msg_hdr, 0) : sendmmsg(ends[0], &message, 1, 0)) > 0,
+      "send");
+
+  piece.iov_len = sizeof data;
+  message.msg_hdr.msg_control = received;
+  message.msg_hdr.msg_controllen = sizeof received;
+  const long size = recvmsg(ends[1], &message.msg_hdr, 0);
+  const char* control = atSender ? sent.bytes : received[0].bytes;
+  printf("%s", size == sizeof sent && memcmp(data, control, sizeof sent) == 0 ? "shown" : data);
+}
+
+// The word lies 8 bytes before a page with each protection in turn.
+static void memoryCase(void) {
+  const long size = sysconf(_SC_PAGESIZE);
+  const int protections[] = {PROT_READ | PROT_WRITE, PROT_READ, PROT_NONE};
+  for (int i = 0; i < 3; ++i) {
+    char* pages = mmap(NULL, 2 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char* text = memcpy(pages + size - 8, "short", 6);
+    require(mprotect(pages + size, size, protections[i]) == 0, "mprotect");
+    const long result = call(SYS_ioctl, -1, 0, (long)text);
+    require(mprotect(pages + size, size, PROT_READ) == 0, "mprotect");
+    printf("%ld:%s;", result, text);
+  }
+}
+
 static void writeCase(const char* name) {
   const int fd = open("file", O_RDWR | O_CREAT | O_TRUNC, 0600);
   const long count = strcmp(name, "write") == 0 ? call(SYS_write, fd, (long)in.text, 5)
@@ -150,6 +214,12 @@ static void sizeCase(const char* name) {
 static void run(const char* name) {
   if (strncmp(name, "send", 4) == 0) {
     sendCase(name);
+  } else if (strncmp(name, "recv", 4) == 0) {
+    receiveCase(name);
+  } else if (strncmp(name, "control", 7) == 0) {
+    controlCase(strcmp(name, "control-sent") == 0);
+  } else if (strcmp(name, "memory") == 0) {
+    memoryCase();
   } else if (strncmp(name, "write", 5) == 0) {
     writeCase(name);
   } else if (strncmp(name, "read", 4) == 0) {

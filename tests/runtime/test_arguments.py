@@ -24,6 +24,12 @@ CASES = {
     "getppid": ("real", "changed"),
     "read": ("5 short", f"{len(LONG)} {LONG}"),
     "readv": ("5 short", f"{len(LONG)} {LONG}"),
+    "recvmsg": ("5 short from short", f"{len(LONG)} {LONG} from ./{LONG}"),
+    "recvmmsg": ("1 5 short from short", f"1 {len(LONG)} {LONG} from ./{LONG}"),
+    "control-sent": ("control", "shown"),
+    "control-received": ("control", "shown"),
+    # readMemory and writeMemory stop where the program itself would.
+    "memory": ("-9:short;" * 3, f"1818:{LONG};1808:{LONG[:8]};808:{LONG[:8]};"),
     "getsockname": ("short", f"./{LONG}"),
     "fstat": ("5 100600", f"{BEYOND_32_BITS} 100600"),
 }

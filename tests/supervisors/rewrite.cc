@@ -26,6 +26,14 @@ void redirect(SockAddr address) {
   }
 }
 
+void rewrite(Message& message) {
+  lengthen(message.data());
+  redirect(message.peer());
+  if (message.data().get() == "control") {
+    message.data().set(message.control());
+  }
+}
+
 class Rewrite : public SupIfc {
  public:
   void mkdir_entry(Path& path, Integer& mode) override {
@@ -44,8 +52,7 @@ class Rewrite : public SupIfc {
     redirect(peer);
   }
   void sendmsg_entry(Integer& /*fd*/, Message& message, Integer& /*flags*/) override {
-    lengthen(message.data());
-    redirect(message.peer());
+    rewrite(message);
   }
   void sendmmsg_entry(Integer& /*fd*/, Message& first, Integer& /*count*/,
                       Integer& /*flags*/) override {
@@ -64,6 +71,16 @@ class Rewrite : public SupIfc {
       argv.set(words);
     }
   }
+  // The result is a hundred times the bytes read, plus the bytes written.
+  void ioctl_entry(Integer& fd, Integer& /*request*/, Buffer& text) override {
+    if (fd.get() != -1) {
+      return;
+    }
+    std::string found(kLong.size(), '\0');
+    const std::size_t read = readMemory(text.address(), found);
+    const std::size_t written = found.starts_with(kShort) ? writeMemory(text.address(), kLong) : 0;
+    fake(static_cast<std::int64_t>((100 * read) + written));
+  }
 
   void getppid_exit(Integer& result) override { result.set(-EDOM); }
   void read_exit(Integer& /*fd*/, Buffer& data, Integer& /*count*/, Integer& /*result*/) override {
@@ -72,6 +89,14 @@ class Rewrite : public SupIfc {
   void readv_exit(Integer& /*fd*/, IoVector& data, Integer& /*count*/,
                   Integer& /*result*/) override {
     lengthen(data);
+  }
+  void recvmsg_exit(Integer& /*fd*/, Message& message, Integer& /*flags*/,
+                    Integer& /*result*/) override {
+    rewrite(message);
+  }
+  void recvmmsg_exit(Integer& /*fd*/, Message& first, Integer& /*count*/, Integer& /*flags*/,
+                     Struct<timespec>& /*timeout*/, Integer& /*result*/) override {
+    rewrite(first);
   }
   void getsockname_exit(Integer& /*fd*/, SockAddr& name, Struct<socklen_t>& /*length*/,
                         Integer& /*result*/) override {

@@ -26,7 +26,7 @@ class EscapeGuard : public Supervisor {
 
   void any_entry(Call& call) override {
     if (call.id() == Sys::clone) {
-      Integer flags = call.arg<Integer>(0);
+      auto flags = call.arg<Integer>(0);
       flags.set(flags.get() & ~std::int64_t{CLONE_UNTRACED});
     } else if (call.id() == Sys::clone3) {
       keepTraced(call.arg<Struct<clone_args>>(0));

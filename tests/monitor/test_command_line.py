@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness.box import Outcome, python, sh
+from harness.marks import mostly_as_user
 
 TOUCH = ["touch", "started"]
 
@@ -106,6 +107,7 @@ def test_a_full_disk_is_reported_and_the_program_goes_on(box):
     assert "No space left" in outcome.stderr
 
 
+@mostly_as_user
 def test_a_library_for_another_abi(box):
     source = """
         #define CHAPERONE_ABI "0-old"

@@ -10,6 +10,7 @@ import pytest
 
 from harness import processes
 from harness.box import PYTHON, Outcome, python, sh
+from harness.marks import mostly_as_user
 from harness.stage import SOURCE_ROOT, open_to_all
 from harness.terminal import CTRL_C, CTRL_D, CTRL_Z, Terminal
 from harness.workloads import write_c_project
@@ -151,12 +152,10 @@ def test_timeout_ends_the_program(wrap):
     assert outcome.returncode == 128 + signal.SIGTERM
 
 
-def test_signals_during_intercepted_calls_do_no_harm(box, wrap):
-    script = "i=0; while [ $i -lt 300 ]; do : | cat | cat || exit; i=$((i + 1)); done; echo $i"
-    argv = ["dash", "-c", script]
-    assert box.native(wrap(argv)) == prints("300\n")
-    if wrap.name == "none":  # the oracle is slow, so it is asked only once
-        assert box.native(argv) == prints("300\n")
+@pytest.mark.parametrize("rounds", [20, pytest.param(300, marks=pytest.mark.slow)])
+def test_signals_during_intercepted_calls_do_no_harm(wrap, rounds):
+    script = "i=0; while [ $i -lt $1 ]; do : | cat | cat || exit; i=$((i + 1)); done; echo $i"
+    assert wrap.like_native(["dash", "-c", script, "dash", rounds]) == prints(f"{rounds}\n")
 
 
 def check_interruptions(box, wrap, argv, expected):
@@ -228,6 +227,7 @@ def test_exec_from_a_second_thread(wrap):
     assert wrap.like_native(python(script)) == prints("replaced\n")
 
 
+@mostly_as_user
 def test_a_parallel_build_makes_the_same_files(box, wrap):
     write_c_project(box)
     outcome = wrap.like_native(sh("make -sB -j8 && cksum *.o program && ./program"))
@@ -302,7 +302,14 @@ def find_tool(name):
     return os.path.realpath(path)
 
 
-@pytest.fixture(scope="session", params=["go", "java", "node", "python"])
+# Each group goes to one worker, so that its program is compiled once.
+RUNTIMES = [
+    pytest.param(name, marks=pytest.mark.xdist_group(name))
+    for name in ("go", "java", "node", "python")
+]
+
+
+@pytest.fixture(scope="session", params=RUNTIMES)
 def busy_program(request, stage):
     """A command that keeps its runtime's threads and signals busy, and prints "200 true"."""
     place = stage.prefix / request.param
@@ -322,6 +329,7 @@ def busy_program(request, stage):
     return argv
 
 
+@mostly_as_user
 @pytest.mark.timeout(180)  # Go's first build compiles its runtime.
 def test_language_runtimes_give_the_same_output(box, wrap, busy_program):
     if box.native(["test", "-x", busy_program[0]]).returncode != 0:

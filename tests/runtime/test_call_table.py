@@ -253,7 +253,7 @@ def test_the_table_knows_every_way_to_name_the_descriptor(name, tmp_path):
         os.close(link)
 
 
-@pytest.mark.parametrize("access", ["public", "private"])
+@pytest.mark.parametrize("access", ["public", pytest.param("private", marks=pytest.mark.slow)])
 def test_a_handler_with_the_wrong_signature_does_not_compile(access, tmp_path):
     assert generate("--output", tmp_path).returncode == 0
     source = f"""#include "chaperone/chaperone.h"
@@ -267,42 +267,49 @@ def test_a_handler_with_the_wrong_signature_does_not_compile(access, tmp_path):
     assert expected in run.stderr
 
 
+BAD_ROWS = [
+    ("calls.tbl", "frob", "expected 'NAME(ARGUMENTS)"),
+    ("calls.tbl", "open(path)", "'open' already has a row"),
+    ("calls.tbl", "frob(x: integer)", "unknown type 'integer'"),
+    ("calls.tbl", "frob(x: *frob)", "unknown structure 'frob'"),
+    ("calls.tbl", "frob(x: int/frob)", "unknown constant set 'frob'"),
+    ("calls.tbl", "frob(fd, fd)", "two arguments are named 'fd'"),
+    ("calls.tbl", "frob(fd, pid, size, mode, path, clock, signal)", "at most 6"),
+    ("calls.tbl", "frob() @files", "unknown class 'files'"),
+    ("calls.tbl", "frob() -> int", "unknown result 'int'"),
+    ("calls.tbl", "frob(fd[null])", "'null' does not apply to 'fd'"),
+    ("calls.tbl", "frob(buf: bytes[len=count])", "no argument is named 'count'"),
+    ("calls.tbl", "frob(buf: bytes[len=path], path)", "'path' is no length"),
+    ("calls.tbl", "frob(buf: bytes[result])", "can only count an output"),
+    ("calls.tbl", "frob(addr: sockaddr)", "'addr' needs len="),
+    ("calls.tbl", "frob(path[at entry])", "two rules for links"),
+    ("calls.tbl", "frob(path[at], flags: int/open)", "AT_SYMLINK_NOFOLLOW is not among"),
+    ("constants.tbl", "flags frob O_CREAT=1", "O_CREAT already has a value"),
+    ("constants.tbl", "flags frob FROB", "FROB has no value"),
+    ("constants.tbl", "flags frob FROB=010", "'010' is not a number"),
+    ("constants.tbl", "flags frob FROB=4/3", "outside its mask"),
+    ("constants.tbl", "flags frob @later", "no set 'later'"),
+    ("i386.abi", "900 frob", "calls.tbl has no 'frob'"),
+    ("i386.abi", "3 read", "keep the rows in order"),
+    ("i386.abi", f"{I386.calls[-1].number} read", "already belongs to"),
+    ("i386.abi", "900 read = write", "'read' has a row of its own"),
+    ("i386.abi", "900 read size=r1", "'read' has no argument 'size'"),
+    ("i386.abi", "900 read buf=r0", "shares a word"),
+    ("i386.abi", "900 read fd=r5", "no word is left for 'buf'"),
+    ("i386.abi", "900 read fd=b0", "needs block=REGISTER"),
+    ("i386.abi", "900 lseek offset=r1", "takes two words"),
+    ("i386.abi", "900 read +stat64", "no argument that the layout 'stat64' fits"),
+    ("i386.layouts", "layout x of tms size 4 a:u64@0", "ends beyond"),
+    ("i386.layouts", "layout x of tms size 8 a:u32@0 b:u32@2", "starts before the end"),
+]
+
+
+# Each case starts the generator, so the default suite takes every fourth.
 @pytest.mark.parametrize(
     ("file", "row", "message"),
     [
-        ("calls.tbl", "frob", "expected 'NAME(ARGUMENTS)"),
-        ("calls.tbl", "open(path)", "'open' already has a row"),
-        ("calls.tbl", "frob(x: integer)", "unknown type 'integer'"),
-        ("calls.tbl", "frob(x: *frob)", "unknown structure 'frob'"),
-        ("calls.tbl", "frob(x: int/frob)", "unknown constant set 'frob'"),
-        ("calls.tbl", "frob(fd, fd)", "two arguments are named 'fd'"),
-        ("calls.tbl", "frob(fd, pid, size, mode, path, clock, signal)", "at most 6"),
-        ("calls.tbl", "frob() @files", "unknown class 'files'"),
-        ("calls.tbl", "frob() -> int", "unknown result 'int'"),
-        ("calls.tbl", "frob(fd[null])", "'null' does not apply to 'fd'"),
-        ("calls.tbl", "frob(buf: bytes[len=count])", "no argument is named 'count'"),
-        ("calls.tbl", "frob(buf: bytes[len=path], path)", "'path' is no length"),
-        ("calls.tbl", "frob(buf: bytes[result])", "can only count an output"),
-        ("calls.tbl", "frob(addr: sockaddr)", "'addr' needs len="),
-        ("calls.tbl", "frob(path[at entry])", "two rules for links"),
-        ("calls.tbl", "frob(path[at], flags: int/open)", "AT_SYMLINK_NOFOLLOW is not among"),
-        ("constants.tbl", "flags frob O_CREAT=1", "O_CREAT already has a value"),
-        ("constants.tbl", "flags frob FROB", "FROB has no value"),
-        ("constants.tbl", "flags frob FROB=010", "'010' is not a number"),
-        ("constants.tbl", "flags frob FROB=4/3", "outside its mask"),
-        ("constants.tbl", "flags frob @later", "no set 'later'"),
-        ("i386.abi", "900 frob", "calls.tbl has no 'frob'"),
-        ("i386.abi", "3 read", "keep the rows in order"),
-        ("i386.abi", f"{I386.calls[-1].number} read", "already belongs to"),
-        ("i386.abi", "900 read = write", "'read' has a row of its own"),
-        ("i386.abi", "900 read size=r1", "'read' has no argument 'size'"),
-        ("i386.abi", "900 read buf=r0", "shares a word"),
-        ("i386.abi", "900 read fd=r5", "no word is left for 'buf'"),
-        ("i386.abi", "900 read fd=b0", "needs block=REGISTER"),
-        ("i386.abi", "900 lseek offset=r1", "takes two words"),
-        ("i386.abi", "900 read +stat64", "no argument that the layout 'stat64' fits"),
-        ("i386.layouts", "layout x of tms size 4 a:u64@0", "ends beyond"),
-        ("i386.layouts", "layout x of tms size 8 a:u32@0 b:u32@2", "starts before the end"),
+        pytest.param(*case, marks=[pytest.mark.slow] if number % 4 else [])
+        for number, case in enumerate(BAD_ROWS)
     ],
 )
 def test_a_bad_row_is_reported_at_its_line(file, row, message, tmp_path):

@@ -3,6 +3,7 @@
 import re
 
 from harness.box import sh
+from harness.marks import mostly_as_user
 from harness.stage import SOURCE_ROOT
 
 
@@ -11,6 +12,7 @@ def first_block(language):
     return re.findall(f"```{language}\n(.*?)```", page, re.DOTALL)[0]
 
 
+@mostly_as_user
 def test_the_example_keeps_one_file_and_lets_the_other_go(box):
     box.write("keep.cc", first_block("cpp"))
     (box.dir / "build").mkdir()

@@ -42,7 +42,7 @@ CONTROL = ("native again", "native")
 WORKLOADS = {
     "tar": Workload(
         ["tar", "cf", "include.tar", "-C", "/usr", "include"],
-        rounds=21,
+        rounds=61,
         comparisons=[CONTROL, ("chaperone", "native")],
     ),
     "start": Workload(

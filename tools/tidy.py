@@ -77,7 +77,8 @@ def find_faults(build: Path, sources: list[Path]) -> str:
         text, overlay = Path(scratch, "text"), Path(scratch, "overlay")
         text.write_text(joined.text)
         entry = {"type": "file", "name": str(sources[0]), "external-contents": str(text)}
-        overlay.write_text(json.dumps({"version": 0, "use-external-names": False, "roots": [entry]}))
+        layout = {"version": 0, "use-external-names": False, "roots": [entry]}
+        overlay.write_text(json.dumps(layout))
         tidy = subprocess.run(
             [CLANG_TIDY, *OPTIONS, f"--vfsoverlay={overlay}", "-p", build, sources[0]],
             capture_output=True,

@@ -65,7 +65,9 @@ std::optional<T> parseHost(int family, std::string_view text) {
 // The 4 or 16 bytes of the host, if the address is long enough for the kernel to take it.
 std::optional<std::string> hostBytes(const SocketAddress& address) {
   const std::string& bytes = address.bytes();
-  if (address.family() == AF_INET && bytes.size() >= sizeof(sockaddr_in)) {
+  // An IPv4 socket takes AF_UNSPEC for AF_INET in a UDP send and in bind(2).
+  if ((address.family() == AF_INET || address.family() == AF_UNSPEC) &&
+      bytes.size() >= sizeof(sockaddr_in)) {
     return store(load<sockaddr_in>(bytes).sin_addr);
   }
   if (address.family() == AF_INET6 && bytes.size() >= kShortestInet6) {
@@ -190,7 +192,8 @@ std::optional<std::string> SocketAddress::host() const {
     return std::nullopt;
   }
   std::array<char, INET6_ADDRSTRLEN> name{};
-  return inet_ntop(family(), bytes->data(), name.data(), name.size());
+  return inet_ntop(bytes->size() == sizeof(in_addr) ? AF_INET : AF_INET6, bytes->data(),
+                   name.data(), name.size());
 }
 
 std::optional<std::string> SocketAddress::unixPath() const {
@@ -222,8 +225,9 @@ bool SocketAddress::isInNetwork(std::string_view block) const {
 }
 
 std::string SocketAddress::text() const {
-  if (const auto name = host()) {
-    if (family() == AF_INET) {
+  const bool isBlank = bytes_.find_first_not_of('\0') >= offsetof(sockaddr_in, sin_zero);
+  if (const auto name = host(); name && !isBlank) {
+    if (family() != AF_INET6) {
       return fmt::format("{}:{}", *name, port().value_or(0));
     }
     const std::uint32_t scope =

@@ -48,6 +48,15 @@ TEST(SocketAddress, HasAHostExactlyWhenTheKernelTakesTheLength) {
   EXPECT_EQ(cut("[::1%7]:80", 24).text(), "[::1]:80");
 }
 
+TEST(SocketAddress, ReadsAnUnspecifiedFamilyAsIpv4) {
+  const SocketAddress address("\0\0"s + SocketAddress::parse("10.2.3.4:53").bytes().substr(2));
+  EXPECT_EQ(address.family(), AF_UNSPEC);
+  EXPECT_EQ(address.port(), 53);
+  EXPECT_TRUE(address.isInNetwork("10.0.0.0/8"));
+  EXPECT_EQ(address.text(), "10.2.3.4:53");
+  EXPECT_EQ(SocketAddress(std::string(16, '\0')).text(), "AF_UNSPEC");
+}
+
 TEST(SocketAddress, FollowsTheRulesForUnixNames) {
   EXPECT_EQ(unixAddress("/no/nul").unixPath(), "/no/nul");
   EXPECT_EQ(unixAddress("/a\0junk"s).unixPath(), "/a");

@@ -21,8 +21,11 @@ class CHAPERONE_API SocketAddress {
 
   [[nodiscard]] const std::string& bytes() const { return bytes_; }
   [[nodiscard]] int family() const;  // AF_UNSPEC if there is none
+
+  // AF_UNSPEC has these too, as IPv4: only connect(2) takes it to mean no address.
   [[nodiscard]] std::optional<int> port() const;
-  [[nodiscard]] std::optional<std::string> host() const;      // numeric, without brackets
+  [[nodiscard]] std::optional<std::string> host() const;  // numeric, without brackets
+
   [[nodiscard]] std::optional<std::string> unixPath() const;  // as passed; not an abstract name
 
   // Takes "10.0.0.0/8", "::1/128" or a bare address. An IPv4-mapped IPv6 address counts as the

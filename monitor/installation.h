@@ -7,4 +7,7 @@ namespace chaperone {
 // The supervisors that were built or installed with this program, seen from the working directory.
 Catalog openCatalog();
 
+// The programs, supervisors and headers of this installation, and the places of the spec cache.
+std::vector<std::string> installedFiles();
+
 }  // namespace chaperone

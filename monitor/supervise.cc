@@ -1,10 +1,14 @@
 // `chaperone run` and `chaperone attach`.
 
+#include "monitor/supervise.h"
+
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <charconv>
 
 #include "arch/linux/guards.h"
+#include "arch/linux/launch_terms.h"
 #include "arch/linux/launcher.h"
 #include "monitor/installation.h"
 #include "monitor/options.h"
@@ -15,15 +19,30 @@
 namespace chaperone {
 namespace {
 
-Policy choosePolicy(const Options& options, Catalog& catalog) {
+Policy choosePolicy(const Options& options, Catalog& catalog, Launch* launch) {
   Policy policy;
   for (const SupervisorChoice& choice : options.supervisors) {
-    policy.stack.push_back(&catalog.configure(choice.name, choice.settings));
+    policy.stack.push_back(&catalog.configure(choice.name, choice.settings, launch));
   }
   if (options.mappingFile) {
     policy.addMappings(*options.mappingFile, catalog);
   }
   return policy;
+}
+
+std::vector<std::string> trustedFiles(const Options& options, std::vector<std::string> files) {
+  std::ranges::move(installedFiles(), std::back_inserter(files));
+  for (const std::optional<std::string>& file : {options.logFile, options.mappingFile}) {
+    if (file) {
+      files.push_back(*file);
+    }
+  }
+  for (const SupervisorChoice& choice : options.supervisors) {
+    if (choice.name.find_first_of("/.") != std::string::npos) {
+      files.push_back(choice.name);
+    }
+  }
+  return files;
 }
 
 int parsePid(const std::vector<std::string>& operands) {
@@ -41,25 +60,33 @@ int parsePid(const std::vector<std::string>& operands) {
 
 }  // namespace
 
+void superviseCommand(std::string_view subcommand, const Options& options,
+                      const std::vector<std::string>& trusted) {
+  if (options.operands.empty()) {
+    throw Error(fmt::format("{} needs a command; see 'chaperone --help'", subcommand));
+  }
+  const Command command(options.operands);
+  execUnderMonitor(command, [&](Handover& handover) {
+    EventLog log(options.logFile);
+    Catalog catalog = openCatalog();
+    Launch launch = plainLaunch(command);
+    launch.trustedFiles = trustedFiles(options, trusted);
+    Policy policy = choosePolicy(options, catalog, &launch);
+    const Guards guards(policy.findConfining() != nullptr ? Guards::Mode::Confining
+                                                          : Guards::Mode::Started);
+    policy.guards = guards.blueprints();
+    PtraceBackend backend(policy.demands(), options.pushDown);
+    handover.startCommand(backend, launch);
+    EventLoop(backend, policy, catalog, log).run();
+  });
+}
+
 int runCommand(Words words) {
   const Options options = parseOptions(words);
   if (options.wantsHelp) {
     return helpCommand({});
   }
-  if (options.operands.empty()) {
-    throw Error("run needs a command; see 'chaperone --help'");
-  }
-  execUnderMonitor(Command(options.operands), [&](Handover& handover) {
-    EventLog log(options.logFile);
-    Catalog catalog = openCatalog();
-    Policy policy = choosePolicy(options, catalog);
-    const Guards guards(policy.findConfining() != nullptr ? Guards::Mode::Confining
-                                                          : Guards::Mode::Started);
-    policy.guards = guards.blueprints();
-    PtraceBackend backend(policy.demands(), options.pushDown);
-    handover.startCommand(backend);
-    EventLoop(backend, policy, catalog, log).run();
-  });
+  superviseCommand("run", options);
 }
 
 int attachCommand(Words words) {
@@ -71,7 +98,7 @@ int attachCommand(Words words) {
   waitForMonitor([&](Handover& handover) {
     EventLog log(options.logFile);
     Catalog catalog = openCatalog();
-    Policy policy = choosePolicy(options, catalog);
+    Policy policy = choosePolicy(options, catalog, nullptr);
     if (const Blueprint* confining = policy.findConfining()) {
       throw Error(fmt::format(
           "{} confines, and attach cannot: it installs no filter and lets the process go; start "

@@ -38,10 +38,10 @@ Setup::Values applySettings(const Plugin& plugin, const Settings& settings) {
 Supervisor::~Supervisor() = default;
 
 Blueprint::Blueprint(const Plugin& plugin, const Settings& settings,
-                     const std::string& startDirectory)
+                     const std::string& startDirectory, Launch* launch)
     : plugin_(&plugin), handlers_(kSysCount) {
   try {
-    Setup setup(applySettings(plugin, settings), startDirectory);
+    Setup setup(applySettings(plugin, settings), startDirectory, launch);
     configure(setup);
   } catch (const std::exception& error) {
     throw Error(fmt::format("{}: {}", plugin.name, error.what()));

@@ -14,7 +14,8 @@ namespace chaperone {
 class Blueprint {
  public:
   // Throws an Error that names the supervisor.
-  Blueprint(const Plugin& plugin, const Settings& settings, const std::string& startDirectory);
+  Blueprint(const Plugin& plugin, const Settings& settings, const std::string& startDirectory,
+            Launch* launch = nullptr);
 
   [[nodiscard]] std::string_view name() const { return plugin_->name; }
   [[nodiscard]] const Plugin& plugin() const { return *plugin_; }

@@ -68,9 +68,10 @@ const Plugin& Catalog::load(std::string_view supervisor) {
   return found->second;
 }
 
-const Blueprint& Catalog::configure(std::string_view supervisor, const Settings& settings) {
+const Blueprint& Catalog::configure(std::string_view supervisor, const Settings& settings,
+                                    Launch* launch) {
   const Blueprint& blueprint = *blueprints_.emplace_back(
-      std::make_unique<Blueprint>(load(supervisor), settings, startDirectory_));
+      std::make_unique<Blueprint>(load(supervisor), settings, startDirectory_, launch));
   for (const std::string& next : blueprint.preloads()) {
     load(next);
   }

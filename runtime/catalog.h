@@ -34,7 +34,8 @@ class Catalog {
   const Plugin& load(std::string_view supervisor);
 
   // Each call makes a new one, with shared state of its own.
-  const Blueprint& configure(std::string_view supervisor, const Settings& settings);
+  const Blueprint& configure(std::string_view supervisor, const Settings& settings,
+                             Launch* launch = nullptr);
 
   // The same one for the same words, so that every process that switches to it shares its state.
   const Blueprint& configureOnce(std::string_view supervisor, const Settings& settings);

@@ -196,11 +196,26 @@ bool Glob::matches(std::string_view absolutePath) const {
   });
 }
 
-// Follows every way of matching at once, so no pattern can make it backtrack.
-bool Glob::stepsMatch(std::string_view rest) const {
-  if (!rest.empty() && rest.front() != '/') {
-    return false;
+std::vector<std::size_t> Glob::progressIn(std::string_view directory) const {
+  const std::string path = std::string(directory) + (directory.ends_with('/') ? "" : "/");
+  std::vector<std::size_t> places;
+  std::size_t prefixStart = steps_.size() + 1;
+  for (const std::string& prefix : prefixes_) {
+    if (prefix.starts_with(path)) {
+      places.push_back(prefixStart + path.size());
+    } else if (path.starts_with(prefix) && path[prefix.size()] == '/') {
+      runSteps(std::string_view(path).substr(prefix.size()), &places);
+    }
+    prefixStart += prefix.size() + 1;
   }
+  std::ranges::sort(places);
+  places.erase(std::ranges::unique(places).begin(), places.end());
+  return places;
+}
+
+// Follows every way of matching at once, so no pattern can make it backtrack. `atEnd` gets the
+// steps that can end with the text.
+std::vector<bool> Glob::runSteps(std::string_view rest, std::vector<std::size_t>* atEnd) const {
   // reached[n]: the steps so far can consume exactly the first n bytes.
   std::vector<bool> reached(rest.size() + 1);
   std::vector<bool> next(reached.size());
@@ -219,9 +234,20 @@ bool Glob::stepsMatch(std::string_view rest) const {
     }
     reached.swap(next);
     if (std::ranges::find(reached, true) == reached.end()) {
-      return false;
+      break;
+    }
+    if (atEnd != nullptr && reached.back()) {
+      atEnd->push_back(static_cast<std::size_t>(&step - steps_.data()));
     }
   }
+  return reached;
+}
+
+bool Glob::stepsMatch(std::string_view rest) const {
+  if (!rest.empty() && rest.front() != '/') {
+    return false;
+  }
+  const std::vector<bool> reached = runSteps(rest, nullptr);
   // A match that ends before a slash is a directory, which covers its contents.
   for (std::size_t n = rest.find('/'); n != kNone; n = rest.find('/', n + 1)) {
     if (reached[n]) {

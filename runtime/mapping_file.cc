@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "chaperone/errors.h"
-#include "runtime/rule_file.h"
+#include "chaperone/rule_file.h"
 
 namespace chaperone {
 namespace {

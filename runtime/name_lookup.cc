@@ -120,6 +120,8 @@ const std::string& Path::entry() const { return lookUp(state(), index()).entry; 
 
 const FileFacts& Path::entryFacts() const { return lookUp(state(), index()).entryFacts; }
 
+bool Path::passesOutsider() const { return lookUp(state(), index()).passesOutsider; }
+
 const std::string& Path::absolute() const {
   std::optional<std::string>& absolute = state().arg(index()).absolute;
   if (!absolute) {
@@ -130,5 +132,9 @@ const std::string& Path::absolute() const {
 }
 
 const std::string& SockAddr::path() const { return lookUp(state(), index()).path; }
+
+const FileFacts& SockAddr::facts() const { return lookUp(state(), index()).facts; }
+
+bool SockAddr::passesOutsider() const { return lookUp(state(), index()).passesOutsider; }
 
 }  // namespace chaperone

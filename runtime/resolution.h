@@ -28,6 +28,8 @@ struct Resolution {
   // to try: it might get further. A missing component is no error where creating it could only
   // make `path` true.
   int error = 0;
+
+  bool passesOutsider = false;  // see Path::passesOutsider()
 };
 
 }  // namespace chaperone

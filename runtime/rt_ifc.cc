@@ -55,6 +55,10 @@ const std::string& RtIfc::executable() const { return context().process().execut
 
 Credentials RtIfc::credentials() const { return context().tracee().credentials(); }
 
+bool RtIfc::isInTree(int pidOrTid) const { return context().tracee().isInTree(pidOrTid); }
+
+std::vector<int> RtIfc::treeProcesses() const { return context().tracee().treeProcesses(); }
+
 std::string RtIfc::resolve(std::string_view path, bool followLast) const {
   return context().tracee().resolve({.path = path, .followLast = followLast}, false).path;
 }

@@ -1,4 +1,4 @@
-#include "runtime/rule_file.h"
+#include "chaperone/rule_file.h"
 
 #include <fmt/format.h>
 
@@ -145,6 +145,29 @@ std::vector<RuleLine> parseRules(std::string_view bytes, std::string_view file) 
     start = end + 1;
   }
   return lines;
+}
+
+std::string quoteField(std::string_view field) {
+  const auto isPlain = [](char c) {
+    return c > ' ' && c <= '~' && c != '"' && c != '\'' && c != '#' && c != '\\';
+  };
+  if (!field.empty() && std::ranges::all_of(field, isPlain)) {
+    return std::string(field);
+  }
+  std::string quoted = "\"";
+  while (!field.empty()) {
+    const auto character = firstCharacter(field);
+    const std::string_view bytes = field.substr(0, character ? character->size : 1);
+    if (!character || isUnsafeToShow(character->code)) {
+      for (const unsigned char byte : bytes) {
+        quoted += fmt::format("\\x{:02x}", byte);
+      }
+    } else {
+      quoted.append(bytes == "\"" || bytes == "\\" ? "\\" : "").append(bytes);
+    }
+    field.remove_prefix(bytes.size());
+  }
+  return quoted + '"';
 }
 
 }  // namespace chaperone

@@ -33,8 +33,17 @@ std::string describeRange(std::int64_t least, std::int64_t most) {
 
 }  // namespace
 
-Setup::Setup(Values values, std::string startDirectory)
-    : values_(std::move(values)), startDirectory_(std::move(startDirectory)) {}
+Setup::Setup(Values values, std::string startDirectory, Launch* launch)
+    : values_(std::move(values)), startDirectory_(std::move(startDirectory)), launch_(launch) {}
+
+Launch& Setup::launch() const {
+  if (launch_ == nullptr) {
+    throw Error(
+        "it sets the terms on which the command starts, so it cannot be attached, mapped or "
+        "switched to; give it to 'chaperone run' with -s");
+  }
+  return *launch_;
+}
 
 const std::string& Setup::text(std::string_view name) const {
   const auto found = values_.find(name);

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "chaperone/address.h"
 #include "chaperone/rt_ifc.h"
@@ -36,6 +37,8 @@ class Tracee {
   [[nodiscard]] virtual int tid() const = 0;
   [[nodiscard]] virtual std::string executable() const = 0;
   [[nodiscard]] virtual Credentials credentials() const = 0;
+  [[nodiscard]] virtual bool isInTree(int id) const { return id == pid() || id == tid(); }
+  [[nodiscard]] virtual std::vector<int> treeProcesses() const { return {pid()}; }
 
   // Both stop at the first page that the program itself could not use.
   virtual std::size_t read(Address from, std::span<char> into) = 0;

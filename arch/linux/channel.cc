@@ -36,6 +36,17 @@ void post(const Descriptor& socket, char mark, std::string_view text) {
   ::send(socket.get(), letter.data(), letter.size(), MSG_NOSIGNAL);
 }
 
+// A message of one byte, with room for one descriptor; see cmsg(3).
+struct Parcel {
+  char mark = kSuccess;
+  iovec data{&mark, 1};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  msghdr header{.msg_iov = &data,
+                .msg_iovlen = 1,
+                .msg_control = control.data(),
+                .msg_controllen = control.size()};
+};
+
 }  // namespace
 
 std::pair<Channel, Channel> Channel::open() {
@@ -52,6 +63,31 @@ std::pair<Channel, Channel> Channel::open() {
 void Channel::send(std::string_view text) const { post(socket_, kSuccess, text); }
 
 void Channel::sendFailure(std::string_view cause) const { post(socket_, kFailure, cause); }
+
+void Channel::sendDescriptor(const Descriptor& file) const {
+  Parcel parcel;
+  const cmsghdr rights{CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
+  const int fd = file.get();
+  std::memcpy(parcel.control.data(), &rights, sizeof rights);
+  std::memcpy(&parcel.control[CMSG_LEN(0)], &fd, sizeof fd);
+  if (::sendmsg(socket_.get(), &parcel.header, MSG_NOSIGNAL) < 0) {
+    throw Error(fmt::format("cannot pass a descriptor to the command: {}", std::strerror(errno)));
+  }
+}
+
+Descriptor Channel::receiveDescriptor() const {
+  Parcel parcel;
+  ssize_t size = 0;
+  do {
+    size = ::recvmsg(socket_.get(), &parcel.header, MSG_CMSG_CLOEXEC);
+  } while (size < 0 && (errno == EINTR || errno == ECONNRESET));
+  if (size <= 0 || parcel.header.msg_controllen < CMSG_LEN(sizeof(int))) {
+    throw Error("the monitor could not pass a descriptor");
+  }
+  int fd = -1;
+  std::memcpy(&fd, &parcel.control[CMSG_LEN(0)], sizeof fd);
+  return Descriptor(fd);
+}
 
 std::string Channel::receive() const {
   std::array<char, kMaxText + 1> letter;

@@ -20,6 +20,10 @@ class Channel {
   // Throws Error if the other side has failed or gone.
   [[nodiscard]] std::string receive() const;
 
+  // A letter of its own kind. Receiving throws Error.
+  void sendDescriptor(const Descriptor& file) const;
+  [[nodiscard]] Descriptor receiveDescriptor() const;
+
   [[nodiscard]] int descriptor() const { return socket_.get(); }
   void close() { socket_.reset(); }
 

@@ -26,6 +26,9 @@ class Command {
   // Throws CommandError.
   explicit Command(std::vector<std::string> words);
 
+  [[nodiscard]] const std::vector<std::string>& words() const { return words_; }
+  [[nodiscard]] const std::string& file() const { return file_; }
+
   // Throws CommandError.
   [[noreturn]] void exec() const;
 

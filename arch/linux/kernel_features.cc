@@ -16,6 +16,7 @@
 #include <cstring>
 
 #include "arch/linux/kernel_call.h"
+#include "arch/linux/landlock.h"
 #include "arch/linux/proc_files.h"
 #include "runtime/descriptor.h"
 
@@ -89,9 +90,13 @@ Feature probeSeals() {
 }
 
 Feature probeLandlock() {
-  const long version = callByTable(Sys::landlock_create_ruleset, 0, 0, 1);
-  return {"Landlock", State::Good,
-          version > 0 ? fmt::format("ABI {}", version) : "absent; the monitor does not need it"};
+  const Fence::Coverage coverage = fenceCoverage();
+  const char* rest = coverage.truncation ? "; the monitor checks signals"
+                                         : "; the monitor checks truncation and signals";
+  return judge("Landlock", coverage.files,
+               fmt::format("ABI {}: plain file access under confine never stops{}", landlockAbi(),
+                           coverage.signals ? "" : rest),
+               State::Weaker, "absent or too old: confine is as strict, but every open stops");
 }
 
 }  // namespace

@@ -14,6 +14,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "arch/linux/launch_terms.h"
 #include "runtime/printable.h"
 
 namespace chaperone {
@@ -99,9 +100,11 @@ void Handover::prepare() {
   process_.emplace(channel_.descriptor());
 }
 
-void Handover::startCommand(PtraceBackend& backend) {
+void Handover::startCommand(PtraceBackend& backend, const Launch& launch) {
+  const LaunchTerms terms(launch);
   process_->seal();
   std::ignore = channel_.receive();
+  terms.send(channel_);
   const BpfProgram filter = backend.adopt(userPid_);
   channel_.send({reinterpret_cast<const char*>(filter.data()), filter.size() * sizeof filter[0]});
   channel_.close();
@@ -141,6 +144,7 @@ void execUnderMonitor(const Command& command, const MonitorMain& monitor) {
   theirs.close();
   ::prctl(PR_SET_PTRACER, std::stol(ours.receive()));  // for Yama; it fails without
   ours.send();
+  acceptLaunchTerms(ours);
   const std::string filter = ours.receive();
   ours.close();
   installFilter(filter);

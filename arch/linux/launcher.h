@@ -6,6 +6,7 @@
 #include "arch/linux/command.h"
 #include "arch/linux/monitor_process.h"
 #include "arch/linux/ptrace_backend.h"
+#include "chaperone/launch.h"
 
 // Splits the process that the user started from its monitor.
 
@@ -20,7 +21,7 @@ class Handover {
   void prepare();
 
   // Once all is ready: traces the user's process and lets it exec the command. Throws Error.
-  void startCommand(PtraceBackend& backend);
+  void startCommand(PtraceBackend& backend, const Launch& launch);
 
   // Traces a running process instead. Throws Error.
   void attach(PtraceBackend& backend, int pid);

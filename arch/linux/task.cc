@@ -3,6 +3,7 @@
 #include <sys/ptrace.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <utility>
@@ -60,6 +61,8 @@ Resolution Task::resolve(const PathQuery& query, bool hold) {
       isSound = !watchDescriptorsOf(*this, owner) && isSound;
     }
     if (isSound) {
+      walk.resolution.passesOutsider =
+          !std::ranges::all_of(walk.descriptorOwners, [&](int owner) { return isInTree(owner); });
       return std::move(walk.resolution);
     }
   }
@@ -70,6 +73,16 @@ std::string Task::absolutePath(const PathQuery& query) {
 }
 
 std::string Task::descriptorPath(int fd) { return chaperone::descriptorPath({pid(), tid_}, fd); }
+
+bool Task::isInTree(int id) const { return tree_->tasks.find(id) != nullptr; }
+
+std::vector<int> Task::treeProcesses() const {
+  std::vector<int> pids;
+  for (const ThreadGroup* group : tree_->tasks.groups()) {
+    pids.push_back(group->pid);
+  }
+  return pids;
+}
 
 void Task::sendSignal(int signal) {
   if (!state_.isGone) {

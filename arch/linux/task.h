@@ -45,6 +45,8 @@ class Task final : public Tracee {
   [[nodiscard]] int tid() const override { return tid_; }
   [[nodiscard]] std::string executable() const override;
   [[nodiscard]] Credentials credentials() const override;
+  [[nodiscard]] bool isInTree(int id) const override;
+  [[nodiscard]] std::vector<int> treeProcesses() const override;
   std::size_t read(Address from, std::span<char> into) override;
   std::size_t write(Address into, std::string_view bytes) override;
   Resolution resolve(const PathQuery& query, bool hold) override;

@@ -1,4 +1,4 @@
-#include "runtime/rule_file.h"
+#include "chaperone/rule_file.h"
 
 #include <gmock/gmock.h>
 #include <unistd.h>

@@ -93,6 +93,10 @@ class CHAPERONE_API Path : public CharPtr {
   [[nodiscard]] const std::string& entry() const;
   [[nodiscard]] const FileFacts& entryFacts() const;
 
+  // Whether the name leads through the open files, working directory or root of a process outside
+  // the tree. The file may then be another than resolved() names here, and no lock holds it.
+  [[nodiscard]] bool passesOutsider() const;
+
   // Absolute, but links may remain. Cheap: for records, not for verdicts.
   [[nodiscard]] const std::string& absolute() const;
 };
@@ -139,6 +143,8 @@ class CHAPERONE_API SockAddr : public Pointer {
 
   // As Path::resolved() for a named Unix socket, else "".
   [[nodiscard]] const std::string& path() const;
+  [[nodiscard]] const FileFacts& facts() const;
+  [[nodiscard]] bool passesOutsider() const;
 };
 
 // The `struct msghdr` of sendmsg(2) and recvmsg(2), or the first one of sendmmsg(2) and

@@ -28,6 +28,10 @@ class CHAPERONE_API Glob {
   // Takes time in proportion to the pattern's length times the path's, at worst.
   [[nodiscard]] bool matches(std::string_view absolutePath) const;
 
+  // How far into the pattern a directory's name leads, as a sorted set of places. Where two
+  // directories that do not match have the same, the same names inside them match.
+  [[nodiscard]] std::vector<std::size_t> progressIn(std::string_view directory) const;
+
  private:
   struct Step {
     enum class Kind : std::uint8_t {
@@ -41,6 +45,7 @@ class CHAPERONE_API Glob {
 
   void addSteps(std::string_view component, bool mayCross);
   [[nodiscard]] bool stepsMatch(std::string_view rest) const;
+  std::vector<bool> runSteps(std::string_view rest, std::vector<std::size_t>* atEnd) const;
 
   std::vector<std::string> prefixes_;  // the spellings of the literal part; the root is ""
   std::vector<Step> steps_;            // what follows it

@@ -77,6 +77,10 @@ class CHAPERONE_API RtIfc {
   [[nodiscard]] const std::string& executable() const;
   [[nodiscard]] Credentials credentials() const;
 
+  // The processes and threads under this monitor that have not ended.
+  [[nodiscard]] bool isInTree(int pidOrTid) const;
+  [[nodiscard]] std::vector<int> treeProcesses() const;
+
   // Resolves a name of the supervisor's own, as Path::resolved() does for the program's.
   [[nodiscard]] std::string resolve(std::string_view path, bool followLast = true) const;
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "chaperone/api.h"
+#include "chaperone/launch.h"
 #include "chaperone/subscription.h"
 
 namespace chaperone {
@@ -34,7 +35,7 @@ class CHAPERONE_API Setup {
  public:
   using Values = std::map<std::string, std::string, std::less<>>;
 
-  Setup(Values values, std::string startDirectory);
+  Setup(Values values, std::string startDirectory, Launch* launch = nullptr);
 
   // A parameter's value. A bad one throws an Error that lists the valid ones.
   [[nodiscard]] const std::string& text(std::string_view name) const;
@@ -45,6 +46,10 @@ class CHAPERONE_API Setup {
                                           std::initializer_list<std::string_view> valid) const;
 
   [[nodiscard]] const std::string& startDirectory() const { return startDirectory_; }
+
+  // How the command starts. Throws Error unless the supervisor was given with -s, for a command
+  // that Chaperone starts.
+  [[nodiscard]] Launch& launch() const;
 
   // These start as exactly what the class overrides. Narrow them to save stops.
   Subscription& entries() { return entries_; }
@@ -61,6 +66,7 @@ class CHAPERONE_API Setup {
  private:
   Values values_;
   std::string startDirectory_;
+  Launch* launch_;
   Subscription entries_;
   Subscription exits_;
   std::vector<std::string> preloads_;

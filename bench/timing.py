@@ -4,7 +4,7 @@ import random
 import statistics
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 Command = Sequence[str]
@@ -32,15 +32,23 @@ def time_once(command: Command, directory: str) -> float:
 
 
 def time_interleaved(
-    commands: Mapping[str, Command], rounds: int, directory: str
+    commands: Mapping[str, Command],
+    rounds: int,
+    directory: str,
+    clean: Callable[[], None] = lambda: None,
 ) -> dict[str, list[float]]:
-    """After a warm-up, runs each command once a round in a new order. They must print little."""
+    """After a warm-up, runs each command once a round in a new order. They must print little.
+
+    `clean` runs after each, and is not timed.
+    """
     for command in commands.values():
         time_once(command, directory)
+        clean()
     samples: dict[str, list[float]] = {name: [] for name in commands}
     for _ in range(rounds):
         for name in random.sample(list(commands), len(commands)):
             samples[name].append(time_once(commands[name], directory))
+            clean()
     return samples
 
 

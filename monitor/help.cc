@@ -11,6 +11,9 @@ int helpCommand(Words /*words*/) {
 
 Usage:
   chaperone run [OPTION]... [--] COMMAND...   start a command under supervision
+  chaperone confine [RULE|OPTION]... [--] COMMAND...
+                                              let it use its inputs and nothing else
+  chaperone learn -o PROFILE [--] COMMAND...  write the rules that a trusted sample needs
   chaperone attach [OPTION]... PID            supervise a running process until Ctrl-C
   chaperone list [SUPERVISOR]...              show supervisors and their parameters
   chaperone doctor                            show what this kernel offers
@@ -23,10 +26,28 @@ Options:
       --log FILE          append events to FILE as JSON Lines, not to standard error
       --no-push-down      test no argument in the kernel's filter (slower; same verdicts)
 
+Rules for confine; each but --home can be repeated:
+      --read PATH         read and run a file or tree
+      --write PATH        change a file or tree, which need not exist yet
+      --deny GLOB         keep these files from the command, even inside a grant
+      --net HOST:PORT     reach a name, an address or a CIDR block; the port may be *
+      --listen [ADDR:]PORT  accept connections, on loopback unless ADDR is given
+      --list DIR          see the names in a tree
+      --create GLOB       make and use new files with such names
+      --home DIR          keep the command's home directory there
+      --env NAME[=VALUE]  keep or set a variable; NAME may end in *
+      --keep-fd N         keep an inherited descriptor
+
+Options for confine:
+      --profile FILE      take rules from a file, one a line: read /srv/data
+      --explain           show every denial, then the rules that would allow them
+      --engine monitor    decide everything in the monitor, with no Landlock
+
 The exit status is the command's own; 125 if Chaperone fails, 126 if the command
 cannot be run, and 127 if it is not found.
 
 Examples:
+  chaperone confine -- pdftotext invoice.pdf -
   chaperone run -s audit -p calls=file -- ls
   chaperone run -s inject -p calls=write -p errno=ENOSPC -p nth=3 -- ./backup
 )");

@@ -27,8 +27,10 @@ struct Subcommand {
   int (*run)(Words);
 };
 
-constexpr std::array<Subcommand, 8> kSubcommands{{
+constexpr std::array<Subcommand, 10> kSubcommands{{
     {"run", runCommand},
+    {"confine", confineCommand},
+    {"learn", learnCommand},
     {"attach", attachCommand},
     {"list", listCommand},
     {"doctor", doctorCommand},
@@ -39,7 +41,7 @@ constexpr std::array<Subcommand, 8> kSubcommands{{
 }};
 
 int dispatch(Words words) {
-  constexpr std::string_view kChoices = "use run, attach, list, doctor or --help";
+  constexpr std::string_view kChoices = "use run, confine, learn, attach, list, doctor or --help";
   if (words.empty()) {
     throw Error(fmt::format("no subcommand; {}", kChoices));
   }

@@ -24,7 +24,7 @@ std::vector<po::option> takeOperands(std::vector<std::string>& words) {
   return operands;
 }
 
-std::vector<po::option> split(std::span<const std::string> words) {
+std::vector<po::option> split(std::span<const std::string> words, std::span<const OwnOption> own) {
   po::options_description known;
   known.add_options()                                 //
       ("supervisor,s", po::value<std::string>(), "")  //
@@ -33,6 +33,10 @@ std::vector<po::option> split(std::span<const std::string> words) {
       ("log", po::value<std::string>(), "")           //
       ("no-push-down", "")                            //
       ("help,h", "");
+  for (const OwnOption& option : own) {
+    option.takesValue ? known.add_options()(option.name, po::value<std::string>(), "")
+                      : known.add_options()(option.name, "");
+  }
   try {
     return po::command_line_parser(std::vector(words.begin(), words.end()))
         .options(known)
@@ -74,9 +78,9 @@ void setOnce(std::optional<std::string>& target, const po::option& option) {
 
 }  // namespace
 
-Options parseOptions(std::span<const std::string> words) {
+Options parseOptions(std::span<const std::string> words, std::span<const OwnOption> own) {
   Options options;
-  for (const po::option& option : split(words)) {
+  for (const po::option& option : split(words, own)) {
     requireValue(option);
     const std::string& key = option.string_key;
     if (key == "supervisor") {
@@ -91,6 +95,8 @@ Options parseOptions(std::span<const std::string> words) {
       options.pushDown = false;
     } else if (key == "help") {
       options.wantsHelp = true;
+    } else if (!key.empty()) {
+      options.own.emplace_back(key, option.value.empty() ? "true" : option.value.front());
     } else {
       options.operands.push_back(option.value.at(0));
     }

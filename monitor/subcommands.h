@@ -10,6 +10,8 @@ namespace chaperone {
 using Words = std::span<const std::string>;
 
 int runCommand(Words words);
+int confineCommand(Words words);
+int learnCommand(Words words);
 int attachCommand(Words words);
 int listCommand(Words words);
 int doctorCommand(Words words);

@@ -3,3 +3,6 @@ foreach(name audit inject)
   chaperone_add_supervisor(${name} SOURCES ${sources})
   install(TARGETS ${name}_supervisor LIBRARY DESTINATION "${CHAPERONE_SUPERVISOR_DIR}")
 endforeach()
+
+add_subdirectory(confine)
+add_subdirectory(learn)

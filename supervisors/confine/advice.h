@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "judge.h"
+
+namespace confine {
+
+// Turns denials into a few rules that would allow them.
+class Advice {
+ public:
+  void add(const Denial& denial);
+
+  // Grouped by directory, with temporary names generalised, and never widened to a directory that
+  // holds other programs' files. If the calls have run, new files that are gone were temporary.
+  [[nodiscard]] std::vector<Rule> rules(bool callsHaveRun) const;
+
+  // The denials that rules() does not answer, in words.
+  [[nodiscard]] std::vector<std::string> unanswered() const;
+
+  [[nodiscard]] std::size_t size() const { return wanted_.size() + hopeless_.size(); }
+
+ private:
+  struct Origin {
+    bool isNew = false;
+    bool isExclusive = false;
+  };
+
+  std::map<std::pair<Word, std::string>, Origin> wanted_;
+  std::set<std::string> hopeless_;
+};
+
+}  // namespace confine

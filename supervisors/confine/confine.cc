@@ -1,0 +1,247 @@
+// Lets a command use its inputs and the system, and nothing else. docs/confine.md is the guide.
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstdio>
+#include <memory>
+
+#include "advice.h"
+#include "chaperone/plugin.h"
+#include "default_grants.h"
+#include "judge.h"
+#include "paths.h"
+
+namespace confine {
+namespace {
+
+using namespace chaperone;
+
+// What the whole tree shares.
+struct Run {
+  Run(Setup& setup, const std::vector<Rule>& rules) : sandbox(setup, rules) {}
+
+  Sandbox sandbox;
+  Duties duties;
+  Subscription judged;
+  bool explains = false;
+  bool reportsDenials = false;
+  Advice advice;
+  std::size_t explained = 0;
+  std::string firstDenial;
+};
+
+Duties dutiesBeside(const FilePolicy& files, const Fence::Coverage& coverage) {
+  const bool reading = !files.isFenceExactForReading();
+  return {.reading = reading,
+          .writing = reading || !files.isFenceExactForWriting(),
+          .truncation = !coverage.truncation,
+          .signals = !coverage.signals,
+          .outsiders = false};
+}
+
+std::string asOptions(const std::vector<Rule>& rules) {
+  std::string options;
+  for (const Rule& rule : rules) {
+    options += " " + rule.asOption();
+  }
+  return options;
+}
+
+class Confine final : public Supervisor {
+ public:
+  static constexpr std::array kParameters{
+      Parameter{"profile", "", "a file of rules"},
+      Parameter{"rules", "", "further rules, as the lines of a profile"},
+      Parameter{"engine", "auto", "auto uses Landlock where it can; monitor never does"},
+      Parameter{"explain", "false", "see every denial, and end with the options that allow them"},
+      Parameter{"events", "true", "write an event for each denial that the monitor decides"},
+  };
+
+  void configure(Setup& setup) override {
+    Launch& launch = setup.launch();
+    std::vector<Rule> rules;
+    if (const std::string& profile = setup.text("profile"); !profile.empty()) {
+      rules = readProfile(profile);
+      launch.trustedFiles.push_back(profile);
+    }
+    std::ranges::move(readOptions(setup.text("rules")), std::back_inserter(rules));
+    const bool isFenced =
+        setup.choice("engine", {"auto", "monitor"}) == "auto" && launch.fenceCoverage.files;
+
+    run_ = std::make_shared<Run>(setup, rules);
+    run_->explains = setup.flag("explain");
+    run_->reportsDenials = run_->explains || setup.flag("events");
+    launch.dropsPrivileges = true;
+    launch.forbidsCoreDumps = true;
+    if (isFenced) {
+      launch.fences.push_back(run_->sandbox.files.fence());
+    }
+    // A fence denies in silence, so to explain, the monitor must get there first.
+    if (isFenced && !run_->explains) {
+      run_->duties = dutiesBeside(run_->sandbox.files, launch.fenceCoverage);
+    }
+    addCalls(setup, run_->duties);
+    run_->judged = setup.entries();
+    watchRedirected(setup.entries());
+  }
+
+  void any_entry(Call& call) override {
+    if ((call.id() == Sys::open || call.id() == Sys::openat) && redirect(call)) {
+      return;
+    }
+    Hearing hearing{*this, call, run_->sandbox, true};
+    judge(hearing);
+    if (call.id() == Sys::execve) {
+      keepToFirstChoice(hearing);
+    }
+    for (const Denial& denial : hearing.verdict.denials) {
+      note(denial);
+    }
+    if (!hearing.verdict.denials.empty()) {
+      const Denial& denial = hearing.verdict.denials.front();
+      run_->reportsDenials ? abort(denial.error, denial.message, {}) : fake(-denial.error, {});
+    } else if (hearing.verdict.answer) {
+      fake(*hearing.verdict.answer, {});
+    }
+  }
+
+  void any_exit(Call& call, Integer& /*result*/) override {
+    Hearing hearing{*this, call, run_->sandbox, true};
+    concludeNetCall(hearing);
+  }
+
+  void onFork(int /*parentPid*/) override { isCommand_ = false; }
+
+  void onExec() override {
+    refusedProgram_.clear();
+    if (!run_->duties.reading) {
+      return;
+    }
+    if (const auto denials = judgeMappedFiles(run_->sandbox, pid()); !denials.empty()) {
+      note(denials.front());
+      kill(SIGKILL, denials.front().message, {});
+    }
+  }
+
+  void onProcessEnd(const ProcessEnd& end) override {
+    const bool wasStopped = end.signal == SIGINT || end.signal == SIGTERM || end.signal == SIGHUP ||
+                            end.signal == SIGPIPE;
+    if (isCommand_ && run_->explains) {
+      explain();
+    } else if (isCommand_ && (end.exitCode != 0 || (end.signal != 0 && !wasStopped))) {
+      log("the command failed{}; --explain shows what was denied, and the options that allow it",
+          run_->firstDenial.empty() ? "" : " (it " + run_->firstDenial + ")");
+    }
+  }
+
+  void onTreeEnd() override {
+    PrivateDirectory& directory = run_->sandbox.directory;
+    if (const std::vector<std::string> names = directory.visibleEntries(); !names.empty()) {
+      log("'{}'{} in the command's private home directory is discarded; --home DIR keeps one",
+          names.front(), names.size() > 1 ? " and all else" : "");
+    }
+    if (!directory.remove()) {
+      log("cannot remove all of {}", directory.path());
+    }
+    if (run_->explains && run_->advice.size() > run_->explained) {
+      explain();
+    }
+  }
+
+ private:
+  // Two names lead into the private directory: /tmp for tmpfile(3), which ignores TMPDIR, and
+  // /etc/hosts. A resolver opens that in the plainest way, unlike programs that walk a tree.
+  void watchRedirected(Subscription& calls) const {
+    constexpr std::uint64_t kUnusual = O_ACCMODE | O_NOFOLLOW | O_DIRECTORY | O_PATH;
+    calls.add(Sys::open, {{1, Compare::NotEqual, 0, kUnnamed}});
+    calls.add(Sys::openat, {{2, Compare::NotEqual, 0, kUnnamed}});
+    if (!run_->sandbox.hostsFile.empty()) {
+      calls.add(Sys::open, {{1, Compare::Equal, 0, kUnusual}});
+      calls.add(Sys::openat, {{0, Compare::Equal, AT_FDCWD}, {2, Compare::Equal, 0, kUnusual}});
+    }
+  }
+
+  // True if that was the only reason for the stop.
+  bool redirect(const Call& call) {
+    const Sandbox& sandbox = run_->sandbox;
+    const std::size_t index = call.id() == Sys::open ? 0 : 1;
+    Path path = call.arg<Path>(index);
+    const std::int64_t flags = call.value(index + 1);
+    if ((flags & kUnnamed) != 0 && path.get() == P_tmpdir &&
+        sandbox.files.rightsOn(P_tmpdir) != kAllRights) {
+      path.set(sandbox.directory.temporary());
+    } else if (!sandbox.hostsFile.empty() && (flags & O_ACCMODE) == O_RDONLY &&
+               path.get() == "/etc/hosts") {
+      path.set(sandbox.hostsFile);
+    }
+    ArgValues values{};
+    for (std::size_t i = 0; i < call.info().args.size(); ++i) {
+      values.at(i) = call.value(i);
+    }
+    return !run_->judged.matches(call.id(), values);
+  }
+
+  // After a refusal, a shell or execvp(3) goes on along PATH, and would run another program.
+  void keepToFirstChoice(Hearing& hearing) {
+    const Path program = hearing.call.arg<Path>(0);
+    const std::string name = nameOf(program.get());
+    std::vector<Denial>& denials = hearing.verdict.denials;
+    if (denials.empty() && name == refusedProgram_ && program.facts().exists) {
+      hearing.forbid("may not run another " + name + " in place of the first on PATH", EACCES,
+                     true);
+    } else if (!denials.empty() && S_ISREG(program.facts().mode) &&
+               (program.facts().mode & (S_IXUSR | S_IXGRP | S_IXOTH)) != 0) {
+      refusedProgram_ = name;
+      if (denials.front().remedy) {
+        suggestInstallation(denials);
+      }
+    }
+  }
+
+  static void suggestInstallation(std::vector<Denial>& denials) {
+    const Denial program = denials.front();
+    for (const std::string& part : installationOf(program.remedy->value)) {
+      denials.push_back({.message = program.message, .remedy = Rule{Word::Read, part}});
+    }
+  }
+
+  void note(const Denial& denial) {
+    if (run_->explains) {
+      run_->advice.add(denial);
+    } else if (!denial.isHarmless && run_->firstDenial.empty() &&
+               denial.message.starts_with("may")) {
+      run_->firstDenial = denial.message;
+    }
+  }
+
+  void explain() {
+    run_->explained = run_->advice.size();
+    for (const std::string& message : run_->advice.unanswered()) {
+      log("no option is offered for this: {}", message);
+    }
+    const std::vector<Rule> rules = run_->advice.rules(false);
+    if (std::ranges::any_of(rules, [](const Rule& rule) {
+          return rule.word == Word::Net && rule.value.ends_with(":53");
+        })) {
+      log("the command tried to look up a name; --net NAME:PORT allows that and needs no port 53");
+    }
+    if (!rules.empty()) {
+      log("to allow what was denied, add:{}", asOptions(rules));
+    } else if (run_->explained == 0) {
+      log("nothing that matters was denied");
+    }
+  }
+
+  std::shared_ptr<Run> run_;
+  bool isCommand_ = true;
+  std::string refusedProgram_;
+};
+
+}  // namespace
+}  // namespace confine
+
+CHAPERONE_SUPERVISOR(confine::Confine, "confine",
+                     "lets a command use its inputs and the system, and nothing else")

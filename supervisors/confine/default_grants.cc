@@ -1,0 +1,283 @@
+#include "default_grants.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cstdlib>
+
+#include "paths.h"
+
+namespace confine {
+namespace {
+
+// Where /bin is a link into /usr, it needs no rule of its own.
+constexpr std::array kSystemTrees{"/bin",
+                                  "/sbin",
+                                  "/lib",
+                                  "/lib32",
+                                  "/lib64",
+                                  "/libx32",
+                                  "/proc",
+                                  "/var/cache/fontconfig",
+                                  "/var/lib/ghostscript",
+                                  "/sys/devices/system/cpu",
+                                  "/sys/kernel/mm/transparent_hugepage",
+                                  "/etc/resolv.conf"};
+constexpr std::array kDevices{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"};
+
+// What a version manager reads, from the working directory upwards, to choose the program.
+constexpr std::array kVersionFiles{".python-version", ".ruby-version", ".node-version",
+                                   ".tool-versions"};
+
+constexpr int kMaxInterpreters = 4;  // execve(2)
+constexpr int kMaxLinks = 40;
+
+void grantIfNew(FilePolicy& files, const std::string& path) {
+  if (const auto real = realPath(path); real && (files.rightsOn(*real) & kMayRead) == 0) {
+    files.grant(*real, kReadRights);
+  }
+}
+
+// Adds the largest parts of a tree in which everything is readable by everyone. True if that is
+// the whole tree. Only the way to `searched` and what is inside it can hold secrets.
+bool collectPublic(const std::string& path, std::string_view searched,
+                   std::vector<std::string>& parts) {
+  const auto status = entryStatusOf(path);
+  if (!status || S_ISLNK(status->st_mode)) {
+    return true;
+  }
+  const mode_t needed = S_ISDIR(status->st_mode) ? S_IROTH | S_IXOTH : S_IROTH;
+  if ((status->st_mode & needed) != needed) {
+    return false;
+  }
+  const std::size_t before = parts.size();
+  bool isWhole = true;
+  if (S_ISDIR(status->st_mode) && (isWithin(path, searched) || isWithin(searched, path))) {
+    for (const std::string& name : entriesOf(path)) {
+      isWhole = collectPublic(joinPath(path, name), searched, parts) && isWhole;
+    }
+  }
+  if (isWhole) {
+    parts.resize(before);
+    parts.push_back(path);
+  }
+  return isWhole;
+}
+
+// Root owns the secrets among the settings, and so needs no capability to read them.
+void grantWithoutSecrets(FilePolicy& files, const char* tree, std::string_view settings) {
+  const std::string real = tracePath(tree);
+  std::vector<std::string> parts;
+  if (::geteuid() != 0 || collectPublic(real, real + std::string(settings), parts)) {
+    files.grant(real, kReadRights);
+    return;
+  }
+  files.grant(real, kMayList);
+  for (const std::string& part : parts) {
+    files.grant(part, kReadRights);
+  }
+}
+
+bool isProgram(const std::string& path) {
+  const auto status = statusOf(path);
+  return status && S_ISREG(status->st_mode) && ::access(path.c_str(), X_OK) == 0;
+}
+
+bool isRegularEntry(const std::string& path) {
+  const auto status = entryStatusOf(path);
+  return status && S_ISREG(status->st_mode);
+}
+
+// The programs that a script's first line names.
+std::vector<std::string> interpretersOf(const std::string& script, const std::string& start) {
+  constexpr std::size_t kLineSize = 256;  // execve(2)
+  std::string line = readStart(script, kLineSize);
+  if (!line.starts_with("#!")) {
+    return {};
+  }
+  line = line.substr(2, line.find('\n') - 2);
+  std::ranges::replace(line, '\t', ' ');
+  std::vector<std::string> words = splitAt(line, ' ');
+  std::erase_if(words, [](const std::string& word) {
+    return word.empty() || word.starts_with('-') || word.find('=') != std::string::npos;
+  });
+  if (words.empty()) {
+    return {};
+  }
+  std::vector<std::string> programs{joinPath(start, words[0])};
+  if (nameOf(words[0]) == "env" && words.size() > 1) {
+    for (const std::string& directory : searchPath(start)) {
+      if (std::string file = joinPath(directory, words[1]); isProgram(file)) {
+        programs.push_back(std::move(file));
+        break;
+      }
+    }
+  }
+  return programs;
+}
+
+void grantVersionFiles(FilePolicy& files, const std::string& start) {
+  for (std::string directory = start; directory != "/"; directory = parentOf(directory)) {
+    for (const char* name : kVersionFiles) {
+      if (const std::string file = joinPath(directory, name); isRegularEntry(file)) {
+        grantIfNew(files, file);
+      }
+    }
+  }
+}
+
+// Each link on the way may lie in an installation of its own, as a virtual environment's does.
+void grantRunnable(FilePolicy& files, std::string program, const std::string& start, int depth) {
+  if (depth > kMaxInterpreters || !isProgram(program)) {
+    return;
+  }
+  for (int links = 0; links < kMaxLinks; ++links) {
+    const std::string directory = tracePath(parentOf(program));
+    program = joinPath(directory, nameOf(program));
+    if ((files.rightsOn(directory) & kMayRead) == 0) {
+      for (const std::string& part : installationOf(program)) {
+        grantIfNew(files, part);
+      }
+    }
+    if (nameOf(directory) == "shims") {
+      grantVersionFiles(files, start);
+    }
+    const auto text = linkText(program);
+    if (!text) {
+      break;
+    }
+    program = joinPath(directory, *text);
+  }
+  for (const std::string& interpreter : interpretersOf(program, start)) {
+    grantRunnable(files, interpreter, start, depth + 1);
+  }
+}
+
+std::optional<int> descriptorNamedBy(std::string_view name) {
+  for (const std::string_view directory : {"/dev/fd/", "/proc/self/fd/"}) {
+    if (name.starts_with(directory)) {
+      return parseNumber(name.substr(directory.size()), INT_MAX);
+    }
+  }
+  return std::nullopt;
+}
+
+// The word itself, the value of --input=FILE, a file: URL, and ImageMagick's png:FILE and FILE[0].
+std::vector<std::string> namesIn(const std::string& word) {
+  std::vector<std::string> names{word};
+  for (const char separator : {'=', ':'}) {
+    if (const std::size_t at = word.find(separator); at != std::string::npos) {
+      const std::string_view key = std::string_view(word).substr(0, at);
+      const bool isUrl = word.compare(at, 3, "://") == 0 && key != "file";
+      if (key.find_first_of(" /") == std::string_view::npos && !isUrl) {
+        names.push_back(word.substr(at + 1));
+      }
+    }
+  }
+  if (word.ends_with(']')) {
+    names.push_back(word.substr(0, word.rfind('[')));
+  }
+  return names;
+}
+
+}  // namespace
+
+void grantSystem(FilePolicy& files) {
+  grantWithoutSecrets(files, "/usr", "/local/etc");
+  grantWithoutSecrets(files, "/etc", "");
+  for (const char* tree : kSystemTrees) {
+    grantIfNew(files, tree);
+  }
+  for (const char* device : kDevices) {
+    files.grant(device, kMayRead | kMayWrite);
+  }
+}
+
+void grantProgram(FilePolicy& files, const chaperone::Launch& launch,
+                  const std::string& startDirectory) {
+  grantRunnable(files, joinPath(startDirectory, launch.program), startDirectory, 0);
+  for (const std::string& path : launch.neededFiles) {
+    grantIfNew(files, joinPath(startDirectory, path));
+  }
+}
+
+std::vector<int> grantArguments(FilePolicy& files, const std::vector<std::string>& command,
+                                const std::string& startDirectory) {
+  std::vector<int> descriptors;
+  for (std::size_t i = 1; i < command.size(); ++i) {
+    for (const std::string& name : namesIn(command[i])) {
+      const std::string path = joinPath(startDirectory, name);
+      if (const auto fd = descriptorNamedBy(name)) {
+        descriptors.push_back(*fd);
+      } else if (const auto status = statusOf(path); status && S_ISREG(status->st_mode)) {
+        grantIfNew(files, path);
+        break;
+      }
+    }
+  }
+  std::erase_if(descriptors, [](int fd) { return !isInherited(fd); });
+  return descriptors;
+}
+
+void grantStream(FilePolicy& files, int fd) {
+  struct stat status{};
+  auto path = linkText("/proc/self/fd/" + std::to_string(fd));
+  const int flags = ::fcntl(fd, F_GETFL);
+  if (!path || !path->starts_with('/') || ::fstat(fd, &status) != 0 || S_ISDIR(status.st_mode) ||
+      (flags & O_PATH) != 0) {
+    return;
+  }
+  if (constexpr std::string_view kMark = " (deleted)";
+      status.st_nlink == 0 && path->ends_with(kMark)) {
+    path->resize(path->size() - kMark.size());
+  }
+  const int mode = flags & O_ACCMODE;
+  files.grantDescriptor(fd, *path,
+                        (mode != O_WRONLY ? kMayRead : 0) | (mode != O_RDONLY ? kMayWrite : 0));
+  // A command that was given no terminal has no business with the keyboard.
+  if (S_ISCHR(status.st_mode) && ::isatty(fd) != 0) {
+    files.grant("/dev/tty", kMayRead | kMayWrite);
+  }
+}
+
+// The monitor's own descriptors are all closed at an exec.
+bool isInherited(int fd) { return ::fcntl(fd, F_GETFD) == 0; }
+
+std::vector<std::string> installationOf(const std::string& program) {
+  const std::string directory = parentOf(program);
+  const std::string prefix = parentOf(directory);
+  const std::string home = homeDirectory();
+  if (parentOf(prefix) == "/" || isWithin(home, prefix)) {
+    return {program};
+  }
+  if (nameOf(directory) == "shims" && isDirectory(joinPath(prefix, "versions"))) {
+    return {prefix};
+  }
+  if (nameOf(directory) != "bin") {
+    return {program};
+  }
+  std::vector<std::string> parts;
+  for (const char* name : {"bin", "lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"}) {
+    // A link could lead anywhere, and ~/.local/share is where programs keep the user's data.
+    const std::string part = joinPath(prefix, name);
+    const auto status = entryStatusOf(part);
+    if (status && !S_ISLNK(status->st_mode) && !part.ends_with("/.local/share")) {
+      parts.push_back(part);
+    }
+  }
+  return parts;
+}
+
+std::vector<std::string> searchPath(const std::string& startDirectory) {
+  const char* path = std::getenv("PATH");
+  std::vector<std::string> directories = splitAt(path != nullptr ? path : "/bin:/usr/bin", ':');
+  for (std::string& directory : directories) {
+    directory = joinPath(startDirectory, directory);
+  }
+  return directories;
+}
+
+}  // namespace confine

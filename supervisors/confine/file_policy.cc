@@ -1,0 +1,196 @@
+#include "file_policy.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+#include "chaperone/errors.h"
+#include "paths.h"
+
+namespace confine {
+namespace {
+
+chaperone::Glob makeGlob(const Rule& rule, std::string_view pattern, std::string_view start) {
+  try {
+    return {pattern, start};
+  } catch (const chaperone::Error& error) {
+    rule.reject(error.what());
+  }
+}
+
+std::string unescape(const Rule& rule, std::string_view glob) {
+  std::string name;
+  for (std::size_t i = 0; i < glob.size(); ++i) {
+    if (glob[i] == '*' || glob[i] == '?' || glob[i] == '[') {
+      rule.reject("only the last component can have wildcards");
+    }
+    i += glob[i] == '\\' && i + 1 < glob.size() ? 1 : 0;
+    name += glob[i];
+  }
+  return name;
+}
+
+}  // namespace
+
+void FilePolicy::grant(const std::string& path, FileRights rights) {
+  grants_[path] |= rights;
+  fenceRules_.push_back({path, rights});
+}
+
+void FilePolicy::grantDescriptor(int fd, const std::string& path, FileRights rights) {
+  grants_[path] |= rights;
+  fenceRules_.push_back({"/proc/self/fd/" + std::to_string(fd), rights});
+}
+
+void FilePolicy::add(const Rule& rule, const std::string& startDirectory) {
+  const std::string path = joinPath(startDirectory, rule.value);
+  if (rule.word == Word::Deny) {
+    denied_.push_back({rule, makeGlob(rule, rule.value, startDirectory)});
+  } else if (rule.word == Word::Create) {
+    addCreate(rule, startDirectory);
+  } else if (rule.word == Word::Write) {
+    addWrite(rule, path);
+  } else if (const auto real = realPath(path)) {
+    grant(*real, rule.word == Word::List ? kMayList : kReadRights);
+  } else {
+    rule.reject(std::strerror(errno));
+  }
+}
+
+void FilePolicy::addWrite(const Rule& rule, const std::string& path) {
+  const auto status = statusOf(path);
+  if (!status && errno != ENOENT) {
+    rule.reject(std::strerror(errno));
+  }
+  const std::string real = tracePath(path);
+  if (isGuarded(real)) {
+    rule.reject("Chaperone relies on this file, so no rule can make it writable");
+  }
+  if (status && S_ISDIR(status->st_mode)) {
+    grant(real, kAllRights);
+  } else if (status && !S_ISREG(status->st_mode)) {
+    grant(real, kMayRead | kMayWrite);
+  } else if (isDirectory(parentOf(real))) {
+    names_.insert(real);
+  } else if (!mayChangeEntry(parentOf(real))) {
+    rule.reject("its directory does not exist; create that, or grant it instead");
+  }
+}
+
+void FilePolicy::addCreate(const Rule& rule, const std::string& startDirectory) {
+  const std::size_t nameStart = rule.value.rfind('/') + 1;
+  const auto directory =
+      realPath(joinPath(startDirectory, unescape(rule, rule.value.substr(0, nameStart))));
+  if (!directory) {
+    rule.reject(std::strerror(errno));
+  }
+  patterns_.push_back({*directory, makeGlob(rule, rule.value.substr(nameStart), "/")});
+}
+
+void FilePolicy::guard(const std::string& path) {
+  // A log may be a device or a pipe, which keeps nothing.
+  if (const auto status = statusOf(path);
+      status && !S_ISREG(status->st_mode) && !S_ISDIR(status->st_mode)) {
+    return;
+  }
+  std::vector<std::string> passed;
+  guarded_.push_back(tracePath(path, &passed));
+  waysToGuarded_.insert(passed.begin(), passed.end());
+}
+
+FileRights FilePolicy::rightsOn(std::string_view path) const {
+  FileRights rights = 0;
+  for (std::size_t end = 0; end != std::string_view::npos;) {
+    end = path.find('/', end + 1);
+    const std::string_view tree = path.substr(0, end);
+    const auto found = grants_.find(tree);
+    rights |= names_.contains(tree) ? kAllRights : (found != grants_.end() ? found->second : 0);
+  }
+  const auto root = grants_.find("/");
+  return rights | (root != grants_.end() ? root->second : 0);
+}
+
+bool FilePolicy::mayChangeEntry(const std::string& path) const {
+  return names_.contains(path) || (rightsOn(parentOf(path)) & kMayArrange) != 0;
+}
+
+bool FilePolicy::isGranted(const std::string& path) const {
+  const auto found = grants_.find(path);
+  return found != grants_.end() && (found->second & kMayWrite) != 0;
+}
+
+bool FilePolicy::isGuarded(std::string_view path) const {
+  return std::ranges::any_of(guarded_, [&](const std::string& own) { return isWithin(path, own); });
+}
+
+bool FilePolicy::leadsToGuarded(const std::string& path) const {
+  return waysToGuarded_.contains(path);
+}
+
+void FilePolicy::claim(const std::string& path) {
+  const auto fits = [&](const Pattern& pattern) {
+    return pattern.directory == parentOf(path) && pattern.name.matches("/" + nameOf(path));
+  };
+  if (std::ranges::any_of(patterns_, fits)) {
+    names_.insert(path);
+  }
+}
+
+const Rule* FilePolicy::findDeny(std::string_view path) const {
+  const auto found =
+      std::ranges::find_if(denied_, [&](const Denied& each) { return each.glob.matches(path); });
+  return found != denied_.end() ? &found->rule : nullptr;
+}
+
+const Rule* FilePolicy::findDenyThatTellsApart(std::string_view one, std::string_view other) const {
+  const auto found = std::ranges::find_if(denied_, [&](const Denied& each) {
+    return each.glob.progressIn(one) != each.glob.progressIn(other);
+  });
+  return found != denied_.end() ? &found->rule : nullptr;
+}
+
+const Rule* FilePolicy::findDenyThrough(const std::string& path) const {
+  const auto found = std::ranges::find_if(denied_, [&](const Denied& each) {
+    return !std::ranges::includes(each.glob.progressIn(parentOf(path)), each.glob.progressIn(path));
+  });
+  return found != denied_.end() ? &found->rule : nullptr;
+}
+
+// Those that are not writable anyway.
+std::set<std::string> FilePolicy::directoriesOfNames() const {
+  std::set<std::string> directories;
+  for (const std::string& name : names_) {
+    directories.insert(parentOf(name));
+  }
+  for (const Pattern& pattern : patterns_) {
+    directories.insert(pattern.directory);
+  }
+  std::erase_if(directories, [&](const std::string& each) { return rightsOn(each) == kAllRights; });
+  return directories;
+}
+
+chaperone::Fence FilePolicy::fence() const {
+  chaperone::Fence fence{fenceRules_};
+  for (const std::string& directory : directoriesOfNames()) {
+    fence.rules.push_back({directory, kAllRights});
+  }
+  return fence;
+}
+
+bool FilePolicy::isFenceExactForReading() const {
+  return denied_.empty() && std::ranges::all_of(directoriesOfNames(), [&](const std::string& each) {
+           return (rightsOn(each) & kReadRights) == kReadRights;
+         });
+}
+
+bool FilePolicy::isFenceExactForWriting() const {
+  const auto isExposed = [&](const std::string& path) { return mayChangeEntry(path); };
+  const auto isWritable = [&](const auto& grant) {
+    return (grant.second & kMayWrite) != 0 && isGuarded(grant.first);
+  };
+  return denied_.empty() && directoriesOfNames().empty() &&
+         std::ranges::none_of(waysToGuarded_, isExposed) &&
+         std::ranges::none_of(grants_, isWritable);
+}
+
+}  // namespace confine

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "chaperone/glob.h"
+#include "chaperone/launch.h"
+#include "rules.h"
+
+namespace confine {
+
+using chaperone::FileRights;
+using chaperone::kMayArrange;
+using chaperone::kMayList;
+using chaperone::kMayRead;
+using chaperone::kMayWrite;
+
+inline constexpr FileRights kReadRights = kMayList | kMayRead;
+inline constexpr FileRights kAllRights = kReadRights | kMayWrite | kMayArrange;
+
+// Which files the command may use, by their resolved names. Here kMayArrange covers attributes too.
+class FilePolicy {
+ public:
+  // For what exists now. The entry of a granted directory belongs to its parent, and so stays.
+  void grant(const std::string& path, FileRights rights);
+
+  // The same, for an inherited descriptor, whose file may have no name any more.
+  void grantDescriptor(int fd, const std::string& path, FileRights rights);
+
+  // Takes read, list, write, create and deny. Throws Error.
+  void add(const Rule& rule, const std::string& startDirectory);
+
+  // No rule makes it writable, or lets its name come to mean another file.
+  void guard(const std::string& path);
+
+  [[nodiscard]] FileRights rightsOn(std::string_view path) const;
+  [[nodiscard]] bool mayChangeEntry(const std::string& path) const;  // create, remove or rename it
+  [[nodiscard]] bool isGranted(const std::string& path) const;       // this very path, for writing
+  [[nodiscard]] bool isGuarded(std::string_view path) const;
+  [[nodiscard]] bool leadsToGuarded(const std::string& path) const;
+
+  // If a `create` rule fits the missing file, its name is granted from now on.
+  void claim(const std::string& path);
+
+  [[nodiscard]] bool hasDenyRules() const { return !denied_.empty(); }
+  [[nodiscard]] const Rule* findDeny(std::string_view path) const;
+
+  // A rule for which it matters whether a directory has the one name or the other.
+  [[nodiscard]] const Rule* findDenyThatTellsApart(std::string_view one,
+                                                   std::string_view other) const;
+  // A rule that a symbolic link here would lead part of the way to.
+  [[nodiscard]] const Rule* findDenyThrough(const std::string& path) const;
+
+  // Rights to a name, unlike those to a file, can reach the kernel only as rights to its directory.
+  [[nodiscard]] chaperone::Fence fence() const;
+  [[nodiscard]] bool isFenceExactForReading() const;
+  [[nodiscard]] bool isFenceExactForWriting() const;
+
+ private:
+  struct Pattern {
+    std::string directory;
+    chaperone::Glob name;
+  };
+  struct Denied {
+    Rule rule;
+    chaperone::Glob glob;
+  };
+
+  void addWrite(const Rule& rule, const std::string& path);
+  void addCreate(const Rule& rule, const std::string& startDirectory);
+  [[nodiscard]] std::set<std::string> directoriesOfNames() const;
+
+  std::map<std::string, FileRights, std::less<>> grants_;
+  std::set<std::string, std::less<>> names_;  // with all rights, whatever is there or is not
+  std::vector<chaperone::Fence::Rule> fenceRules_;
+  std::vector<Pattern> patterns_;
+  std::vector<Denied> denied_;
+  std::vector<std::string> guarded_;
+  std::set<std::string> waysToGuarded_;
+};
+
+}  // namespace confine

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <fcntl.h>
+
+#include <cerrno>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "chaperone/rt_ifc.h"
+#include "chaperone/subscription.h"
+#include "sandbox.h"
+
+// Weighs one call against the sandbox. `confine` enforces the verdict, and `learn` writes it down.
+
+namespace confine {
+
+inline constexpr std::int64_t kUnnamed = O_TMPFILE & ~O_DIRECTORY;
+
+struct Denial {
+  int error = EACCES;
+  std::string message;
+  std::optional<Rule> remedy;  // the narrowest rule that would allow it, if any can
+  bool isHarmless = false;     // programs try this as a matter of course, and do without
+  bool isNew = false;          // the call creates the file
+  bool isExclusive = false;    // and insists on that, as for a temporary name
+  bool isSpelledInFull = false;
+};
+
+struct Verdict {
+  std::vector<Denial> denials;
+
+  // The result of a call that must not run, although nothing is denied: a file that is missing now
+  // could be there by the time that the kernel looks.
+  std::optional<std::int64_t> answer;
+};
+
+// What the monitor must decide, because no fence does.
+struct Duties {
+  bool reading = true;
+  bool writing = true;
+  bool truncation = true;
+  bool signals = true;
+  bool outsiders = true;  // their links in /proc
+};
+
+struct Hearing {
+  chaperone::RtIfc& runtime;
+  chaperone::Call& call;
+  Sandbox& sandbox;
+  bool isEnforced;  // if not, nothing is locked and nothing is done on the program's behalf
+  Verdict verdict;
+
+  [[nodiscard]] std::int64_t integer(std::size_t index) const {
+    return call.arg<chaperone::Integer>(index).get();
+  }
+  template <class T>
+  [[nodiscard]] T locked(T argument) const {
+    if (isEnforced) {
+      argument.lockVal();
+    }
+    return argument;
+  }
+  void forbid(std::string message, int error = EPERM, bool isHarmless = false) {
+    verdict.denials.push_back({error, std::move(message), {}, isHarmless});
+  }
+};
+
+// Each judge passes over the calls of the others.
+void addFileCalls(chaperone::Subscription& calls, const Duties& duties);
+void judgeFileCall(Hearing& hearing);
+void judgeNewSocketFile(Hearing& hearing, const std::string& path);
+
+// After an exec: the kernel opens a program's interpreters itself, with no call.
+std::vector<Denial> judgeMappedFiles(const Sandbox& sandbox, int pid);
+
+void addNetCalls(chaperone::Subscription& entries, chaperone::Subscription& exits);
+void judgeNetCall(Hearing& hearing);
+void concludeNetCall(Hearing& hearing);
+
+void addIoctlCalls(chaperone::Subscription& calls);
+void judgeIoctl(Hearing& hearing);
+
+void addProcessCalls(chaperone::Subscription& calls, const Duties& duties);
+void judgeProcessCall(Hearing& hearing);
+
+inline void addCalls(chaperone::Setup& setup, const Duties& duties) {
+  setup.entries() = {};
+  setup.exits() = {};
+  addFileCalls(setup.entries(), duties);
+  addNetCalls(setup.entries(), setup.exits());
+  addIoctlCalls(setup.entries());
+  addProcessCalls(setup.entries(), duties);
+}
+
+inline void judge(Hearing& hearing) {
+  judgeFileCall(hearing);
+  judgeNetCall(hearing);
+  judgeIoctl(hearing);
+  judgeProcessCall(hearing);
+}
+
+}  // namespace confine

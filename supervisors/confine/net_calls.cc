@@ -1,0 +1,208 @@
+// The calls that make sockets and name addresses. No fence knows addresses, so all are judged here.
+
+#include <linux/netlink.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <csignal>
+
+#include "judge.h"
+#include "paths.h"
+
+namespace confine {
+namespace {
+
+using namespace chaperone;
+
+constexpr std::uint64_t kTypeMask = 0xf;
+
+struct SocketOption {
+  int level;
+  int name;
+};
+
+// These send packets elsewhere than to the checked address, or invite others' packets.
+constexpr auto kRoutingOptions = std::to_array<SocketOption>({
+    {IPPROTO_IP, IP_OPTIONS},
+    {IPPROTO_IP, IP_ADD_MEMBERSHIP},
+    {IPPROTO_IP, IP_ADD_SOURCE_MEMBERSHIP},
+    {IPPROTO_IP, MCAST_JOIN_GROUP},
+    {IPPROTO_IP, MCAST_JOIN_SOURCE_GROUP},
+    {IPPROTO_IPV6, IPV6_RTHDR},
+    {IPPROTO_IPV6, IPV6_2292PKTOPTIONS},
+    {IPPROTO_IPV6, IPV6_ADD_MEMBERSHIP},
+    {IPPROTO_IPV6, MCAST_JOIN_GROUP},
+    {IPPROTO_IPV6, MCAST_JOIN_SOURCE_GROUP},
+});
+
+// The C library tries these services, and does without.
+bool isOptionalService(std::string_view path) {
+  return path.ends_with("/run/nscd/socket") || isWithin(path, "/run/systemd") || path == "/dev/log";
+}
+
+// A socket reaches nothing until it is given an address. Multipath TCP and SCTP would add their
+// own.
+void judgeSocket(Hearing& hearing) {
+  const std::int64_t family = hearing.integer(0);
+  const std::uint64_t type = static_cast<std::uint64_t>(hearing.integer(1)) & kTypeMask;
+  const std::int64_t protocol = hearing.integer(2);
+  const bool isInternet = family == AF_INET || family == AF_INET6;
+  if (isInternet && ((type == SOCK_STREAM && (protocol == 0 || protocol == IPPROTO_TCP)) ||
+                     (type == SOCK_DGRAM && (protocol == 0 || protocol == IPPROTO_UDP)))) {
+    return;
+  }
+  // getaddrinfo(3) asks which addresses the machine has.
+  const bool isRouteQuery = family == AF_NETLINK && protocol == NETLINK_ROUTE;
+  if (!isRouteQuery || hearing.sandbox.net.isEmpty()) {
+    hearing.forbid("may use only TCP, UDP and Unix sockets",
+                   isInternet ? EPROTONOSUPPORT : EAFNOSUPPORT,
+                   family == AF_NETLINK || protocol == IPPROTO_MPTCP);
+  }
+}
+
+void forbidAbstract(Hearing& hearing, const SocketAddress& address) {
+  hearing.forbid("may not use the abstract socket " + address.text(), EACCES);
+}
+
+// A grant for a directory does not open the sockets that other programs keep there.
+void judgeUnixPeer(Hearing& hearing, const SockAddr& peer) {
+  const std::string& path = peer.path();
+  const Sandbox& sandbox = hearing.sandbox;
+  const FileFacts& facts = peer.facts();
+  if (!facts.exists) {
+    hearing.verdict.answer = -ENOENT;
+  } else if (peer.passesOutsider() || sandbox.files.findDeny(path) != nullptr) {
+    hearing.forbid("may not reach the socket " + path, EACCES);
+  } else if (!S_ISSOCK(facts.mode)) {
+    hearing.verdict.answer = -ECONNREFUSED;
+  } else if (!sandbox.sockets.has(facts) && !sandbox.files.isGranted(path)) {
+    hearing.verdict.denials.push_back({.message = "may not reach the socket " + path,
+                                       .remedy = Rule{Word::Write, path},
+                                       .isHarmless = isOptionalService(path)});
+  }
+}
+
+void judgePeer(Hearing& hearing, const SockAddr& peer) {
+  const SocketAddress address = peer.get();
+  if (address.unixPath()) {
+    judgeUnixPeer(hearing, peer);
+  } else if (address.family() == AF_UNIX) {
+    forbidAbstract(hearing, address);
+  } else if (address.family() == AF_UNSPEC && hearing.call.id() == Sys::connect) {
+    return;  // connect(2): it dissolves the association
+  } else if (const auto port = address.port(); port && !hearing.sandbox.net.mayReach(address)) {
+    // getaddrinfo(3) sorts its answers by connecting to them, often with no port.
+    hearing.verdict.denials.push_back(
+        {.message = *port == kDnsPort ? "may not look up names at " + address.text()
+                                      : "may not reach " + address.text(),
+         .remedy = Rule{Word::Net, hostOf(address) + ":" + std::to_string(*port)},
+         .isHarmless = *port == 0});
+  } else if (!port && !address.bytes().empty() && address.family() != AF_NETLINK &&
+             address.family() != AF_UNSPEC) {
+    // An old kernel takes a sockaddr_in that is cut short, in some calls.
+    hearing.verdict.answer = -EINVAL;
+  }
+}
+
+void denyPort(Hearing& hearing, const SocketAddress& address, bool isAnyPort) {
+  const std::string port = isAnyPort ? "*" : std::to_string(address.port().value_or(0));
+  hearing.verdict.denials.push_back(
+      {.message = "may not listen on " + address.text(),
+       .remedy = Rule{Word::Listen, isLoopback(address) ? port : hostOf(address) + ":" + port}});
+}
+
+void judgeBind(Hearing& hearing) {
+  const SockAddr own = hearing.locked(hearing.call.arg<SockAddr>(1));
+  const SocketAddress address = own.get();
+  const NetPolicy& net = hearing.sandbox.net;
+  if (address.unixPath()) {
+    if (own.passesOutsider()) {
+      hearing.forbid("the name leads through a process outside the sandbox", EACCES);
+    }
+    judgeNewSocketFile(hearing, own.path());
+  } else if (address.family() == AF_UNIX) {
+    forbidAbstract(hearing, address);
+  } else if (const auto port = address.port(); port && !net.mayListenOn(address)) {
+    // A client may ask for any free port, which a send would give it anyway.
+    if (*port != 0 || net.isEmpty()) {
+      denyPort(hearing, address, *port == 0);
+    }
+  }
+}
+
+// listen(2) binds a socket that is not bound yet, to every address.
+void judgeListen(Hearing& hearing) {
+  const Integer fd = hearing.locked(hearing.call.arg<Integer>(0));
+  const SocketAddress address = hearing.runtime.localAddress(static_cast<int>(fd.get()));
+  if (address.bytes().empty()) {
+    hearing.verdict.answer = fd.path().empty() ? -EBADF : -ENOTSOCK;
+  } else if (address.family() != AF_UNIX && !hearing.sandbox.net.mayListenOn(address)) {
+    const bool wasChosen = hearing.sandbox.chosenPorts.contains(address.port().value_or(0));
+    denyPort(hearing, address, !wasChosen);
+  }
+}
+
+}  // namespace
+
+void addNetCalls(Subscription& entries, Subscription& exits) {
+  for (const Sys id : {Sys::socket, Sys::socketpair}) {
+    entries.add(id, {{0, Compare::NotEqual, AF_UNIX}});
+  }
+  for (const Sys id : {Sys::connect, Sys::bind, Sys::listen, Sys::sendmsg, Sys::sendmmsg}) {
+    entries.add(id);
+  }
+  entries.add(Sys::sendto, {{4, Compare::NotEqual, 0}});
+  for (const auto [level, name] : kRoutingOptions) {
+    entries.add(Sys::setsockopt, {{1, Compare::Equal, level}, {2, Compare::Equal, name}});
+  }
+  exits.add(Sys::bind);
+  exits.add(Sys::listen);
+}
+
+void judgeNetCall(Hearing& hearing) {
+  Call& call = hearing.call;
+  switch (call.id()) {
+    case Sys::socket:
+    case Sys::socketpair:
+      return judgeSocket(hearing);
+    case Sys::connect:
+      return judgePeer(hearing, hearing.locked(call.arg<SockAddr>(1)));
+    case Sys::sendto:
+      return judgePeer(hearing, hearing.locked(call.arg<SockAddr>(4)));
+    case Sys::sendmsg:
+    case Sys::sendmmsg:
+      return judgePeer(hearing, hearing.locked(call.arg<Message>(1).peer()));
+    case Sys::bind:
+      return judgeBind(hearing);
+    case Sys::listen:
+      return judgeListen(hearing);
+    case Sys::setsockopt:
+      return hearing.forbid("may not choose routes or join multicast groups");
+    default:
+      return;
+  }
+}
+
+void concludeNetCall(Hearing& hearing) {
+  if (hearing.call.error() != 0) {
+    return;
+  }
+  if (hearing.call.id() == Sys::bind) {
+    const auto own = hearing.call.arg<SockAddr>(1);
+    if (own.get().unixPath()) {
+      hearing.sandbox.sockets.add(own.path());
+    } else if (const int port = own.get().port().value_or(0); port != 0) {
+      hearing.sandbox.chosenPorts.insert(port);
+    }
+  } else if (hearing.call.id() == Sys::listen && hearing.isEnforced) {
+    // Another thread can take a port that connect(2) gave the socket away again.
+    const SocketAddress address =
+        hearing.runtime.localAddress(static_cast<int>(hearing.integer(0)));
+    if (address.port() && !hearing.sandbox.net.mayListenOn(address)) {
+      hearing.runtime.kill(SIGKILL, "the socket changed its address during listen", {});
+    }
+  }
+}
+
+}  // namespace confine

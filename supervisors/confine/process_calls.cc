@@ -1,0 +1,230 @@
+// The calls that reach other processes, or parts of the system that are not files or sockets.
+
+#include <fcntl.h>
+#include <linux/sched.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <csignal>
+
+#include "judge.h"
+#include "paths.h"
+
+namespace confine {
+namespace {
+
+using namespace chaperone;
+
+// Besides the classes `system` and `ipc`. The monitor itself refuses io_uring.
+constexpr std::array kForbidden{Sys::ptrace,
+                                Sys::pidfd_getfd,
+                                Sys::setns,
+                                Sys::listns,
+                                Sys::add_key,
+                                Sys::request_key,
+                                Sys::keyctl,
+                                Sys::userfaultfd,
+                                Sys::fanotify_init,
+                                Sys::perf_event_open,
+                                Sys::lsm_set_self_attr,
+                                Sys::kcmp,
+                                Sys::vm86,
+                                Sys::vm86old};
+
+constexpr std::uint64_t kNamespaces = CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC |
+                                      CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET;
+
+// Their first argument is a process or thread, or 0 for the caller.
+constexpr std::array kAimed{Sys::pidfd_open,         Sys::process_vm_readv,  Sys::process_vm_writev,
+                            Sys::prlimit64,          Sys::sched_setparam,    Sys::sched_setattr,
+                            Sys::sched_setscheduler, Sys::sched_setaffinity, Sys::migrate_pages,
+                            Sys::move_pages,         Sys::get_robust_list};
+constexpr std::array kAimedSignals{Sys::tkill, Sys::tgkill, Sys::rt_sigqueueinfo,
+                                   Sys::rt_tgsigqueueinfo};
+constexpr std::array kPidfdCalls{Sys::pidfd_send_signal, Sys::process_madvise,
+                                 Sys::process_mrelease};
+
+constexpr std::int64_t kIoprioWhoProcess = 1;
+constexpr std::int64_t kPidfdSignalProcessGroup = 4;
+constexpr std::size_t kProcFileSize = 4096;
+
+bool isAmong(Sys id, std::span<const Sys> calls) {
+  return std::ranges::find(calls, id) != calls.end();
+}
+
+bool isForbidden(const CallInfo& call) {
+  const auto classes = callClasses();
+  for (std::size_t i = 0; i < classes.size(); ++i) {
+    if ((call.classes & (1U << i)) != 0 &&
+        (classes[i].name == "system" || classes[i].name == "ipc")) {
+      return true;
+    }
+  }
+  return isAmong(call.id, kForbidden);
+}
+
+// A child that has ended is no longer in the tree, but its parent may not know that yet.
+bool isZombie(std::int64_t pid) {
+  const std::string status = readStart("/proc/" + std::to_string(pid) + "/status", kProcFileSize);
+  return status.find("\nState:\tZ") != std::string::npos &&
+         status.find("\nThreads:\t1\n") != std::string::npos;
+}
+
+void judgeTarget(Hearing& hearing, std::int64_t pid) {
+  if (pid <= 0 || hearing.runtime.isInTree(static_cast<int>(pid)) || isZombie(pid)) {
+    return;
+  }
+  if (::getpgid(static_cast<int>(pid)) < 0 && errno == ESRCH) {
+    hearing.verdict.answer = -ESRCH;
+  } else {
+    hearing.forbid("process " + std::to_string(pid) + " is outside the sandbox");
+  }
+}
+
+// The command shares its process group with whoever started it, so only the tree's part of a group
+// gets the signal, as under Landlock.
+void signalGroup(Hearing& hearing, int target) {
+  const int self = hearing.runtime.pid();
+  const int group = target == 0 ? ::getpgid(self) : -target;
+  std::int64_t result = -ESRCH;
+  for (const int pid : hearing.runtime.treeProcesses()) {
+    if (target == -1 ? pid != self : ::getpgid(pid) == group) {
+      result = ::kill(pid, static_cast<int>(hearing.integer(1))) == 0 ? 0 : -errno;
+    }
+  }
+  if (result == -ESRCH && target != -1 && ::kill(-group, 0) == 0) {
+    hearing.forbid("no process of group " + std::to_string(group) + " is inside the sandbox");
+  } else {
+    hearing.verdict.answer = result;
+  }
+}
+
+void judgeKill(Hearing& hearing) {
+  const std::int64_t target = hearing.integer(0);
+  if (target > 0) {
+    judgeTarget(hearing, target);
+  } else if (target != INT_MIN && hearing.isEnforced) {
+    signalGroup(hearing, static_cast<int>(target));
+  }
+}
+
+// A directory of /proc serves as a pidfd too. Negative ones name the caller.
+void judgePidfd(Hearing& hearing) {
+  const std::int64_t fd = hearing.locked(hearing.call.arg<Integer>(0)).get();
+  if (hearing.call.id() == Sys::pidfd_send_signal &&
+      (hearing.integer(3) & kPidfdSignalProcessGroup) != 0) {
+    return hearing.forbid("may not signal a process group through a pidfd");
+  }
+  if (fd < 0) {
+    return;
+  }
+  const std::string facts =
+      readStart("/proc/" + std::to_string(hearing.runtime.tid()) + "/fdinfo/" + std::to_string(fd),
+                kProcFileSize);
+  constexpr std::string_view kKey = "\nPid:\t";
+  const std::size_t start = facts.find(kKey);
+  if (start == std::string::npos) {
+    return hearing.forbid("may name a process only by a pidfd", EBADF);
+  }
+  const std::string_view rest = std::string_view(facts).substr(start + kKey.size());
+  if (const int pid = parseNumber(rest.substr(0, rest.find('\n')), INT_MAX).value_or(-1); pid < 0) {
+    hearing.verdict.answer = -ESRCH;
+  } else {
+    judgeTarget(hearing, pid == 0 ? 1 : pid);  // 0 is in another PID namespace
+  }
+}
+
+// On a terminal, O_ASYNC makes the whole foreground process group the receiver of SIGIO.
+void judgeAsync(Hearing& hearing) {
+  const Integer fd = hearing.locked(hearing.call.arg<Integer>(0));
+  const FileFacts facts = hearing.runtime.descriptor(static_cast<int>(fd.get())).facts;
+  if (!facts.exists) {
+    hearing.verdict.answer = -EBADF;
+  } else if (S_ISCHR(facts.mode)) {
+    hearing.forbid("may not have a terminal send signals");
+  }
+}
+
+void judgeFcntl(Hearing& hearing) {
+  const auto owner = static_cast<int>(hearing.integer(2));
+  if (hearing.integer(1) == F_SETFL) {
+    judgeAsync(hearing);
+  } else if (hearing.integer(1) == F_SETOWN && owner >= 0) {
+    judgeTarget(hearing, owner);
+  } else {
+    hearing.forbid("may direct signals only to one process, with F_SETOWN");
+  }
+}
+
+void judgeNamespaces(Hearing& hearing) {
+  const std::uint64_t flags =
+      hearing.call.id() == Sys::clone3
+          ? hearing.locked(hearing.call.arg<Struct<clone_args>>(0)).get().flags
+          : static_cast<std::uint64_t>(hearing.integer(0));
+  if ((flags & (kNamespaces | CLONE_NEWTIME | CLONE_INTO_CGROUP)) != 0) {
+    hearing.forbid("may not make namespaces");
+  }
+}
+
+void judgePriority(Hearing& hearing) {
+  const bool isOneProcess =
+      hearing.integer(0) ==
+      (hearing.call.id() == Sys::setpriority ? std::int64_t{PRIO_PROCESS} : kIoprioWhoProcess);
+  if (isOneProcess) {
+    judgeTarget(hearing, hearing.integer(1));
+  } else {
+    hearing.forbid("may not change the priority of a whole group or user");
+  }
+}
+
+}  // namespace
+
+void addProcessCalls(Subscription& calls, const Duties& duties) {
+  for (const CallInfo& call : callTable()) {
+    if (isForbidden(call) || isAmong(call.id, kPidfdCalls)) {
+      calls.add(call.id);
+    } else if (isAmong(call.id, kAimed) || (duties.signals && isAmong(call.id, kAimedSignals))) {
+      calls.add(call.id, {{0, Compare::NotEqual, 0}});
+    }
+  }
+  calls.add(Sys::clone, {{0, Compare::NotEqual, 0, kNamespaces}});
+  calls.add(Sys::unshare, {{0, Compare::NotEqual, 0, kNamespaces | CLONE_NEWTIME}});
+  for (const Sys id : {Sys::clone3, Sys::setpriority, Sys::ioprio_set}) {
+    calls.add(id);
+  }
+  if (duties.signals) {
+    calls.add(Sys::kill);
+    calls.add(Sys::fcntl, {{1, Compare::Equal, F_SETOWN}});
+    calls.add(Sys::fcntl, {{1, Compare::Equal, F_SETOWN_EX}});
+    calls.add(Sys::fcntl, {{1, Compare::Equal, F_SETFL}, {2, Compare::NotEqual, 0, O_ASYNC}});
+    calls.add(Sys::ioctl, {{1, Compare::Equal, FIOASYNC}});
+  }
+}
+
+void judgeProcessCall(Hearing& hearing) {
+  const Sys id = hearing.call.id();
+  if (isAmong(id, kAimed) || isAmong(id, kAimedSignals)) {
+    judgeTarget(hearing, hearing.integer(0));
+  } else if (isAmong(id, kPidfdCalls)) {
+    judgePidfd(hearing);
+  } else if (id == Sys::kill) {
+    judgeKill(hearing);
+  } else if (id == Sys::fcntl) {
+    judgeFcntl(hearing);
+  } else if (id == Sys::ioctl && hearing.integer(1) == FIOASYNC) {
+    judgeAsync(hearing);
+  } else if (id == Sys::clone || id == Sys::clone3 || id == Sys::unshare) {
+    judgeNamespaces(hearing);
+  } else if (id == Sys::setpriority || id == Sys::ioprio_set) {
+    judgePriority(hearing);
+  } else if (isForbidden(hearing.call.info())) {
+    hearing.forbid("may not call " + std::string(hearing.call.info().name));
+  }
+}
+
+}  // namespace confine

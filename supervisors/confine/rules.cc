@@ -1,0 +1,140 @@
+#include "rules.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+
+#include "chaperone/errors.h"
+#include "chaperone/rule_file.h"
+#include "paths.h"
+
+namespace confine {
+namespace {
+
+using chaperone::RuleLine;
+
+// In the order of Word.
+constexpr std::array<std::string_view, 10> kWords{"read", "list",   "write", "create", "deny",
+                                                  "net",  "listen", "home",  "env",    "keep-fd"};
+
+std::string spell(Word word) { return std::string(kWords.at(static_cast<std::size_t>(word))); }
+
+bool takesGlob(Word word) { return word == Word::Deny || word == Word::Create; }
+bool takesPath(Word word) { return word <= Word::Deny || word == Word::Home; }
+
+// Whatever needs an escape in a profile is safest as one in a shell too, in bash's $'...'.
+std::string quoteForShell(const std::string& text) {
+  const auto isPlain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("/._-+:@,=%").find(c) != std::string_view::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, isPlain)) {
+    return text;
+  }
+  std::string visible = text;
+  std::erase_if(visible, [](char c) { return c == '"' || c == '\\'; });
+  const bool needsEscapes = chaperone::quoteField(visible).find('\\') != std::string::npos;
+  std::string quoted = needsEscapes ? "$'" : "'";
+  for (const unsigned char c : text) {
+    constexpr std::string_view kDigits = "0123456789abcdef";
+    if (needsEscapes && !isPlain(c)) {
+      quoted += {'\\', 'x', kDigits[c / 16], kDigits[c % 16]};
+    } else {
+      quoted += c == '\'' ? "'\\''" : std::string(1, static_cast<char>(c));
+    }
+  }
+  return quoted + "'";
+}
+
+void expandHome(Rule& rule) {
+  if (!takesPath(rule.word) || !rule.value.starts_with('~')) {
+    return;
+  }
+  if (rule.value != "~" && !rule.value.starts_with("~/")) {
+    // A glob such as ~$* is meant as it stands, but ~bob/.ssh would silently match nothing.
+    if (rule.value.find('/') != std::string::npos) {
+      rule.reject("only '~/' is expanded; write another user's directory in full");
+    }
+    return;
+  }
+  const std::string home = homeDirectory();
+  if (home.empty()) {
+    rule.reject("there is no home directory for '~'; set HOME");
+  }
+  rule.value.replace(0, 1, takesGlob(rule.word) ? escapeGlob(home) : home);
+}
+
+Rule toRule(const RuleLine& line, std::string place) {
+  const std::string& first = line.fields.front();
+  const auto* word = std::ranges::find(kWords, first);
+  if (word == kWords.end()) {
+    std::string all;
+    for (const std::string_view each : kWords) {
+      all.append(all.empty() ? "" : ", ").append(each);
+    }
+    line.reject("unknown rule '" + first.substr(0, 100) + "'; the rules are: " + all);
+  }
+  if (line.fields.size() != 2) {
+    line.reject("'" + first + "' takes one value" +
+                (line.fields.size() > 2 ? "; put a name with spaces in double quotes" : ""));
+  }
+  Rule rule{static_cast<Word>(word - kWords.begin()), line.fields[1], std::move(place)};
+  if (rule.value.empty()) {
+    rule.reject("the value is empty");
+  }
+  expandHome(rule);
+  return rule;
+}
+
+}  // namespace
+
+std::string Rule::asLine(std::string_view home) const {
+  const bool isAtHome = takesPath(word) && home != "/" && isWithin(value, home);
+  return spell(word) + " " +
+         chaperone::quoteField(isAtHome ? "~" + value.substr(home.size()) : value);
+}
+
+std::string Rule::asOption() const { return "--" + spell(word) + " " + quoteForShell(value); }
+
+void Rule::reject(std::string_view cause) const {
+  constexpr std::size_t kShown = 300;
+  const Rule shown{word, value.size() > kShown ? value.substr(0, kShown) + "..." : value};
+  throw chaperone::Error((place.empty() ? shown.asOption() : place + ": " + shown.asLine({})) +
+                         ": " + std::string(cause));
+}
+
+std::vector<Rule> readProfile(const std::string& file) {
+  std::vector<Rule> rules;
+  for (const RuleLine& line : chaperone::readRuleFile(file)) {
+    rules.push_back(toRule(line, line.place));
+  }
+  return rules;
+}
+
+std::vector<Rule> readOptions(std::string_view text) {
+  std::vector<Rule> rules;
+  for (const RuleLine& line : chaperone::parseRules(text, "rules")) {
+    rules.push_back(toRule(line, {}));
+  }
+  return rules;
+}
+
+std::string escapeGlob(std::string_view name) {
+  std::string glob;
+  for (const char c : name) {
+    if (c == '*' || c == '?' || c == '[' || c == '\\') {
+      glob += '\\';
+    }
+    glob += c;
+  }
+  return glob;
+}
+
+std::optional<int> parseNumber(std::string_view text, int most) {
+  int number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const bool isWhole = error == std::errc{} && end == text.data() + text.size();
+  return isWhole && number >= 0 && number <= most ? std::optional(number) : std::nullopt;
+}
+
+}  // namespace confine

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// The rules of a profile, which are also the options. docs/profiles.md defines them.
+
+namespace confine {
+
+enum class Word : std::uint8_t { Read, List, Write, Create, Deny, Net, Listen, Home, Env, KeepFd };
+
+struct Rule {
+  Word word;
+  std::string value;  // with `~` expanded
+  std::string place;  // "file:line"; empty for an option
+
+  [[nodiscard]] std::string asLine(std::string_view home) const;
+  [[nodiscard]] std::string asOption() const;  // quoted for a shell
+
+  // Throws an Error that names the line or the option.
+  [[noreturn]] void reject(std::string_view cause) const;
+};
+
+// Both throw Error. Options come in the syntax of a profile too.
+std::vector<Rule> readProfile(const std::string& file);
+std::vector<Rule> readOptions(std::string_view text);
+
+// The glob that matches just this name.
+std::string escapeGlob(std::string_view name);
+
+std::optional<int> parseNumber(std::string_view text, int most);
+
+}  // namespace confine

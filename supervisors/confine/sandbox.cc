@@ -1,0 +1,179 @@
+#include "sandbox.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <cstring>
+#include <set>
+
+#include "chaperone/errors.h"
+#include "default_grants.h"
+#include "paths.h"
+
+namespace confine {
+namespace {
+
+// How to show things, and which program a name stands for.
+constexpr std::array kHarmlessVariables{
+    "PATH",      "PWD",           "USER",          "LOGNAME",        "SHELL",
+    "TZ",        "LANG",          "LANGUAGE",      "LC_*",           "TERM",
+    "COLORTERM", "COLUMNS",       "LINES",         "NO_COLOR",       "SOURCE_DATE_EPOCH",
+    "PAPERSIZE", "PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION", "VIRTUAL_ENV"};
+
+bool fits(std::string_view entry, std::string_view name) {
+  if (name.ends_with('*')) {
+    return entry.starts_with(name.substr(0, name.size() - 1));
+  }
+  return entry.substr(0, entry.find('=')) == name;
+}
+
+std::vector<std::string> chooseEnvironment(const std::vector<std::string>& inherited,
+                                           const std::vector<Rule>& rules, const std::string& home,
+                                           const std::string& temporary) {
+  std::vector<std::string> chosen;
+  const auto keep = [&](std::string_view name) {
+    for (const std::string& entry : inherited) {
+      if (fits(entry, name)) {
+        setVariable(chosen, entry);
+      }
+    }
+  };
+  for (const char* name : kHarmlessVariables) {
+    keep(name);
+  }
+  // Only its own name brings back the user's HOME or TMPDIR, which the command cannot write to.
+  for (const bool isPattern : {true, false}) {
+    for (const Rule& rule : rules) {
+      const std::size_t equals = rule.value.find('=');
+      if (rule.word != Word::Env ||
+          isPattern != (equals == std::string::npos && rule.value.ends_with('*'))) {
+        continue;
+      }
+      if (equals == 0) {
+        rule.reject("write NAME to keep a variable, or NAME=VALUE to set it");
+      }
+      equals == std::string::npos ? keep(rule.value) : setVariable(chosen, rule.value);
+    }
+    if (isPattern) {
+      setVariable(chosen, "HOME=" + home);
+      setVariable(chosen, "TMPDIR=" + temporary);
+    }
+  }
+  return chosen;
+}
+
+std::string makeHome(FilePolicy& files, const Rule& rule, const std::string& startDirectory) {
+  const std::string path = tracePath(joinPath(startDirectory, rule.value));
+  if (files.isGuarded(path)) {
+    rule.reject("Chaperone relies on this directory, so no rule can make it writable");
+  }
+  std::string made = "/";
+  for (const std::string& name : splitAt(path, '/')) {
+    made = joinPath(made, name);
+    if (!isDirectory(made) && ::mkdir(made.c_str(), S_IRWXU) != 0) {
+      rule.reject(std::strerror(errno == EEXIST ? ENOTDIR : errno));
+    }
+  }
+  files.grant(path, kAllRights);
+  return path;
+}
+
+int descriptorOf(const Rule& rule) {
+  const auto fd = parseNumber(rule.value, INT_MAX);
+  if (!fd || !isInherited(*fd)) {
+    rule.reject(fd ? "this descriptor is not open" : "give the number of a descriptor");
+  }
+  return *fd;
+}
+
+// The C library, Go and c-ares all look here first, so no query ever has to leave the sandbox.
+void writeHosts(const std::string& file, const std::string& names) {
+  constexpr std::size_t kMaxSize = std::size_t{16} << 20;
+  const std::string text = names + readStart("/etc/hosts", kMaxSize);
+  const int fd = ::open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
+  const bool isWritten =
+      fd >= 0 && std::cmp_equal(::write(fd, text.data(), text.size()), text.size());
+  const std::string cause = std::strerror(errno);
+  ::close(fd);
+  if (!isWritten) {
+    throw chaperone::Error("cannot write " + file + ": " + cause);
+  }
+}
+
+}  // namespace
+
+OwnSockets::~OwnSockets() {
+  for (const auto& [id, fd] : files_) {
+    ::close(fd);
+  }
+}
+
+void OwnSockets::add(const std::string& path) {
+  constexpr std::size_t kMost = 256;
+  struct stat status{};
+  std::erase_if(files_, [&](const auto& file) {
+    return ::fstat(file.second, &status) == 0 && status.st_nlink == 0 && ::close(file.second) == 0;
+  });
+  const int fd = files_.size() < kMost ? ::open(path.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC) : -1;
+  if (fd >= 0 && (::fstat(fd, &status) != 0 ||
+                  !files_.try_emplace({status.st_dev, status.st_ino}, fd).second)) {
+    ::close(fd);
+  }
+}
+
+bool OwnSockets::has(const chaperone::FileFacts& facts) const {
+  return files_.contains({facts.device, facts.inode});
+}
+
+Sandbox::Sandbox(chaperone::Setup& setup, const std::vector<Rule>& rules) {
+  chaperone::Launch& launch = setup.launch();
+  const std::string& start = setup.startDirectory();
+  for (const std::string& path : launch.trustedFiles) {
+    files.guard(joinPath(start, path));
+  }
+  grantSystem(files);
+  grantProgram(files, launch, start);
+  files.grant(directory.path(), kAllRights);
+  std::set<int> descriptors{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
+  for (const int fd : grantArguments(files, launch.command, start)) {
+    descriptors.insert(fd);
+  }
+
+  const Rule* homeRule = nullptr;
+  for (const Rule& rule : rules) {
+    if (rule.word == Word::Net || rule.word == Word::Listen) {
+      net.add(rule);
+    } else if (rule.word == Word::KeepFd) {
+      descriptors.insert(descriptorOf(rule));
+    } else if (rule.word == Word::Home) {
+      homeRule = &rule;
+    } else if (rule.word != Word::Env) {
+      files.add(rule, start);
+    }
+  }
+  const std::string home =
+      homeRule != nullptr ? makeHome(files, *homeRule, start) : directory.path();
+  launch.environment = chooseEnvironment(launch.environment, rules, home, directory.temporary());
+  launch.keptDescriptors.emplace(descriptors.begin(), descriptors.end());
+  for (const int fd : descriptors) {
+    if (isInherited(fd)) {
+      grantStream(files, fd);
+    }
+  }
+  if (!net.hosts().empty()) {
+    hostsFile = joinPath(directory.path(), ".hosts");
+    writeHosts(hostsFile, net.hosts());
+  }
+}
+
+void setVariable(std::vector<std::string>& environment, const std::string& entry) {
+  const std::string start = entry.substr(0, entry.find('=')) + "=";
+  std::erase_if(environment, [&](const std::string& old) { return old.starts_with(start); });
+  environment.push_back(entry);
+}
+
+}  // namespace confine

@@ -1,0 +1,136 @@
+"""`learn` writes a short profile, under which the same command passes."""
+
+import os
+import shutil
+import socket
+
+from harness.box import Outcome, python, sh
+from harness.confine import ENGINES, confine, loopback_servers, names_in
+
+
+def learn(box, argv, *options, **native):
+    outcome = box.chaperone("learn", "-o", box.dir / "profile", *options, "--", *argv, **native)
+    assert (outcome.returncode, outcome.stderr) == (0, "")
+    return outcome
+
+
+def rules(box):
+    lines = (box.dir / "profile").read_text().splitlines()
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+def check_passes(box, argv, expected, clean=lambda: None, **native):
+    for engine in ENGINES:
+        clean()
+        assert confine(box, ["--profile", box.dir / "profile"], argv, engine, **native) == expected
+
+
+def test_nothing_that_the_default_gives(box):
+    box.write("input", "text")
+    argv = sh('cat "$1" /etc/passwd >"$TMPDIR/a"; id; cat missing 2>/dev/null; ls /usr', "input")
+    outcome = learn(box, argv)
+    assert rules(box) == []
+    assert names_in(box) == {"input", "profile"}
+    check_passes(box, argv, outcome)
+
+
+def test_a_build_is_grouped_by_directory(box):
+    for name in "abc":
+        box.write(f"my lib/{name}.h", f"#define {name.upper()} 1\n")
+    box.write("notes/one", "")
+    box.write("notes/two", "")
+    includes = "".join(f'#include "../my lib/{name}.h"\n' for name in "abc")
+    box.write("app/main.c", includes + "int main() { return A + B - C - 1; }")
+    recipe = "cat ../notes/one; mkdir ../build; gcc -o ../build/app main.c; ../build/app"
+    box.write("app/Makefile", f"all:\n\t{recipe}\n")
+    argv = ["make", "-s", "-C", "app"]
+    outcome = learn(box, argv)
+    assert rules(box) == ["read ~/app", 'read "~/my lib"', "read ~/notes/one", "write ~/build"]
+    assert (box.dir / "profile").read_text().startswith("# Learned from: make -s -C app\n")
+    check_passes(box, argv, outcome, lambda: shutil.rmtree(box.dir / "build"))
+
+
+def test_random_names_are_generalised_and_their_directory_stays_shut(box):
+    shared = box.dir / "shared"
+    box.write("shared/tmp_of_another", "SECRET")
+    shared.chmod(0o1777)
+    script = """
+import os, subprocess, tempfile
+for _ in range(4):
+    with tempfile.NamedTemporaryFile(dir="shared", suffix=".dat") as file:
+        open(file.name).read()
+with tempfile.TemporaryDirectory(dir="shared", prefix="job-") as scratch:
+    open(scratch + "/a", "w").close()
+open(f"shared/{os.getpid()}.pid", "w").close()
+os.unlink(f"shared/{os.getpid()}.pid")
+subprocess.run("rm $(mktemp shared/report.XXXXXXXXXX)", shell=True, check=True)
+"""
+    outcome = learn(box, python(script))
+    globs = ["*.pid", "job-*", "report.*", "tmp*.dat"]
+    assert rules(box)[:-1] == [f"create ~/shared/{glob}" for glob in globs]
+    check_passes(box, python(script), outcome)
+    assert confine(box, ["--profile", "profile"], sh("cat shared/tmp_of_another")).stdout == ""
+
+
+def test_never_widened_to_the_home_directory_or_the_root(box):
+    for name in "abcd":
+        box.write(f".{name}", name)
+    argv = sh("cat ~/.a ~/.b ~/.c ~/.d; touch ~/e ~/f ~/g ~; ls ~ >/dev/null; :")
+    learn(box, argv, cwd="/")
+    assert rules(box) == [
+        *(f"read ~/.{name}" for name in "abcd"),
+        "list ~",
+        *(f"write ~/{name}" for name in "efg"),
+        "env HOME",
+    ]
+    assert f"# Not granted: may not change {box.dir}," in (box.dir / "profile").read_text()
+    assert confine(box, ["--profile", "profile"], argv).stdout == "abcd"
+
+
+def test_a_second_run_merges(box):
+    for name in ["one/a", "two/b", "one/c"]:
+        box.write(name, name)
+    box.write("profile", "# mine\r\nread one")
+    learn(box, sh("cat one/a one/c two/b"))
+    text = (box.dir / "profile").read_bytes()
+    assert text.startswith(b"# mine\r\nread one\n")
+    assert rules(box) == ["read one", "read ~/two/b"]
+    learn(box, sh("cat two/b"))
+    assert (box.dir / "profile").read_bytes() == text
+
+
+def test_the_network_and_the_environment(box):
+    script = """
+import os, socket, sys
+socket.create_connection(("127.0.0.1", sys.argv[1]))
+socket.socket(socket.AF_UNIX).connect("agent")
+socket.create_server(("127.0.0.1", 0))
+print(os.environ["TOKEN"], os.environ.get("OTHER"))
+"""
+    env = {"TOKEN": "t", "OTHER": "o"}
+    with loopback_servers() as (tcp, _):
+        with socket.create_server(str(box.dir / "agent"), family=socket.AF_UNIX):
+            box.own(box.dir / "agent")
+            port = tcp.getsockname()[1]
+            argv = python(script, port)
+            learn(box, argv, "--env", "TOKEN", env=env)
+            assert rules(box) == ["write ~/agent", f"net 127.0.0.1:{port}", "listen *", "env TOKEN"]
+            check_passes(box, argv, Outcome(0, "t None\n", ""), env=env)
+
+
+def test_the_programs_text_cannot_add_a_rule(box):
+    name = os.fsdecode(b'a"\nwrite .\n#\xff\xe2\x80\xae')
+    box.write(f"d/{name}", "text")
+    argv = sh('cat "d/$1"', name)
+    outcome = learn(box, argv)
+    assert len(rules(box)) == 1
+    check_passes(box, argv, outcome)
+
+
+def test_a_bad_profile_stops_the_sample(box):
+    box.write("notes", "Dear diary\n")
+    for output, cause in [("notes", "notes:1: unknown rule"), ("no/dir", "cannot write")]:
+        outcome = box.chaperone("learn", "-o", output, "echo", "ran")
+        assert (outcome.returncode, outcome.stdout) == (125, "") and cause in outcome.stderr
+    assert "-o PROFILE" in box.chaperone("learn", "true").stderr
+    assert (box.dir / "notes").read_text() == "Dear diary\n"

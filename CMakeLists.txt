@@ -8,9 +8,12 @@ list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(BuildSettings)
 include(CallTable)
 include(ChaperoneSupervisor)
+include(SharedFiles)
 
 add_subdirectory(runtime)
+add_subdirectory(runtime/spec)
 add_subdirectory(arch)
+add_subdirectory(specc)
 add_subdirectory(supervisors)
 add_subdirectory(monitor)
 

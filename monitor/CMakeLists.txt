@@ -7,7 +7,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(chaperone ${sources})
 set_target_properties(chaperone PROPERTIES ENABLE_EXPORTS ON)
 target_compile_definitions(chaperone PRIVATE CHAPERONE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(chaperone PRIVATE chaperone_runtime chaperone_arch Boost::program_options)
+target_link_libraries(chaperone PRIVATE
+  chaperone_runtime chaperone_spec_runtime chaperone_arch specc_cache Boost::program_options)
 target_precompile_headers(chaperone REUSE_FROM chaperone_runtime)
 
 # Only the supervisor interface is exported; Boost's symbols would cost look-ups at start.

@@ -20,7 +20,7 @@ Usage:
   chaperone --help | --version
 
 Options:
-  -s, --supervisor NAME   a bundled name or a .so file; repeat it to stack them
+  -s, --supervisor NAME   a bundled name, a .sup spec or a .so; repeat it to stack
   -p, --param KEY=VALUE   a parameter of the -s before it
       --map FILE          choose a further supervisor by executable, at every exec
       --log FILE          append events to FILE as JSON Lines, not to standard error

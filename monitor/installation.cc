@@ -3,6 +3,8 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "specc/spec_cache.h"
+
 namespace chaperone {
 namespace {
 
@@ -15,11 +17,16 @@ fs::path ownProgram() {
 
 }  // namespace
 
+std::string installedFile(std::string_view name) {
+  return ownProgram().parent_path().parent_path() / name;
+}
+
 std::vector<std::string> installedFiles() {
-  const fs::path program = ownProgram();
-  const fs::path prefix = program.parent_path().parent_path();
-  std::vector<std::string> files{program, prefix / "bin/specc", prefix / "bin/ghost-emu",
-                                 prefix / "lib/chaperone", prefix / "include/chaperone"};
+  std::vector<std::string> files{ownProgram()};
+  for (const char* name :
+       {"bin/specc", "bin/ghost-emu", "lib/chaperone", "include/chaperone", "share/chaperone"}) {
+    files.push_back(installedFile(name));
+  }
   for (const auto& [variable, rest] :
        {std::pair{"XDG_CACHE_HOME", "chaperone"}, {"HOME", ".cache/chaperone"}}) {
     if (const char* base = std::getenv(variable); base != nullptr && *base == '/') {
@@ -31,10 +38,13 @@ std::vector<std::string> installedFiles() {
 
 Catalog openCatalog() {
   std::error_code error;
-  const fs::path prefix = ownProgram().parent_path().parent_path();
   // A working directory that has been removed is no reason not to run.
   const fs::path start = fs::current_path(error);
-  return {prefix / "lib/chaperone", error ? "/proc/self/cwd" : start};
+  Catalog catalog(installedFile("lib/chaperone"), error ? "/proc/self/cwd" : start);
+  catalog.setSpecCompiler([](const std::string& directory, const std::string& spec) {
+    return specc::libraryForSpec(installedFile("bin/specc"), directory, spec);
+  });
+  return catalog;
 }
 
 }  // namespace chaperone

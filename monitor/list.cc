@@ -2,9 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <ranges>
+
 #include "monitor/installation.h"
 #include "monitor/subcommands.h"
 #include "runtime/printable.h"
+#include "specc/bounds.h"
+#include "specc/whole_file.h"
 
 namespace chaperone {
 namespace {
@@ -15,6 +19,21 @@ void printSupervisor(const Plugin& plugin) {
     fmt::print("      -p {:<16} {}\n",
                printable(fmt::format("{}={}", parameter.name, parameter.defaultValue)),
                printable(parameter.help));
+  }
+}
+
+// Each declaration in the standard interface, with the comment above it.
+void printEvents() {
+  const std::string text = specc::readWholeFile(
+      installedFile("share/chaperone/interfaces/linux.sup"), specc::kMaxFileSize);
+  std::string_view comment;
+  for (const auto range : std::views::split(text, '\n')) {
+    const std::string_view line(range.begin(), range.end());
+    if (constexpr std::string_view kEvent = "event "; line.starts_with(kEvent)) {
+      fmt::print("  {}\n      {}\n", line.substr(kEvent.size(), line.find(" ::=") - kEvent.size()),
+                 comment);
+    }
+    comment = line.substr(std::min(line.find_first_not_of("/ "), line.size()));
   }
 }
 
@@ -32,6 +51,8 @@ int listCommand(Words words) {
   for (const std::string& name : catalog.bundledNames()) {
     printSupervisor(catalog.load(name));
   }
+  fmt::print("\nAbstract events, for specs that 'import linux':\n");
+  printEvents();
   fmt::print("\nClasses of calls:\n");
   for (const CallClass& callClass : callClasses()) {
     fmt::print("  {:<10} {}\n", callClass.name, callClass.summary);

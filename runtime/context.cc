@@ -57,6 +57,7 @@ void Context::abort(int error, std::string_view message, Where where) {
     throw Error(fmt::format("abort({}) needs an errno, such as EPERM", error));
   }
   if (decide("abort", -error)) {
+    call_->isDenied = true;
     report({Action::Deny, std::string(message), where, true}, -error);
   }
 }
@@ -89,6 +90,7 @@ void Context::killWith(int signal, const Event& event) {
   }
   if (isAtEntry()) {
     call_->answer = -EPERM;
+    call_->isDenied = true;
   }
   report(full);
   if (tracee_ != nullptr) {
@@ -106,6 +108,7 @@ void Context::refuse(const ArgumentError& error) {
   }
   call_->answer = -error.code();
   if (error.blame() == ArgumentError::Blame::Monitor) {
+    call_->isDenied = true;
     report({Action::Deny, error.what(), {}, true}, call_->answer);
   }
 }

@@ -6,3 +6,5 @@ endforeach()
 
 add_subdirectory(confine)
 add_subdirectory(learn)
+add_subdirectory(interfaces)
+add_subdirectory(examples)

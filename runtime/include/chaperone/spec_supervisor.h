@@ -1,0 +1,115 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "chaperone/plugin.h"
+#include "chaperone/spec_argument.h"
+#include "chaperone/spec_values.h"
+
+// What the code that specc writes is built on: it supplies tables and small functions, and the
+// runtime runs them.
+
+namespace chaperone::spec {
+
+class SpecSupervisor;
+struct Histories;
+struct Session;
+
+using StepSet = std::uint64_t;  // bit N stands for a rule's step N
+using SlotSet = std::uint32_t;  // bit N stands for the variable in slot N
+
+// A call that can concern a rule, when all of the tests hold.
+struct Trigger {
+  static constexpr std::size_t kMaxTests = 4;
+  enum class Fit : std::uint8_t { Maybe, Surely, EveryCall };
+
+  Sys call;
+  Fit fit;
+  std::uint8_t reads = 0;  // bit N: the rule looks at argument N
+  std::uint8_t testCount = 0;
+  std::array<ArgTest, kMaxTests> tests{};
+};
+
+// A pattern for one call. In a sequence, it is also a state of the automaton.
+struct Step {
+  void (SpecSupervisor::*match)(const Row& known, Rows& found);
+  bool isNegated = false;
+  bool usesKnown = false;
+  bool isLast = true;
+  StepSet next = 0;
+  SlotSet kept = 0;  // for the steps in `next`
+};
+
+struct Rule {
+  enum class Form : std::uint8_t { On, After, Default, Sequence, SharedSequence };
+
+  // What its action can do, each more than the one before.
+  enum class Power : std::uint8_t { Nothing, Logs, Remembers, Acts };
+
+  Form form;
+  Where where;
+  Power power;
+  std::span<const Trigger> triggers;
+  std::span<const Step> steps;
+  StepSet first;
+  SlotSet used;                                       // by `when` and the action
+  bool (SpecSupervisor::*run)(const Row& variables);  // false if `when` does not hold
+};
+
+class CHAPERONE_API SpecSupervisor : public Supervisor {
+ public:
+  SpecSupervisor();
+  SpecSupervisor(const SpecSupervisor& other);
+  SpecSupervisor& operator=(const SpecSupervisor&) = delete;
+  ~SpecSupervisor() override;
+
+  void configure(Setup& setup) final;
+  void any_entry(Call& call) final;
+  void any_exit(Call& call, Integer& result) final;
+  void onVerdict(Call& call, bool isDenied) final;
+
+ protected:
+  // Gives the variables their first values.
+  virtual std::span<const Rule> start(Setup& setup) = 0;
+
+  static Int intParameter(const Setup& setup, std::string_view name);
+  static Set<Int> intsParameter(const Setup& setup, std::string_view name);
+  static Set<std::string> stringsParameter(const Setup& setup, std::string_view name);
+
+  // Checks a string that a rule will use, and fixes its meaning before the program can change that.
+  enum class Use : std::uint8_t { Name, Glob, Network, Supervisor };
+  void pin(Setup& setup, Use use, std::string_view text);
+  void pin(Setup& setup, Use use, const Table& texts);
+
+  [[nodiscard]] bool is(Sys call) const { return call == call_; }
+  Arg argument(std::size_t index);
+  Arg result();
+  Arg namedPath(const std::string& name);
+  Arg pathOfDescriptor(Int fd);
+  Arg executablePath();
+
+  bool isNamed(const Arg& path, const std::string& name);
+  bool isInDir(const Arg& path, const std::string& directory);
+  bool isInDir(const Arg& path, const Table& directories);
+  bool matches(const Arg& path, const std::string& pattern);
+  bool matches(const Arg& path, const Table& patterns);
+  static bool isInNet(const Arg& address, const std::string& block);
+  static bool isInNet(const Arg& address, const Table& blocks);
+
+  void doAbort(Int error, const std::string& message);
+  void doFake(Int value);
+  void doKill(Int signal, const std::string& message);
+  void doLog(const std::string& message);
+  void doSwitch(const std::string& supervisor, const Map<std::string, std::string>& settings);
+
+ private:
+  std::shared_ptr<Session> session_;
+  std::shared_ptr<const Histories> histories_;
+  Sys call_{};
+};
+
+}  // namespace chaperone::spec

@@ -1,0 +1,100 @@
+// SpecSupervisor's functions on paths and addresses.
+
+#include <algorithm>
+
+#include "runtime/spec/session.h"
+
+namespace chaperone::spec {
+namespace {
+
+template <class Test>
+bool anyItem(const Table& table, Test test) {
+  return std::ranges::any_of(table.items(), test, &Item::text);
+}
+
+template <class Test>
+bool anyMeaning(const Session& session, const std::string& name, Test test) {
+  const auto holds = [&](const Meaning& meaning) {
+    return !meaning.entry.empty() && (test(meaning.followed) || test(meaning.entry));
+  };
+  const Meaning* pinned = session.names.pinnedMeaning(name);
+  return pinned != nullptr ? holds(*pinned) : holds(session.resolve(name));
+}
+
+}  // namespace
+
+void SpecSupervisor::pin(Setup& setup, Use use, std::string_view text) {
+  if (text.empty()) {
+    return;
+  }
+  switch (use) {
+    case Use::Name:
+      return session_->names.pinName(std::string(text));
+    case Use::Glob:
+      return session_->names.pinGlob(std::string(text));
+    case Use::Network:
+      std::ignore = SocketAddress().isInNetwork(text);
+      return;
+    case Use::Supervisor:
+      return setup.preload(text);
+  }
+}
+
+void SpecSupervisor::pin(Setup& setup, Use use, const Table& texts) {
+  for (const Item& item : texts.items()) {
+    pin(setup, use, item.text);
+  }
+}
+
+Arg SpecSupervisor::namedPath(const std::string& name) {
+  return Arg(session_->addFixed(session_->findPath(name)));
+}
+
+Arg SpecSupervisor::pathOfDescriptor(Int fd) {
+  return Arg(session_->addFixed({.number = fd})).descriptorPath();
+}
+
+Arg SpecSupervisor::executablePath() {
+  return Arg(
+      session_->addFixed({.text = executable(), .raw = executable(), .entry = executable()}));
+}
+
+bool SpecSupervisor::isNamed(const Arg& path, const std::string& name) {
+  const std::string& text = contentOf(*path.source()).text;
+  // A descriptor's "pipe:[42]", or "" for no file at all, is no name to resolve.
+  return (!text.starts_with('/') && text == name) ||
+         anyMeaning(*session_, name, [&](const std::string& meant) { return text == meant; });
+}
+
+bool SpecSupervisor::isInDir(const Arg& path, const std::string& directory) {
+  const std::string& text = contentOf(*path.source()).text;
+  return anyMeaning(*session_, directory, [&](const std::string& meant) {
+    return text.starts_with(meant) &&
+           (text.size() == meant.size() || meant == "/" || text[meant.size()] == '/');
+  });
+}
+
+bool SpecSupervisor::isInDir(const Arg& path, const Table& directories) {
+  return anyItem(directories, [&](const std::string& one) { return isInDir(path, one); });
+}
+
+bool SpecSupervisor::matches(const Arg& path, const std::string& pattern) {
+  constexpr std::string_view kSelf = "/proc/self/";
+  return session_->names.matches(
+      pattern.starts_with(kSelf) ? resolve(kSelf) + '/' + pattern.substr(kSelf.size()) : pattern,
+      contentOf(*path.source()).text);
+}
+
+bool SpecSupervisor::matches(const Arg& path, const Table& patterns) {
+  return anyItem(patterns, [&](const std::string& one) { return matches(path, one); });
+}
+
+bool SpecSupervisor::isInNet(const Arg& address, const std::string& block) {
+  return !block.empty() && address.socketAddress().isInNetwork(block);
+}
+
+bool SpecSupervisor::isInNet(const Arg& address, const Table& blocks) {
+  return anyItem(blocks, [&](const std::string& one) { return isInNet(address, one); });
+}
+
+}  // namespace chaperone::spec

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "chaperone/glob.h"
+
+namespace chaperone::spec {
+
+// Where a name leads; both are empty if it can name no file.
+struct Meaning {
+  std::string followed;
+  std::string entry;  // with the last component unfollowed
+};
+
+// Resolves a policy's names and patterns, as the monitor sees them from the start directory. Those
+// that are pinned keep the meaning that they had at the start: otherwise a program could widen an
+// allowed directory by putting a link in its place.
+class PinnedNames {
+ public:
+  void setStartDirectory(std::string directory) { startDirectory_ = std::move(directory); }
+
+  void pinName(const std::string& name);
+  void pinGlob(const std::string& pattern);
+
+  [[nodiscard]] Meaning meaningNow(const std::string& name) const;
+  [[nodiscard]] const Meaning* pinnedMeaning(const std::string& name) const;
+  [[nodiscard]] bool matches(const std::string& pattern, std::string_view path) const;
+
+  // The pinned names for a resolved path, besides itself.
+  [[nodiscard]] std::span<const std::string> leadingTo(const std::string& path) const;
+
+ private:
+  std::string startDirectory_;
+  std::map<std::string, Meaning> meanings_;
+  std::map<std::string, std::vector<std::string>> aliases_;
+  std::map<std::string, Glob> globs_;
+};
+
+// Whether the name means something else in each process, as /dev/stdin does.
+bool dependsOnProcess(std::string_view name);
+
+}  // namespace chaperone::spec

@@ -1,0 +1,136 @@
+#include "runtime/spec/rule_runner.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <set>
+
+#include "chaperone/errors.h"
+
+namespace chaperone::spec {
+
+using Form = Rule::Form;
+
+RuleRunner::RuleRunner(Session& session, SpecSupervisor& supervisor, const Call& call)
+    : session_(&session),
+      supervisor_(&supervisor),
+      call_(call),
+      rules_(session.index.rulesFor(call)) {
+  session.begin(supervisor);
+}
+
+void RuleRunner::fault(const char* cause) {
+  const std::string message = fmt::format("the rule failed: {}", cause);
+  if (call_.hasResult()) {
+    // The call has had its effect, and what the rule should have recorded is lost.
+    supervisor_->kill(SIGKILL, message, session_->where);
+  } else if (supervisor_->isDecided()) {
+    supervisor_->report({.message = message, .where = session_->where});
+  } else {
+    supervisor_->abort(EPERM, message, session_->where);
+  }
+}
+
+template <class Work>
+void RuleRunner::attempt(const Rule& rule, Work work) {
+  session_->where = rule.where;
+  try {
+    work();
+  } catch (const ArgumentError&) {
+    if (session_->index.confines() && !call_.hasResult()) {
+      session_->pending.ofRule.clear();
+      throw;
+    }
+    // The call runs or has run all the same, so the other rules must see it.
+    unreadable_ = std::current_exception();
+  } catch (const std::exception& error) {
+    fault(error.what());
+  }
+}
+
+std::pair<int, int> RuleRunner::runAction(const Rule& rule, std::span<const Row> rows) {
+  std::pair<int, int> counts;
+  std::set<std::string> seen;
+  // In a sequence, one value may come from this call in one match and from an earlier call in
+  // another.
+  const auto identify = [&](const Row& row, SlotSet slots) {
+    return rule.form >= Form::Sequence ? valuesOf(row, slots) : identityOf(row, slots);
+  };
+  for (const Row& row : rows) {
+    if (!call_.hasResult() && supervisor_->isDecided()) {
+      break;
+    }
+    if (rows.size() == 1 || seen.insert(identify(row, rule.used)).second) {
+      ++((supervisor_->*rule.run)(row) ? counts.first : counts.second);
+    }
+  }
+  return counts;
+}
+
+bool RuleRunner::runSingle(const Rule& rule) {
+  Rows rows;
+  (supervisor_->*rule.steps.front().match)({}, rows);
+  // An exchange renames two files, and an allow-list must allow both.
+  const auto [held, failed] = runAction(rule, rows);
+  return held > 0 && failed == 0;
+}
+
+bool RuleRunner::runSequence(const Rule& rule, const Histories& histories) {
+  const auto found = histories.ofRule.find(&rule);
+  const Matches none;
+  Advance step =
+      advance(*supervisor_, rule, found != histories.ofRule.end() ? *found->second : none);
+  if (step.history) {
+    session_->pending.ofRule[&rule] = std::move(step.history);
+  }
+  return runAction(rule, step.ended).first > 0;
+}
+
+void RuleRunner::enter(const Histories& own) {
+  session_->pending.ofRule.clear();
+  session_->locks = std::ranges::any_of(
+      rules_, [&](const auto& concerned) { return session_->index.needsLocks(*concerned.rule); });
+
+  bool isMatched = false;
+  for (const auto& concerned : rules_) {
+    const Rule& rule = *concerned.rule;
+    attempt(rule, [&] {
+      // A faked call is still history, so sequences go on after a verdict.
+      if (rule.form >= Form::Sequence) {
+        isMatched |=
+            runSequence(rule, rule.form == Form::Sequence ? own : session_->sharedHistories);
+      } else if (rule.form == Form::On && !supervisor_->isDecided()) {
+        isMatched |= runSingle(rule);
+      } else if (rule.form == Form::Default && !isMatched) {
+        runAction(rule, {{Row{}}});
+      }
+    });
+  }
+
+  for (const auto& concerned : rules_) {
+    for (std::size_t index = 0; index < kMaxArgs; ++index) {
+      if (concerned.rule->form == Form::After && ((concerned.reads >> index) & 1) != 0 &&
+          !supervisor_->isDecided()) {
+        attempt(*concerned.rule, [&] { prepareForExit(session_->argument(index)); });
+      }
+    }
+  }
+  if (unreadable_) {
+    std::rethrow_exception(unreadable_);
+  }
+}
+
+void RuleRunner::leave() {
+  for (const auto& concerned : rules_) {
+    if (concerned.rule->form == Form::After) {
+      attempt(*concerned.rule, [&] { runSingle(*concerned.rule); });
+    }
+  }
+  if (unreadable_) {
+    std::rethrow_exception(unreadable_);
+  }
+}
+
+}  // namespace chaperone::spec

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <exception>
+#include <vector>
+
+#include "runtime/spec/session.h"
+
+namespace chaperone::spec {
+
+// Runs a spec's rules for the entry or the exit of one call.
+class RuleRunner {
+ public:
+  RuleRunner(Session& session, SpecSupervisor& supervisor, const Call& call);
+
+  // Leaves in the session's `pending` what the call adds to the sequences' histories.
+  void enter(const Histories& own);
+  void leave();
+
+ private:
+  template <class Work>
+  void attempt(const Rule& rule, Work work);
+  void fault(const char* cause);
+
+  // Each returns whether the rule has matched the call.
+  bool runSingle(const Rule& rule);
+  bool runSequence(const Rule& rule, const Histories& histories);
+
+  // Returns for how many different rows `when` held, and for how many it did not.
+  std::pair<int, int> runAction(const Rule& rule, std::span<const Row> rows);
+
+  Session* session_;
+  SpecSupervisor* supervisor_;
+  Call call_;
+  std::vector<RuleIndex::Concerned> rules_;
+  std::exception_ptr unreadable_;
+};
+
+}  // namespace chaperone::spec

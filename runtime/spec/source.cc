@@ -1,0 +1,300 @@
+#include "runtime/spec/source.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "chaperone/errors.h"
+#include "runtime/program_memory.h"
+#include "runtime/spec/session.h"
+
+namespace chaperone::spec {
+namespace {
+
+using Form = Source::Form;
+
+Call callOf(const Source& source) { return source.session->supervisor->call(); }
+
+const Source& rootOf(const Source& source) {
+  return source.base != nullptr ? rootOf(*source.base) : source;
+}
+
+bool isLive(const Source& source) { return rootOf(source).form == Form::Argument; }
+
+ArgKind kindOf(const Source& argument) {
+  return argument.index == kMaxArgs ? ArgKind::Integer
+                                    : callOf(argument).info().args[argument.index].kind;
+}
+
+template <class T>
+T handle(const Source& argument) {
+  return callOf(argument).arg<T>(argument.index);
+}
+
+Integer integerOf(const Source& argument) {
+  return argument.index == kMaxArgs ? callOf(argument).result() : handle<Integer>(argument);
+}
+
+template <class T>
+T locked(const Source& source, T argument) {
+  if (source.session->locks && argument.info().direction == Direction::In) {
+    argument.lockVal();
+  }
+  return argument;
+}
+
+// `source` is a live SockAddr, or a Message or its peer.
+SockAddr addressOf(const Source& source) {
+  const Source& root = rootOf(source);
+  return kindOf(root) == ArgKind::Message ? handle<Message>(root).peer() : handle<SockAddr>(root);
+}
+
+// `source` is a live IoVector, or a Message or its data.
+IoVector vectorOf(const Source& source) {
+  const Source& root = rootOf(source);
+  return kindOf(root) == ArgKind::Message ? handle<Message>(root).data() : handle<IoVector>(root);
+}
+
+bool isLiveAddress(const Source& source) {
+  return isLive(source) && (source.form == Form::Peer ||
+                            (source.form == Form::Argument && kindOf(source) == ArgKind::SockAddr));
+}
+
+Content addressContent(const SocketAddress& address, std::string path = {}) {
+  return {.text = address.text(), .entry = std::move(path), .bytes = address.bytes()};
+}
+
+std::string pointerText(const Source& argument) {
+  return fmt::format("{:#x}", static_cast<std::uint64_t>(callOf(argument).value(argument.index)));
+}
+
+Content readArgument(const Source& source) {
+  switch (kindOf(source)) {
+    case ArgKind::Integer:
+      return {.number = integerOf(source).get()};
+    case ArgKind::CharPtr:
+      return {.text = locked(source, handle<CharPtr>(source)).get()};
+    case ArgKind::Path: {
+      const Path path = locked(source, handle<Path>(source));
+      return {.text = path.resolved(),
+              .raw = path.get(),
+              .entry = path.entry(),
+              .facts = path.facts(),
+              .entryFacts = path.entryFacts()};
+    }
+    case ArgKind::Buffer:
+      if (const auto buffer = handle<Buffer>(source); buffer.info().length != Length::Unknown) {
+        return {.text = std::string(locked(source, buffer).get())};
+      }
+      return {.text = pointerText(source)};
+    case ArgKind::IoVector:
+    case ArgKind::Message:
+      return {.text = std::string(locked(source, vectorOf(source)).get())};
+    case ArgKind::SockAddr:
+      return addressContent(locked(source, addressOf(source)).get());
+    case ArgKind::StringArray: {
+      const auto& strings = locked(source, handle<StringArray>(source)).get();
+      return {.text = fmt::to_string(fmt::join(strings, " ")), .strings = strings};
+    }
+    case ArgKind::Struct:
+      break;
+  }
+  const AnyStruct value = locked(source, handle<AnyStruct>(source));
+  std::string bytes(value.info().size, '\0');
+  value.copyTo(bytes.data(), bytes.size());
+  return {.text = pointerText(source), .bytes = std::move(bytes)};
+}
+
+Content readField(const Source& field) {
+  const std::uint64_t bits = loadInteger(contentOf(*field.base).bytes, field.index, field.size);
+  const std::size_t spare = field.isSigned ? 64 - (8 * field.size) : 0;
+  return {.number = static_cast<Int>(bits << spare) >> spare};
+}
+
+Content readSocketPath(const Source& address) {
+  const Content& content = contentOf(address);
+  const std::string name = SocketAddress(content.bytes).unixPath().value_or("");
+  std::string path = isLiveAddress(address) ? addressOf(address).path() : content.entry;
+  if (address.form == Form::LocalAddress && name.starts_with('/')) {
+    path = address.session->findPath(name).text;
+  }
+  return {.text = path, .raw = name, .entry = path};
+}
+
+// Whatever else the tree does, the call will find the same file there.
+int descriptorIn(const Source& number) {
+  if (number.form == Form::Argument) {
+    std::ignore = locked(number, integerOf(number)).path();
+  }
+  const Int fd = numberOf(number);
+  return fd == static_cast<int>(fd) ? static_cast<int>(fd) : -1;
+}
+
+Content readLinkTarget(const Source& target) {
+  const std::string& text = contentOf(target).text;
+  Session& session = *target.session;
+  const Content& link = contentOf(session.argument(callOf(target).info().args.size() - 1));
+  Content content =
+      session.findPath(text.starts_with('/') ? text : dirName(link.entry) + '/' + text);
+  content.raw = text;
+  return content;
+}
+
+Content read(const Source& source) {
+  if (source.form == Form::Argument) {
+    return readArgument(source);
+  }
+  const Source& base = *source.base;
+  switch (source.form) {
+    case Form::Entry: {
+      Content content = contentOf(base);
+      content.text = content.entry;
+      content.facts = content.entryFacts;
+      return content;
+    }
+    case Form::Field:
+      return readField(source);
+    case Form::Peer:
+      return isLive(base) ? addressContent(locked(source, addressOf(base)).get())
+                          : addressContent(SocketAddress(base.content->bytes), base.content->entry);
+    case Form::SocketPath:
+      return readSocketPath(base);
+    case Form::DescriptorPath:
+      return source.session->findDescriptor(descriptorIn(base));
+    case Form::LocalAddress:
+      return addressContent(source.session->supervisor->localAddress(descriptorIn(base)));
+    case Form::LinkTarget:
+      return readLinkTarget(base);
+    default:
+      return {.text = contentOf(base).text};
+  }
+}
+
+void writeArgument(const Source& source, const Content& content) {
+  switch (kindOf(source)) {
+    case ArgKind::Integer:
+      return integerOf(source).set(content.number);
+    case ArgKind::CharPtr:
+      return handle<CharPtr>(source).set(content.text);
+    case ArgKind::Path:
+      return handle<Path>(source).set(content.text);
+    case ArgKind::Buffer:
+      return handle<Buffer>(source).set(content.text);
+    case ArgKind::IoVector:
+    case ArgKind::Message:
+      return vectorOf(source).set(content.text);
+    case ArgKind::SockAddr:
+      return addressOf(source).set(SocketAddress::parse(content.text));
+    case ArgKind::StringArray:
+      return handle<StringArray>(source).set(content.strings);
+    case ArgKind::Struct:
+      return handle<AnyStruct>(source).copyFrom(content.bytes.data(), content.bytes.size());
+  }
+}
+
+}  // namespace
+
+const Content& contentOf(const Source& source) {
+  if (source.form != Form::Fixed && (!source.content || source.readAt != source.session->changes)) {
+    source.content = read(source);
+    source.readAt = source.session->changes;
+  }
+  return *source.content;
+}
+
+Int numberOf(const Source& source) {
+  return source.form == Form::Argument ? integerOf(source).get() : contentOf(source).number;
+}
+
+Int sizeOf(const Source& source) {
+  if (source.form == Form::Argument && kindOf(source) == ArgKind::Buffer) {
+    std::ignore = callOf(source).value(source.index);  // so that a new length is checked again
+    return static_cast<Int>(handle<Buffer>(source).size());
+  }
+  const Content& content = contentOf(source);
+  if (!content.strings.empty()) {
+    return static_cast<Int>(content.strings.size());
+  }
+  return static_cast<Int>(content.text.size());
+}
+
+bool isNull(const Source& source) {
+  if (source.form == Form::Peer) {
+    return contentOf(source).bytes.empty();
+  }
+  if (source.form == Form::Argument) {
+    return kindOf(source) != ArgKind::Integer && callOf(source).value(source.index) == 0;
+  }
+  return source.form == Form::Fixed ? source.content->isNull : isNull(*source.base);
+}
+
+void write(const Source& source, const Content& content) {
+  if (!isLive(source)) {
+    throw Error("only an argument of the current call can be set");
+  }
+  switch (source.form) {
+    case Form::Argument:
+      writeArgument(source, content);
+      break;
+    case Form::Field: {
+      Content whole = contentOf(*source.base);
+      storeInteger(whole.bytes, source.index, source.size,
+                   static_cast<std::uint64_t>(content.number));
+      write(*source.base, whole);
+      break;
+    }
+    case Form::Peer:
+      addressOf(source).set(SocketAddress::parse(content.text));
+      break;
+    case Form::DescriptorPath:
+    case Form::LocalAddress:
+      throw Error("this call names a descriptor, so it has no path or address to set");
+    default:
+      write(*source.base, content);
+  }
+  ++source.session->changes;
+}
+
+Source keep(const Source& source) {
+  Content content = contentOf(source);
+  content.facts = content.entryFacts = std::nullopt;
+  content.isNull = isNull(source);
+  if (isLiveAddress(source) ||
+      (source.form == Form::Argument && kindOf(source) == ArgKind::Message)) {
+    const SockAddr address = locked(source, addressOf(source));
+    content.bytes = address.get().bytes();
+    content.entry = address.path();
+  }
+  return {.session = source.session, .form = Form::Fixed, .content = std::move(content)};
+}
+
+std::string identityOf(const Source& source) {
+  if (source.form != Form::Fixed) {
+    return fmt::format("{}@{}.{}", source.base != nullptr ? identityOf(*source.base) : "",
+                       static_cast<int>(source.form), source.index);
+  }
+  const Content& content = *source.content;
+  std::string identity = fmt::format("={}{}", content.number, content.isNull ? "n" : "");
+  const auto append = [&](const std::string& part) {
+    identity += fmt::format(",{}:{}", part.size(), part);
+  };
+  for (const std::string* part : {&content.text, &content.raw, &content.entry, &content.bytes}) {
+    append(*part);
+  }
+  std::ranges::for_each(content.strings, append);
+  return identity;
+}
+
+void prepareForExit(const Source& argument) {
+  const ArgInfo& info = callOf(argument).info().args[argument.index];
+  if (info.direction != Direction::In) {
+    return;
+  }
+  if (info.kind == ArgKind::SockAddr || info.kind == ArgKind::Message) {
+    std::ignore = locked(argument, addressOf(argument)).path();
+  } else if (info.kind == ArgKind::Path || argument.session->locks) {
+    std::ignore = contentOf(argument);
+  }
+}
+
+}  // namespace chaperone::spec

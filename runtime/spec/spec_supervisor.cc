@@ -1,0 +1,137 @@
+// SpecSupervisor's hooks, parameters and actions.
+
+#include "chaperone/spec_supervisor.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+#include <cstdlib>
+
+#include "chaperone/errors.h"
+#include "runtime/spec/rule_runner.h"
+
+namespace chaperone::spec {
+namespace {
+
+// Written as in a spec: 42, 0x2a, 0644 or EPERM.
+Int readInt(std::string_view parameter, const std::string& text) {
+  char* end = nullptr;
+  errno = 0;
+  const Int number = std::strtoll(text.c_str(), &end, 0);
+  if (!text.empty() && *end == '\0' && errno == 0) {
+    return number;
+  }
+  if (const std::optional<Int> constant = findConstant(text)) {
+    return *constant;
+  }
+  throw Error(
+      fmt::format("parameter '{}' cannot be '{}'; use a whole number that fits in 64 bits, or a "
+                  "constant's name",
+                  parameter, text));
+}
+
+std::vector<std::string> splitAtCommas(std::string_view list) {
+  std::vector<std::string> items;
+  for (std::size_t start = 0; start < list.size();) {
+    const std::size_t end = std::min(list.find(',', start), list.size());
+    std::string_view item = list.substr(start, end - start);
+    item.remove_prefix(std::min(item.find_first_not_of(' '), item.size()));
+    if (!item.empty()) {
+      items.emplace_back(item);
+    }
+    start = end + 1;
+  }
+  return items;
+}
+
+// An int that is out of range stays so, for RtIfc to refuse.
+int narrow(Int number) { return static_cast<int>(std::clamp<Int>(number, INT_MIN, INT_MAX)); }
+
+}  // namespace
+
+SpecSupervisor::SpecSupervisor()
+    : session_(std::make_shared<Session>()), histories_(std::make_shared<Histories>()) {}
+
+SpecSupervisor::SpecSupervisor(const SpecSupervisor& other) = default;
+
+SpecSupervisor::~SpecSupervisor() = default;
+
+void SpecSupervisor::configure(Setup& setup) {
+  session_->names.setStartDirectory(setup.startDirectory());
+  session_->begin(*this);
+  session_->index.build(start(setup), setup);
+}
+
+void SpecSupervisor::any_entry(Call& call) {
+  call_ = call.id();
+  RuleRunner(*session_, *this, call).enter(*histories_);
+}
+
+void SpecSupervisor::any_exit(Call& call, Integer& /*result*/) {
+  call_ = call.id();
+  RuleRunner(*session_, *this, call).leave();
+}
+
+void SpecSupervisor::onVerdict(Call& /*call*/, bool isDenied) {
+  auto& pending = session_->pending.ofRule;
+  if (!isDenied && !pending.empty()) {
+    auto own = std::make_shared<Histories>(*histories_);
+    for (auto& [rule, history] : pending) {
+      Histories& histories = rule->form == Rule::Form::Sequence ? *own : session_->sharedHistories;
+      histories.ofRule[rule] = std::move(history);
+    }
+    histories_ = std::move(own);
+  }
+  pending.clear();
+}
+
+Int SpecSupervisor::intParameter(const Setup& setup, std::string_view name) {
+  return readInt(name, setup.text(name));
+}
+
+Set<Int> SpecSupervisor::intsParameter(const Setup& setup, std::string_view name) {
+  Set<Int> numbers;
+  for (const std::string& item : splitAtCommas(setup.text(name))) {
+    numbers.add(readInt(name, item));
+  }
+  return numbers;
+}
+
+Set<std::string> SpecSupervisor::stringsParameter(const Setup& setup, std::string_view name) {
+  Set<std::string> strings;
+  for (const std::string& item : splitAtCommas(setup.text(name))) {
+    strings.add(item);
+  }
+  return strings;
+}
+
+Arg SpecSupervisor::argument(std::size_t index) { return Arg(session_->argument(index)); }
+
+Arg SpecSupervisor::result() { return argument(kMaxArgs); }
+
+void SpecSupervisor::doAbort(Int error, const std::string& message) {
+  abort(narrow(error), message, session_->where);
+}
+
+void SpecSupervisor::doFake(Int value) { fake(value, session_->where); }
+
+void SpecSupervisor::doKill(Int signal, const std::string& message) {
+  kill(narrow(signal), message, session_->where);
+}
+
+void SpecSupervisor::doLog(const std::string& message) {
+  report({.message = message, .where = session_->where});
+}
+
+void SpecSupervisor::doSwitch(const std::string& supervisor,
+                              const Map<std::string, std::string>& settings) {
+  Settings list;
+  for (const Item& key : settings.items()) {
+    list.emplace_back(key.text, settings.at(key));
+  }
+  switchTo(supervisor, list);
+}
+
+}  // namespace chaperone::spec

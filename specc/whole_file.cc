@@ -1,0 +1,74 @@
+#include "specc/whole_file.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "chaperone/errors.h"
+#include "runtime/descriptor.h"
+#include "runtime/write_fully.h"
+
+namespace chaperone::specc {
+namespace {
+
+bool writeAll(int fd, std::string_view text) {
+  errno = writeFully(fd, text).error;
+  return errno == 0;
+}
+
+}  // namespace
+
+std::string readWholeFile(const std::string& path, std::size_t limit) {
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::string text;
+  std::array<char, std::size_t{64} << 10> chunk;
+  for (;;) {
+    const ssize_t count = file ? ::read(file.get(), chunk.data(), chunk.size()) : -1;
+    if (count < 0) {
+      throw Error(fmt::format("cannot read {}: {}", path, std::strerror(errno)));
+    }
+    if (count == 0) {
+      return text;
+    }
+    text.append(chunk.data(), static_cast<std::size_t>(count));
+    if (text.size() > limit) {
+      throw Error(fmt::format("{} is over the limit of {} MiB", path, limit >> 20));
+    }
+  }
+}
+
+void writeWholeFile(const std::string& path, std::string_view text) {
+  const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_TRUNC, 0666));
+  if (!file || !writeAll(file.get(), text)) {
+    throw Error(fmt::format("cannot write {}: {}", path, std::strerror(errno)));
+  }
+}
+
+void replaceFile(const std::string& path, std::string_view text) {
+  if (struct stat status{}; ::lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+    writeWholeFile(path, text);
+    return;
+  }
+  const std::string draft = fmt::format("{}.{:x}.tmp", path, ::arc4random());
+  const Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!file || !writeAll(file.get(), text) || std::rename(draft.c_str(), path.c_str()) != 0) {
+    const int cause = errno;
+    ::unlink(draft.c_str());
+    throw Error(fmt::format("cannot write {}: {}", path, std::strerror(cause)));
+  }
+}
+
+std::string withoutByteOrderMark(std::string text) {
+  if (constexpr std::string_view kMark = "\xef\xbb\xbf"; text.starts_with(kMark)) {
+    text.erase(0, kMark.size());
+  }
+  return text;
+}
+
+}  // namespace chaperone::specc

@@ -1,0 +1,1 @@
+chaperone_provide(share/chaperone/interfaces linux.sup)

@@ -1,0 +1,55 @@
+"""Has the guest `raw_calls` make system calls by number, on either ABI."""
+
+import functools
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from harness.box import Argv, Box
+from harness.stage import SOURCE_ROOT
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One way to make a call on one ABI."""
+
+    name: str
+    call: str  # its name in the call table
+    number: str  # "102/3" for a part of socketcall
+    deviations: tuple[str, ...]
+
+    def words(self, *args: object) -> list[object]:
+        number, _, selector = self.number.partition("/")
+        if selector:
+            return [int(number), int(selector), list(args)]
+        return [int(number), *([list(args)] if "block=r0" in self.deviations else args)]
+
+
+@functools.cache
+def entries(width: str) -> tuple[Entry, ...]:
+    table = SOURCE_ROOT / "arch/x86" / ("i386.abi" if width == "32" else "x86_64.abi")
+    found = []
+    for line in table.read_text().splitlines():
+        if line[:1].isdigit():
+            number, name, *rest = line.partition("#")[0].split()
+            found.append(Entry(name, rest[1] if rest[:1] == ["="] else name, number, tuple(rest)))
+    return tuple(found)
+
+
+def call(width: str, name: str, *args: object) -> list[object]:
+    return next(entry for entry in reversed(entries(width)) if entry.name == name).words(*args)
+
+
+def _token(value: object) -> str:
+    if isinstance(value, list):
+        return " ".join(["[", *map(_token, value), "]"])
+    return str(value) if isinstance(value, int) else "x" + os.fsencode(value).hex()
+
+
+def make_calls(box: Box, options: Argv | None, calls: Sequence[list], width: str = "") -> list[int]:
+    """Returns the results; of a native run if `options` is None."""
+    guest = [box.guest("raw_calls" + width)]
+    script = "".join(" ".join(map(_token, words)) + "\n" for words in calls)
+    outcome = box.native(guest if options is None else box.command(options, guest), input=script)
+    assert (outcome.returncode, outcome.stderr) == (0, "")
+    return [int(line) for line in outcome.stdout.split()]

@@ -1,0 +1,420 @@
+// Opening, reading, writing and describing files.
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <linux/magic.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <climits>
+#include <cstring>
+
+#include "ghost-emu/kernel/guest_call.h"
+#include "runtime/write_fully.h"
+
+namespace chaperone::ghost {
+namespace {
+
+// pthread_getattr_np(3) finds the main stack in this file.
+Result openMemoryMap(GuestCall& call, int flags) {
+  std::string text;
+  for (const Region& region : call.memory->regions()) {
+    const auto letter = [&](int bit, char set) {
+      return (region.protection & bit) != 0 ? set : '-';
+    };
+    text += fmt::format("{:08x}-{:08x} {}{}{}p {:08x} 00:00 0 {}\n", region.start, region.end,
+                        letter(PROT_READ, 'r'), letter(PROT_WRITE, 'w'), letter(PROT_EXEC, 'x'),
+                        region.file.empty() ? 0 : region.offset, region.file);
+  }
+  const Result fd = call.host(SYS_memfd_create, "maps", (flags & O_CLOEXEC) != 0 ? MFD_CLOEXEC : 0);
+  if (fd >= 0) {
+    writeFully(static_cast<int>(fd), text);
+    ::lseek(static_cast<int>(fd), 0, SEEK_SET);
+  }
+  return fd;
+}
+
+Result openIn(GuestCall& call, int directory, std::uint64_t name, int flags, int mode) {
+  std::string path = call.string(name);
+  if ((flags & (O_ACCMODE | O_CREAT | O_TRUNC)) == O_RDONLY) {
+    if (path == "/proc/self/maps") {
+      return openMemoryMap(call, flags);
+    }
+    path =
+        path == "/proc/self/exe" ? call.process->executable : call.process->sysroot.translate(path);
+  }
+  const Result fd = call.host(SYS_openat, directory, path.c_str(), flags, mode);
+  try {
+    if (fd >= 0) {
+      refuseMemoryFile(static_cast<int>(fd));
+    }
+  } catch (const CallError&) {
+    ::close(static_cast<int>(fd));
+    throw;
+  }
+  return fd;
+}
+
+template <bool hasDirectory>
+Result open(GuestCall& call) {
+  const int directory = hasDirectory ? call.nextDescriptor() : AT_FDCWD;
+  const std::uint64_t name = call.nextWord();
+  const int flags = hostOpenFlags(call.nextWord());
+  return openIn(call, directory, name, flags, call.nextInt());
+}
+
+Result create(GuestCall& call) {
+  const std::uint64_t name = call.nextWord();
+  return openIn(call, AT_FDCWD, name, O_WRONLY | O_CREAT | O_TRUNC, call.nextInt());
+}
+
+Result duplicateTo(GuestCall& call) {
+  const int from = call.nextDescriptor();
+  const int to = call.nextDescriptor();
+  if (from != to) {
+    return call.host(SYS_dup3, from, to, 0);
+  }
+  const Result flags = call.host(SYS_fcntl, from, F_GETFD);
+  return flags < 0 ? flags : to;
+}
+
+Result closeRange(GuestCall& call) {
+  const auto first = static_cast<unsigned>(call.nextInt());
+  const auto last = static_cast<unsigned>(call.nextInt());
+  const int flags = call.nextInt();
+  const int log = call.process->options.logDescriptor;
+  const auto kept = static_cast<unsigned>(log);
+  if (log < 0 || kept < first || kept > last) {
+    return call.host(SYS_close_range, first, last, flags);
+  }
+  const Result below = first < kept ? call.host(SYS_close_range, first, kept - 1, flags) : 0;
+  return below == 0 && kept < last ? call.host(SYS_close_range, kept + 1, last, flags) : below;
+}
+
+// The second descriptor is a second result.
+Result pipe(GuestCall& call) {
+  std::array<int, 2> ends{};
+  if (const Result result = call.host(SYS_pipe2, ends.data(), 0); result < 0) {
+    return result;
+  }
+  call.thread->cpu.reg(kO1) = ends[1];
+  return ends[0];
+}
+
+// An eventfd and a timerfd carry a number in the kernel's byte order.
+bool isCounter(const GuestCall& call, int fd, std::uint64_t size) {
+  if (!call.process->hasCounters || size < sizeof(std::uint64_t)) {
+    return false;
+  }
+  const std::string target = descriptorTarget(fd);
+  return target == "anon_inode:[eventfd]" || target == "anon_inode:[timerfd]";
+}
+
+template <long number>
+Result transfer(GuestCall& call) {
+  const int fd = call.nextDescriptor();
+  const std::uint64_t address = call.nextWord();
+  const std::uint64_t size = call.nextWord();
+  if (isCounter(call, fd, size)) {
+    call.rewind();
+    return performPlainCall(call, number, number == SYS_read ? "f >q =8" : "f <q =8");
+  }
+  return call.host(number, fd, call.buffer(address, size), size);
+}
+
+template <long number>
+Result makeCounter(GuestCall& call) {
+  call.process->hasCounters = true;
+  return performPlainCall(call, number, "i o");
+}
+
+template <long number>
+Result transferAt(GuestCall& call) {
+  const int fd = call.nextDescriptor();
+  const std::uint64_t address = call.nextWord();
+  const std::uint64_t size = call.nextWord();
+  return call.host(number, fd, call.buffer(address, size), size,
+                   checkedOffset(fd, call.nextWide()));
+}
+
+template <long number>
+Result transferVector(GuestCall& call) {
+  const int fd = call.nextDescriptor();
+  const std::uint64_t address = call.nextWord();
+  const std::uint64_t count = call.nextWord();
+  const std::string vector = importVector(call, address, count);
+  if (number == SYS_readv || number == SYS_writev) {
+    return call.host(number, fd, vector.data(), count);
+  }
+  const std::uint64_t low = call.nextWord();
+  const std::uint64_t high = call.nextWord();
+  const auto offset = static_cast<std::int64_t>(call.is64() ? low : high << 32U | low);
+  return call.host(number, fd, vector.data(), count, checkedOffset(fd, offset), 0, call.nextInt());
+}
+
+// A position that a call reads and moves, or null.
+class Cursor {
+ public:
+  Cursor(GuestCall& call, int fd, std::string_view layout)
+      : call_(&call), layout_(layout), address_(call.nextWord()) {
+    if (address_ != 0) {
+      call.import(layout, address_, &offset_);
+      checkedOffset(fd, offset_);
+    }
+  }
+  std::int64_t* get() { return address_ != 0 ? &offset_ : nullptr; }
+  void writeBack() const {
+    if (address_ != 0) {
+      call_->deliver(layout_, &offset_, address_);
+    }
+  }
+
+ private:
+  GuestCall* call_;
+  std::string_view layout_;
+  std::uint64_t address_;
+  std::int64_t offset_ = 0;
+};
+
+template <bool isWide>
+Result sendFile(GuestCall& call) {
+  const int to = call.nextDescriptor();
+  const int from = call.nextDescriptor();
+  Cursor cursor(call, from, isWide ? "q" : "l");
+  const Result result = call.host(SYS_sendfile, to, from, cursor.get(), call.nextWord());
+  cursor.writeBack();
+  return result;
+}
+
+template <long number>
+Result copyRange(GuestCall& call) {
+  const int from = call.nextDescriptor();
+  Cursor source(call, from, "q");
+  const int to = call.nextDescriptor();
+  Cursor target(call, to, "q");
+  const std::uint64_t size = call.nextWord();
+  const Result result =
+      call.host(number, from, source.get(), to, target.get(), size, call.nextInt());
+  source.writeBack();
+  target.writeBack();
+  return result;
+}
+
+Result seekTo(GuestCall& call, int fd, std::int64_t offset, int whence) {
+  if (offset != 0 && whence == SEEK_CUR) {
+    refuseMemoryFile(fd);
+  }
+  struct stat status{};
+  if (call.process->hasShortenedOffsets && whence == SEEK_SET && offset > 0 &&
+      ::fstat(fd, &status) == 0 && S_ISDIR(status.st_mode)) {
+    struct statfs system{};
+    const bool isHashed = ::fstatfs(fd, &system) == 0 && system.f_type == EXT4_SUPER_MAGIC;
+    offset = isHashed && offset <= INT32_MAX ? offset << 32U : offset;
+  }
+  return call.host(SYS_lseek, fd, checkedOffset(fd, offset), whence);
+}
+
+Result seek(GuestCall& call) {
+  const int fd = call.nextDescriptor();
+  const std::int64_t offset = call.nextLong();
+  const Result result = seekTo(call, fd, offset, call.nextInt());
+  return !call.is64() && result > INT32_MAX ? -EOVERFLOW : result;
+}
+
+Result seekWide(GuestCall& call) {
+  const int fd = call.nextDescriptor();
+  const std::uint64_t high = call.nextWord();
+  const auto offset = static_cast<std::int64_t>(high << 32U | call.nextWord());
+  const std::uint64_t into = call.nextWord();
+  const Result result = seekTo(call, fd, offset, call.nextInt());
+  if (result < 0) {
+    return result;
+  }
+  call.deliver("q", &result, into);
+  return 0;
+}
+
+Result listDirectory(GuestCall& call) {
+  constexpr std::uint64_t kMaxBatch = 1 << 16;
+  const int fd = call.nextDescriptor();
+  const std::uint64_t into = call.nextWord();
+  std::string host(std::min(call.nextWord(), kMaxBatch), '\0');
+  const Result result = call.host(SYS_getdents64, fd, host.data(), host.size());
+  if (result <= 0) {
+    return result;
+  }
+  host.resize(result);
+  Packed entries(call.wordSize(), host);
+  dirent64 entry{};
+  for (std::size_t at = 0; at < host.size(); at += entry.d_reclen) {
+    std::memcpy(&entry, &host[at], offsetof(dirent64, d_name));
+    // ext4 gives a 32-bit program only the high half of its hash, which readdir(3) insists on.
+    if (!call.is64() && entry.d_off > INT32_MAX) {
+      entry.d_off >>= 32U;
+      call.process->hasShortenedOffsets = true;
+    }
+    entries.at(at).put(8, entry.d_ino).put(8, entry.d_off).put(2, entry.d_reclen);
+  }
+  call.write(into, entries.bytes());
+  return result;
+}
+
+template <bool hasDirectory>
+Result readLink(GuestCall& call) {
+  const int directory = hasDirectory ? call.nextDescriptor() : AT_FDCWD;
+  const std::string path = call.nextString();
+  const std::uint64_t into = call.nextWord();
+  const int size = call.nextInt();
+  if (size <= 0) {
+    return -EINVAL;
+  }
+  if (path == "/proc/self/exe") {
+    const std::string target = call.process->executable.substr(0, size);
+    call.write(into, target);
+    return static_cast<Result>(target.size());
+  }
+  return call.host(SYS_readlinkat, directory, call.process->sysroot.translate(path).c_str(),
+                   call.buffer(into, size), size);
+}
+
+Packed packStatus64(const GuestCall& call, const struct stat& status) {
+  Packed out = call.packed();
+  out.put(8, status.st_dev).put(8, status.st_ino);
+  if (call.is64()) {
+    out.put(8, status.st_nlink).put(4, status.st_mode);
+  } else {
+    out.put(4, status.st_mode).put(4, status.st_nlink);
+  }
+  out.put(4, status.st_uid).put(4, status.st_gid).put(8, status.st_rdev);
+  out.at(48).put(8, status.st_size).putWord(status.st_blksize);
+  out.at(call.is64() ? 64 : 68).putWord(status.st_blocks);
+  for (const timespec& time : {status.st_atim, status.st_mtim, status.st_ctim}) {
+    out.putWord(time.tv_sec).putWord(time.tv_nsec);
+  }
+  return out.at(call.is64() ? 144 : 104);
+}
+
+Packed packOldStatus(const GuestCall& call, const struct stat& status) {
+  const std::size_t half = call.wordSize() / 2;
+  Packed out = call.packed();
+  out.put(half, status.st_dev).putWord(status.st_ino).put(half, status.st_mode);
+  out.put(2, status.st_nlink).put(half, status.st_uid).put(half, status.st_gid);
+  out.put(half, status.st_rdev).putWord(status.st_size);
+  for (const timespec& time : {status.st_atim, status.st_mtim, status.st_ctim}) {
+    out.putWord(time.tv_sec);
+    if (!call.is64()) {
+      out.putWord(time.tv_nsec);
+    }
+  }
+  return out.putWord(status.st_blksize).putWord(status.st_blocks).putWord(0).putWord(0);
+}
+
+enum class Subject : std::uint8_t { Name, Link, Descriptor, NameInDirectory };
+
+template <Subject subject, Packed (*pack)(const GuestCall&, const struct stat&)>
+Result describe(GuestCall& call) {
+  const int fd = subject >= Subject::Descriptor ? call.nextDescriptor() : AT_FDCWD;
+  const std::string path = subject != Subject::Descriptor ? call.nextPath() : "";
+  const std::uint64_t into = call.nextWord();
+  const int linkFlag = subject == Subject::Link ? AT_SYMLINK_NOFOLLOW : 0;
+  struct stat status{};
+  const Result result =
+      subject == Subject::Descriptor
+          ? call.host(SYS_fstat, fd, &status)
+          : call.host(SYS_newfstatat, fd, path.c_str(), &status,
+                      subject == Subject::NameInDirectory ? call.nextInt() : linkFlag);
+  if (result == 0) {
+    call.write(into, pack(call, status).bytes());
+  }
+  return result;
+}
+
+constexpr CallRow kRows[] = {
+    {5, open<false>, Sleep::Restarts},
+    {284, open<true>, Sleep::Restarts},
+    {8, create, Sleep::Restarts},
+    {90, duplicateTo},
+    {436, closeRange},
+    {42, pipe},
+    {318, makeCounter<SYS_eventfd2>},
+    {312, makeCounter<SYS_timerfd_create>},
+    {3, transfer<SYS_read>, Sleep::Restarts},
+    {4, transfer<SYS_write>, Sleep::Restarts},
+    {67, transferAt<SYS_pread64>},
+    {68, transferAt<SYS_pwrite64>},
+    {120, transferVector<SYS_readv>, Sleep::Restarts},
+    {121, transferVector<SYS_writev>, Sleep::Restarts},
+    {324, transferVector<SYS_preadv>},
+    {325, transferVector<SYS_pwritev>},
+    {358, transferVector<SYS_preadv2>, Sleep::Restarts},
+    {359, transferVector<SYS_pwritev2>, Sleep::Restarts},
+    {39, sendFile<false>, Sleep::Restarts},
+    {140, sendFile<true>, Sleep::Restarts},
+    {232, copyRange<SYS_splice>, Sleep::Restarts},
+    {357, copyRange<SYS_copy_file_range>},
+    {19, seek},
+    {236, seekWide},
+    {154, listDirectory},
+    {58, readLink<false>},
+    {294, readLink<true>},
+    {38, describe<Subject::Name, packOldStatus>},
+    {40, describe<Subject::Link, packOldStatus>},
+    {62, describe<Subject::Descriptor, packOldStatus>},
+    {139, describe<Subject::Name, packStatus64>},
+    {132, describe<Subject::Link, packStatus64>},
+    {63, describe<Subject::Descriptor, packStatus64>},
+    {289, describe<Subject::NameInDirectory, packStatus64>},
+};
+
+}  // namespace
+
+std::span<const CallRow> fileCalls() { return kRows; }
+
+std::string descriptorTarget(int fd) {
+  std::array<char, PATH_MAX> target{};
+  const std::string link = "/proc/thread-self/fd/" + std::to_string(fd);
+  return ::readlink(link.c_str(), target.data(), target.size() - 1) > 0 ? target.data() : "";
+}
+
+void refuseMemoryFile(int fd) {
+  struct statfs system{};
+  struct stat status{};
+  if ((::fstatfs(fd, &system) == 0 && system.f_type != PROC_SUPER_MAGIC) ||
+      ::fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || (status.st_mode & S_IROTH) != 0) {
+    return;
+  }
+  const std::string target = descriptorTarget(fd);
+  if (target.empty() || target.ends_with("/mem") || target.ends_with("/kcore")) {
+    throw CallError{EACCES};
+  }
+}
+
+// The descriptor may have been inherited or received, or be one that another thread's open has
+// yet to refuse. The emulator's memory lies far above 4 GiB.
+std::int64_t checkedOffset(int fd, std::int64_t offset) {
+  if (offset > UINT32_MAX) {
+    refuseMemoryFile(fd);
+  }
+  return offset;
+}
+
+std::string importVector(const GuestCall& call, std::uint64_t address, std::uint64_t count) {
+  if (count > IOV_MAX) {
+    throw CallError{EINVAL};
+  }
+  Packed guest = call.read(address, count * 2 * call.wordSize());
+  std::string host(count * sizeof(iovec), '\0');
+  for (std::uint64_t i = 0; i < count; ++i) {
+    const std::uint64_t start = guest.takeWord();
+    const std::uint64_t size = guest.takeWord();
+    const iovec element{call.buffer(start, size), size};
+    std::memcpy(&host[i * sizeof element], &element, sizeof element);
+  }
+  return host;
+}
+
+}  // namespace chaperone::ghost

@@ -10,6 +10,7 @@
 #include "arch/linux/guards.h"
 #include "arch/linux/launch_terms.h"
 #include "arch/linux/launcher.h"
+#include "monitor/emulation.h"
 #include "monitor/installation.h"
 #include "monitor/options.h"
 #include "monitor/subcommands.h"
@@ -27,6 +28,7 @@ Policy choosePolicy(const Options& options, Catalog& catalog, Launch* launch) {
   if (options.mappingFile) {
     policy.addMappings(*options.mappingFile, catalog);
   }
+  rejectIdleWindowHooks(policy);
   return policy;
 }
 
@@ -66,12 +68,20 @@ void superviseCommand(std::string_view subcommand, const Options& options,
     throw Error(fmt::format("{} needs a command; see 'chaperone --help'", subcommand));
   }
   const Command command(options.operands);
-  execUnderMonitor(command, [&](Handover& handover) {
+  Options monitored = options;
+  std::optional<Emulation> emulation = Emulation::plan(command, monitored);
+  execUnderMonitor(emulation ? emulation->command() : command, [&](Handover& handover) {
     EventLog log(options.logFile);
     Catalog catalog = openCatalog();
     Launch launch = plainLaunch(command);
     launch.trustedFiles = trustedFiles(options, trusted);
-    Policy policy = choosePolicy(options, catalog, &launch);
+    if (emulation) {
+      emulation->declareNeeds(launch);
+    }
+    Policy policy = choosePolicy(monitored, catalog, &launch);
+    if (emulation) {
+      emulation->keepLog(launch);
+    }
     const Guards guards(policy.findConfining() != nullptr ? Guards::Mode::Confining
                                                           : Guards::Mode::Started);
     policy.guards = guards.blueprints();

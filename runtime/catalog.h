@@ -22,6 +22,7 @@ class Catalog {
         startDirectory_(std::move(startDirectory)) {}
 
   [[nodiscard]] const std::string& startDirectory() const { return startDirectory_; }
+  [[nodiscard]] const std::string& bundledDirectory() const { return bundledDirectory_; }
   [[nodiscard]] std::vector<std::string> bundledNames() const;
 
   // Makes a supervisor that is linked into this program known under its own name.

@@ -96,4 +96,10 @@ Plugin loadPlugin(const std::string& file) {
   return plugin;
 }
 
+std::string libraryOf(const Plugin& plugin) {
+  Dl_info library{};
+  ::dladdr(reinterpret_cast<void*>(plugin.create), &library);
+  return library.dli_fname;
+}
+
 }  // namespace chaperone

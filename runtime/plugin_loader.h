@@ -10,4 +10,7 @@ namespace chaperone {
 // ABI. Throws Error.
 Plugin loadPlugin(const std::string& file);
 
+// The file that a supervisor was loaded from.
+std::string libraryOf(const Plugin& plugin);
+
 }  // namespace chaperone

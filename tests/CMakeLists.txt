@@ -28,3 +28,4 @@ foreach(source IN LISTS supervisor_sources)
 endforeach()
 
 add_subdirectory(guests)
+add_subdirectory(ghost-emu)

@@ -1,0 +1,90 @@
+"""Times ghost-emu beside qemu-user, and each StackGhost mode beside no protection."""
+
+import argparse
+import re
+import statistics
+import subprocess
+import tempfile
+from pathlib import Path
+
+from timing import Command, paired_ratio, time_interleaved
+
+MODES = ["kernel-xor", "process-xor", "encrypt", "table"]
+QEMU = {"64": "qemu-sparc64", "32": "qemu-sparc32plus"}
+CALLS_PER_RECURSION = 10_000
+
+# Rounds of bench/sparc/workloads.c, for runs long enough that start-up hardly counts.
+RECURSION_ROUNDS = 200
+ORDINARY = {"sieve": 80, "checksum": 50, "matrices": 50, "sorting": 40, "text": 25}
+
+
+def build(directory: str, bits: str) -> str:
+    """The recursion must stay a recursion, as with the paper's compiler."""
+    source = Path(__file__).parent / "sparc/workloads.c"
+    program = f"{directory}/workloads{bits}"
+    options = [f"-m{bits}", "-O2", "-fno-optimize-sibling-calls", "-static"]
+    subprocess.run(["sparc64-linux-gnu-gcc", *options, source, "-o", program, "-lm"], check=True)
+    return program
+
+
+def describe(samples: list[float], baseline: list[float]) -> str:
+    ratio = paired_ratio(samples, baseline)
+    return f"{ratio.median:6.3f} ({ratio.low:.3f} to {ratio.high:.3f})"
+
+
+def compare(commands: dict[str, Command], rounds: int, directory: str) -> dict[str, list[float]]:
+    if len({subprocess.check_output(command) for command in commands.values()}) != 1:
+        raise SystemExit(f"the outputs differ: {commands}")
+    return time_interleaved(commands, rounds, directory)
+
+
+def measure_recursion(emulator: str, program: str, qemu: str, rounds: int, directory: str) -> None:
+    arguments = [program, "recursion", str(RECURSION_ROUNDS)]
+    commands: dict[str, Command] = {
+        mode: [emulator, "--protect", mode, *arguments] for mode in ["none", *MODES]
+    }
+    samples = compare(commands, 3 * rounds, directory)
+    for mode, times in samples.items():
+        each = statistics.median(times) / (RECURSION_ROUNDS * CALLS_PER_RECURSION) * 1e9
+        print(f"  recursion, {mode:11} over none: {describe(times, samples['none'])}, {each:.0f} ns")
+    samples = compare({"qemu": [qemu, *arguments], "table": commands["table"]}, 3, directory)
+    print(f"  recursion, qemu over table:       {describe(samples['qemu'], samples['table'])}")
+
+
+def measure_ordinary(emulator: str, command: list[str], qemu: str, rounds: int, place: str) -> None:
+    commands: dict[str, Command] = {"qemu": [qemu, *command]}
+    for mode in ("none", "process-xor", "table"):
+        commands[mode] = [emulator, "--protect", mode, *command]
+    samples = compare(commands, rounds, place)
+    counts = subprocess.run([emulator, "--stats", *command], capture_output=True, text=True).stderr
+    instructions, spills = map(int, re.findall(r"\d+", counts)[:2])
+    print(
+        f"  {command[1]:8} table over qemu: {describe(samples['table'], samples['qemu'])};"
+        f" over none: process-xor {describe(samples['process-xor'], samples['none'])},"
+        f" table {describe(samples['table'], samples['none'])};"
+        f" {spills / instructions * 1e6:.0f} spills in a million instructions"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("emulator", type=lambda name: str(Path(name).resolve()))
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--bits", choices=QEMU, nargs="+", default=list(QEMU))
+    parser.add_argument("--only", choices=["recursion", *ORDINARY], nargs="+")
+    options = parser.parse_args()
+
+    with tempfile.TemporaryDirectory() as directory:
+        for bits in options.bits:
+            print(f"{bits}-bit: median ratio of times (quartiles)", flush=True)
+            program = build(directory, bits)
+            for name in options.only or ["recursion", *ORDINARY]:
+                if name == "recursion":
+                    measure_recursion(options.emulator, program, QEMU[bits], options.rounds, directory)
+                else:
+                    command = [program, name, str(ORDINARY[name])]
+                    measure_ordinary(options.emulator, command, QEMU[bits], options.rounds, directory)
+
+
+if __name__ == "__main__":
+    main()

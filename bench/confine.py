@@ -4,6 +4,7 @@ Started as root, it measures as `nobody`.
 """
 
 import argparse
+import functools
 import os
 import platform
 import pwd
@@ -11,7 +12,7 @@ import shutil
 import statistics
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from timing import Command, paired_ratio, time_interleaved
 
@@ -19,6 +20,8 @@ from timing import Command, paired_ratio, time_interleaved
 BUBBLEWRAP = """bwrap --unshare-all --new-session --ro-bind /usr /usr --ro-bind /etc /etc
     --symlink usr/bin /bin --symlink usr/lib /lib --symlink usr/lib64 /lib64
     --proc /proc --dev /dev --tmpfs /tmp""".split()
+
+TAR = ["tar", "cf", "out/include.tar", "-C", "/usr", "include"]
 
 
 def report(title: str, commands: Mapping[str, Command], rounds: int, directory: str) -> None:
@@ -50,29 +53,26 @@ def measure_start(confine: Command, rounds: int | None, scratch: str) -> None:
     report("`/bin/true`", commands, rounds or 301, scratch)
 
 
-def measure_tar(confine: Command, rounds: int | None, scratch: str) -> None:
-    tar = ["tar", "cf", "out/include.tar", "-C", "/usr", "include"]
+def measure_plain(job: Command, confine: Command, rounds: int | None, scratch: str) -> None:
+    commands = {"native": job, "native again": job, "confine": [*confine, "--write", "out", *job]}
+    report(f"`{' '.join(job)}` with `--write out`", commands, rounds or 21, scratch)
+
+
+def measure_monitor(confine: Command, rounds: int | None, scratch: str) -> None:
     commands = {
-        "native": tar,
-        "native again": tar,
-        "--write DIR": [*confine, "--write", "out", *tar],
-        "--write FILE": [*confine, "--write", "out/include.tar", *tar],
-        "--write DIR --deny": [*confine, "--write", "out", "--deny", ".env", *tar],
+        "native": TAR,
+        "--write FILE": [*confine, "--write", "out/include.tar", *TAR],
+        "--write DIR --deny": [*confine, "--write", "out", "--deny", ".env", *TAR],
     }
-    report(f"`{' '.join(tar)}`", commands, rounds or 11, scratch)
+    report(f"`{' '.join(TAR)}` where every open stops", commands, rounds or 3, scratch)
 
 
-def measure_cp(confine: Command, rounds: int | None, scratch: str) -> None:
-    copy = ["cp", "-r", "/usr/include", "out"]
-    commands = {
-        "native": copy,
-        "native again": copy,
-        "--write DIR": [*confine, "--write", "out", *copy],
-    }
-    report(f"`{' '.join(copy)}`", commands, rounds or 15, scratch)
-
-
-MEASURES = {"start": measure_start, "tar": measure_tar, "cp": measure_cp}
+MEASURES: dict[str, Callable[[Command, int | None, str], None]] = {
+    "start": measure_start,
+    "tar": functools.partial(measure_plain, TAR),
+    "cp": functools.partial(measure_plain, ["cp", "-r", "/usr/include", "out"]),
+    "monitor": measure_monitor,
+}
 
 
 def become_ordinary_user(chaperone: str, prefix: str) -> str:

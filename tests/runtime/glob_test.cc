@@ -135,30 +135,55 @@ bool naiveMatch(std::string_view pattern, std::string_view path) {
   }
 }
 
+std::string randomPath(std::mt19937& random, const std::vector<std::string>& pieces) {
+  std::string path = "/no";
+  for (auto components = 1 + (random() % 4); components > 0; --components) {
+    path += '/';
+    for (auto count = 1 + (random() % 2); count > 0; --count) {
+      path += pieces[random() % pieces.size()];
+    }
+  }
+  return path;
+}
+
 TEST(Glob, AgreesWithANaiveMatcher) {
   std::mt19937 random(1);
-  const auto randomPath = [&random](const std::vector<std::string>& pieces) {
-    std::string path = "/no";
-    for (auto components = 1 + (random() % 4); components > 0; --components) {
-      path += '/';
-      for (auto count = 1 + (random() % 2); count > 0; --count) {
-        path += pieces[random() % pieces.size()];
-      }
-    }
-    return path;
-  };
   int matched = 0;
   for (int round = 0; round < 2000; ++round) {
-    const std::string pattern = randomPath({"a", "b", "?", "[!a]", "*", "**"});
+    const std::string pattern = randomPath(random, {"a", "b", "?", "[!a]", "*", "**"});
     const Glob glob(pattern, "/");
     for (int i = 0; i < 10; ++i) {
-      const std::string path = randomPath({"a", "b", "ab"});
+      const std::string path = randomPath(random, {"a", "b", "ab"});
       ASSERT_EQ(glob.matches(path), naiveMatch(pattern, path)) << pattern << " on " << path;
       matched += glob.matches(path) ? 1 : 0;
     }
   }
   EXPECT_GT(matched, 2000);
   EXPECT_LT(matched, 18000);
+}
+
+TEST(Glob, DirectoriesWithTheSameProgressHoldTheSameMatches) {
+  EXPECT_EQ(Glob(".env", "/").progressIn("/no/a"), Glob(".env", "/").progressIn("/b"));
+  EXPECT_NE(Glob("/no/a/b", "/").progressIn("/no/a"), Glob("/no/a/b", "/").progressIn("/no/b"));
+  std::mt19937 random(2);
+  int alike = 0;
+  for (int round = 0; round < 4000; ++round) {
+    const std::string pattern = randomPath(random, {"a", "b", "?", "*", "**"});
+    const Glob glob(pattern, "/");
+    const std::string one = randomPath(random, {"a", "b"});
+    const std::string other = randomPath(random, {"a", "b"});
+    if (glob.matches(one) || glob.matches(other) ||
+        glob.progressIn(one) != glob.progressIn(other)) {
+      continue;
+    }
+    ++alike;
+    for (int i = 0; i < 5; ++i) {
+      const std::string rest = randomPath(random, {"a", "b"}).substr(3);
+      ASSERT_EQ(glob.matches(one + rest), glob.matches(other + rest))
+          << pattern << " on " << rest << " in " << one << " and " << other;
+    }
+  }
+  EXPECT_GT(alike, 500);
 }
 
 }  // namespace

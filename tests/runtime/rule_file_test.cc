@@ -28,6 +28,18 @@ std::string ruleError(std::string_view text) {
   return errorOf([&] { return parseRules(text, "f"); });
 }
 
+TEST(RuleFile, AQuotedFieldIsReadBackAsItWas) {
+  std::vector<std::string> fields{"",       "a b",    "\\*",     "\\n",   "x='y'",
+                                  "\u202e", "\u00a0", "\u201cq", "\ufeff"};
+  for (int byte = 1; byte < 256; ++byte) {
+    fields.emplace_back(1, static_cast<char>(byte));
+  }
+  for (const std::string& field : fields) {
+    EXPECT_THAT(fieldsOf(quoteField(field)), ElementsAre(field));
+  }
+  EXPECT_EQ(quoteField("/a/*.b"), "/a/*.b");
+}
+
 TEST(RuleFile, ReadsTheSameHoweverItWasSaved) {
   for (const char* text : {"a b\n\nc\n", "a b\r\n\r\nc\r\n", "a b\r\rc", "\ufeffa b\n\n\ufeffc",
                            " a\t\tb # it's \"odd\n#\n\tc "}) {

@@ -35,14 +35,20 @@ bool isTooWide(const std::string& directory, const std::string& home) {
 bool isDigit(unsigned char c) { return std::isdigit(c) != 0; }
 bool isWordLetter(unsigned char c) { return std::islower(c) != 0 || c == '_'; }
 
+// Programs create their real output exclusively too, so a name that stays needs better evidence.
+bool looksRandom(std::string_view part) {
+  const auto isUpper = [](unsigned char c) { return std::isupper(c) != 0; };
+  return part.starts_with("tmp") ||
+         (std::ranges::any_of(part.substr(1), isUpper) && std::ranges::any_of(part, isWordLetter));
+}
+
 // mkstemp(3) draws six letters and digits, and Python eight, often straight after a word.
 std::string generalisePart(const std::string& part, bool isExclusive, bool isTemporary) {
   constexpr std::size_t kShortest = 6;
   constexpr std::size_t kUsual = 8;
   constexpr std::size_t kWord = 3;
-  const bool isPlain = std::ranges::all_of(part, isWordLetter);
-  if (isExclusive && part.size() >= kShortest &&
-      (!isPlain || (isTemporary && part.size() >= kWord + kUsual))) {
+  const bool isPlain = std::ranges::all_of(part, isWordLetter) && part.size() < kWord + kUsual;
+  if (isExclusive && part.size() >= kShortest && (isTemporary ? !isPlain : looksRandom(part))) {
     const std::size_t random = part.size() >= kWord + kUsual ? kUsual : kShortest;
     const std::string word = part.substr(0, part.size() - random);
     const bool keepsWord = word.size() >= kWord && std::ranges::all_of(word, isWordLetter);

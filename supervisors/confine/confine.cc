@@ -74,6 +74,7 @@ class Confine final : public Supervisor {
     run_ = std::make_shared<Run>(setup, rules);
     run_->explains = setup.flag("explain");
     run_->reportsDenials = run_->explains || setup.flag("events");
+    run_->sandbox.namesAddresses = run_->explains;
     launch.dropsPrivileges = true;
     launch.forbidsCoreDumps = true;
     if (isFenced) {

@@ -71,7 +71,7 @@ void FilePolicy::addWrite(const Rule& rule, const std::string& path) {
   } else if (status && !S_ISREG(status->st_mode)) {
     grant(real, kMayRead | kMayWrite);
   } else if (isDirectory(parentOf(real))) {
-    names_.insert(real);
+    grantName(real);
   } else if (!mayChangeEntry(parentOf(real))) {
     rule.reject("its directory does not exist; create that, or grant it instead");
   }
@@ -132,7 +132,7 @@ void FilePolicy::claim(const std::string& path) {
     return pattern.directory == parentOf(path) && pattern.name.matches("/" + nameOf(path));
   };
   if (std::ranges::any_of(patterns_, fits)) {
-    names_.insert(path);
+    grantName(path);
   }
 }
 

@@ -30,6 +30,9 @@ class FilePolicy {
   // The same, for an inherited descriptor, whose file may have no name any more.
   void grantDescriptor(int fd, const std::string& path, FileRights rights);
 
+  // All rights to whatever gets this name, now or later.
+  void grantName(const std::string& path) { names_.insert(path); }
+
   // Takes read, list, write, create and deny. Throws Error.
   void add(const Rule& rule, const std::string& startDirectory);
 

@@ -48,6 +48,11 @@ void judgeSocket(Hearing& hearing) {
   const std::uint64_t type = static_cast<std::uint64_t>(hearing.integer(1)) & kTypeMask;
   const std::int64_t protocol = hearing.integer(2);
   const bool isInternet = family == AF_INET || family == AF_INET6;
+  // Even a send that fails gives a UDP socket a port, on which it then receives.
+  if (isInternet && type == SOCK_DGRAM && hearing.sandbox.net.isEmpty() &&
+      !hearing.sandbox.namesAddresses) {
+    return hearing.forbid("may not use the network", EACCES);
+  }
   if (isInternet && ((type == SOCK_STREAM && (protocol == 0 || protocol == IPPROTO_TCP)) ||
                      (type == SOCK_DGRAM && (protocol == 0 || protocol == IPPROTO_UDP)))) {
     return;

@@ -141,6 +141,9 @@ class Learn final : public Supervisor {
     Lesson& lesson = *lesson_;
     for (const Denial& denial : denials) {
       const std::string path = denial.remedy ? denial.remedy->value : "";
+      if (denial.isNew) {
+        lesson.sandbox.files.grantName(path);  // as its rule will
+      }
       const bool isByHome = denial.isSpelledInFull && !denial.isHarmless && lesson.home != "/" &&
                             isWithin(path, lesson.home);
       if (isByHome && isWithin(path, joinPath(lesson.home, ".cache"))) {

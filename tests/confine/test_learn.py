@@ -72,6 +72,19 @@ subprocess.run("rm $(mktemp shared/report.XXXXXXXXXX)", shell=True, check=True)
     assert confine(box, ["--profile", "profile"], sh("cat shared/tmp_of_another")).stdout == ""
 
 
+def test_a_scratch_directory_does_not_open_its_parent(box):
+    box.write("project/Report2024.txt", "a")
+    script = "cd project; d=$(mktemp -d s.XXXXXXXX); touch $d/a; rm -r $d; gzip -kf Report2024.txt"
+    outcome = learn(box, sh(script))
+    assert rules(box) == [
+        "read ~/project/Report2024.txt",
+        "write ~/project/Report2024.txt.gz",
+        "create ~/project/s.*",
+    ]
+    assert "Not granted" not in (box.dir / "profile").read_text()
+    check_passes(box, sh(script), outcome)
+
+
 def test_never_widened_to_the_home_directory_or_the_root(box):
     for name in "abcd":
         box.write(f".{name}", name)

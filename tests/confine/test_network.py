@@ -50,6 +50,18 @@ def test_a_net_rule(box, host, rule, expected):
         assert box.native(python(REACH, host, port)).stdout == BOTH
 
 
+def test_with_no_rule_no_datagram_comes_in(box):
+    script = """
+import contextlib, socket
+listener = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+with contextlib.suppress(OSError):
+    listener.send(b"to nowhere")
+print(listener.getsockname()[1] > 0)
+"""
+    assert box.native(python(script)).stdout == "True\n"
+    assert confine(box, [], python(script)).stdout == ""
+
+
 def test_a_listen_rule(box):
     script = """
 import socket, sys

@@ -8,9 +8,11 @@ import zipfile
 
 import pytest
 from harness.box import PYTHON, Outcome, python, sh
-from harness.confine import ENGINES, confine, confined, names_in
+from harness.confine import confine, confined, names_in
 
-pytestmark = pytest.mark.parametrize("engine", ENGINES)
+pytestmark = pytest.mark.parametrize(
+    "engine", ["landlock", "monitor", pytest.param("old-landlock", marks=pytest.mark.slow)]
+)
 
 PAGE = "%!PS\n/Helvetica findfont 20 scalefont setfont 72 700 moveto (Total due 42) show showpage\n"
 TO_PDF = ["gs", "-q", "-dBATCH", "-dNOPAUSE", "-sDEVICE=pdfwrite", "-sOutputFile=invoice.pdf"]

@@ -317,7 +317,7 @@ class FileJudge {
   void arrive(const File& file, std::uint32_t type, bool isEmpty = true) {
     entry_ = file.path;
     if (!file.path.starts_with('/') || isOffLimits(file.path, true) ||
-        (!(S_ISDIR(type) && isEmpty) && isPinned(file.path)) ||
+        ((!S_ISDIR(type) || !isEmpty) && isPinned(file.path)) ||
         (S_ISLNK(type) && refuseFor(files_.findDenyThrough(file.path), file.path))) {
       return;
     }

@@ -64,7 +64,9 @@ std::vector<std::string> NetPolicy::blocksOf(const Rule& rule, std::string host)
   if (isHostName(host)) {
     std::vector<std::string> addresses = resolve(rule, host);
     for (const std::string& address : addresses) {
-      hosts_.append(host == "localhost" ? "" : address + " " + host + "\n");
+      if (host != "localhost") {
+        hosts_.append(address).append(" ").append(host).append("\n");
+      }
     }
     return addresses;
   }

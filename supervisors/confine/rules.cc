@@ -26,7 +26,8 @@ bool takesPath(Word word) { return word <= Word::Deny || word == Word::Home; }
 // Whatever needs an escape in a profile is safest as one in a shell too, in bash's $'...'.
 std::string quoteForShell(const std::string& text) {
   const auto isPlain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("/._-+:@,=%").find(c) != std::string_view::npos;
+    return std::isalnum(c) != 0 ||
+           std::string_view("/._-+:@,=%").find(static_cast<char>(c)) != std::string_view::npos;
   };
   if (!text.empty() && std::ranges::all_of(text, isPlain)) {
     return text;

@@ -5,6 +5,7 @@
 #include <array>
 #include <map>
 #include <memory>
+#include <tuple>
 
 #include "../confine/advice.h"
 #include "../confine/judge.h"
@@ -163,7 +164,7 @@ class Learn final : public Supervisor {
       rules = joined(rules, lesson.caches.rules(true));
       rules.push_back({Word::Env, "HOME"});
     }
-    std::ranges::stable_sort(rules, {}, &Rule::word);
+    std::ranges::sort(rules, {}, [](const Rule& rule) { return std::tie(rule.word, rule.value); });
     try {
       lesson.writer.add(rules, lesson.advice.unanswered());
     } catch (const Error& error) {

@@ -309,7 +309,9 @@ enum UnixUse { Connect, Send, Bind };
 static bool usesUnix(const char* name, enum UnixUse use) {
   struct sockaddr_un address = {AF_UNIX};
   memcpy(address.sun_path, name, strlen(name));
-  address.sun_path[0] = name[0] == '@' ? '\0' : name[0];
+  if (name[0] == '@') {
+    address.sun_path[0] = '\0';
+  }
   const struct sockaddr* generic = (struct sockaddr*)&address;
   const socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(name));
   const int fd = socket(AF_UNIX, use == Send ? SOCK_DGRAM : SOCK_STREAM, 0);

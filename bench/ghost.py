@@ -14,8 +14,8 @@ QEMU = {"64": "qemu-sparc64", "32": "qemu-sparc32plus"}
 CALLS_PER_RECURSION = 10_000
 
 # Rounds of bench/sparc/workloads.c, for runs long enough that start-up hardly counts.
-RECURSION_ROUNDS = 200
-ORDINARY = {"sieve": 80, "checksum": 50, "matrices": 50, "sorting": 40, "text": 25}
+RECURSION_ROUNDS = 60
+ORDINARY = {"sieve": 40, "checksum": 25, "matrices": 25, "sorting": 20, "text": 12}
 
 
 def build(directory: str, bits: str) -> str:
@@ -46,7 +46,8 @@ def measure_recursion(emulator: str, program: str, qemu: str, rounds: int, direc
     samples = compare(commands, 3 * rounds, directory)
     for mode, times in samples.items():
         each = statistics.median(times) / (RECURSION_ROUNDS * CALLS_PER_RECURSION) * 1e9
-        print(f"  recursion, {mode:11} over none: {describe(times, samples['none'])}, {each:.0f} ns")
+        ratio = describe(times, samples["none"])
+        print(f"  recursion, {mode:11} over none: {ratio}, {each:.0f} ns a call")
     samples = compare({"qemu": [qemu, *arguments], "table": commands["table"]}, 3, directory)
     print(f"  recursion, qemu over table:       {describe(samples['qemu'], samples['table'])}")
 
@@ -57,12 +58,12 @@ def measure_ordinary(emulator: str, command: list[str], qemu: str, rounds: int, 
         commands[mode] = [emulator, "--protect", mode, *command]
     samples = compare(commands, rounds, place)
     counts = subprocess.run([emulator, "--stats", *command], capture_output=True, text=True).stderr
-    instructions, spills = map(int, re.findall(r"\d+", counts)[:2])
+    spills = int(re.findall(r"\d+", counts)[1])
     print(
         f"  {command[1]:8} table over qemu: {describe(samples['table'], samples['qemu'])};"
         f" over none: process-xor {describe(samples['process-xor'], samples['none'])},"
         f" table {describe(samples['table'], samples['none'])};"
-        f" {spills / instructions * 1e6:.0f} spills in a million instructions"
+        f" {spills} spills in {statistics.median(samples['none']) * 1e3:.0f} ms"
     )
 
 
@@ -77,13 +78,13 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as directory:
         for bits in options.bits:
             print(f"{bits}-bit: median ratio of times (quartiles)", flush=True)
-            program = build(directory, bits)
+            program, qemu = build(directory, bits), QEMU[bits]
             for name in options.only or ["recursion", *ORDINARY]:
                 if name == "recursion":
-                    measure_recursion(options.emulator, program, QEMU[bits], options.rounds, directory)
+                    measure_recursion(options.emulator, program, qemu, options.rounds, directory)
                 else:
                     command = [program, name, str(ORDINARY[name])]
-                    measure_ordinary(options.emulator, command, QEMU[bits], options.rounds, directory)
+                    measure_ordinary(options.emulator, command, qemu, options.rounds, directory)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc cpu/*.cc kernel/*.cc loader/*.cc memory
 add_executable(ghost-emu ${sources})
 set_target_properties(ghost-emu PROPERTIES ENABLE_EXPORTS ON)
 target_compile_definitions(ghost-emu PRIVATE CHAPERONE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ghost-emu PRIVATE chaperone_runtime)
+target_link_libraries(ghost-emu PRIVATE chaperone_runtime chaperone_spec_runtime)
 
 # The guest sets the rounding mode and reads the exceptions.
 set_source_files_properties(cpu/fpu.cc PROPERTIES

@@ -27,6 +27,7 @@ struct Options {
   bool isMonitored = false;  // the monitor runs the supervisors' other hooks
   std::optional<std::string> logFile;
   int logDescriptor = -1;
+  std::vector<int> ownDescriptors;  // the log and libraries, for the next emulator; in order
   std::string program;
   std::vector<std::string> arguments;  // from argv[0]
   bool wantsHelp = false;

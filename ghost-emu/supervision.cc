@@ -20,6 +20,7 @@ namespace {
 
 // What --protect stands for.
 constexpr std::string_view kProtector = "stackghost";
+constexpr std::string_view kDescriptorDirectory = "/proc/self/fd/";
 
 [[noreturn]] void killSelf() {
   ::kill(::getpid(), SIGKILL);
@@ -27,16 +28,17 @@ constexpr std::string_view kProtector = "stackghost";
 }
 
 // The guest shares our descriptors, and expects the low numbers to be free.
-int moveOutOfTheWay(int fd) {
+int moveOutOfTheWay(int fd, Options& options) {
   constexpr rlim_t kHighest = 1023;
   rlimit limit{};
   ::getrlimit(RLIMIT_NOFILE, &limit);
   for (auto least = static_cast<int>(std::min(limit.rlim_cur - 1, kHighest)); least > 2; --least) {
     if (const int moved = ::fcntl(fd, F_DUPFD_CLOEXEC, least); moved >= 0) {
+      options.ownDescriptors.insert(std::ranges::upper_bound(options.ownDescriptors, moved), moved);
       return moved;
     }
   }
-  throw Error(std::string("no descriptor is left for the log: ") + std::strerror(errno));
+  throw Error(std::string("cannot keep a descriptor for the emulator:  ") + std::strerror(errno));
 }
 
 // Unbuffered, since the process may fork or be killed at any moment.
@@ -44,13 +46,13 @@ class DirectLog final : public RecordSink {
  public:
   explicit DirectLog(Options& options) {
     if (options.logFile) {
-      options.logDescriptor = moveOutOfTheWay(LogFile(*options.logFile).descriptor());
+      options.logDescriptor = moveOutOfTheWay(LogFile(*options.logFile).descriptor(), options);
     } else if (options.logDescriptor >= 0) {
       const Descriptor given(options.logDescriptor);
       if (::fcntl(given.get(), F_GETFD) < 0) {
         throw Error("--log-fd names a descriptor that is not open");
       }
-      options.logDescriptor = moveOutOfTheWay(given.get());
+      options.logDescriptor = moveOutOfTheWay(given.get(), options);
     }
     fd_ = options.logDescriptor;
   }
@@ -157,6 +159,12 @@ class Supervision::Stack final : public Supervisor {
         process_{.pid = ::getpid(), .executable = executable} {
     bool isProtected = false;
     for (SupervisorChoice& choice : options.supervisors) {
+      // A compiled spec has no file.
+      if (choice.name.starts_with(kDescriptorDirectory)) {
+        const Descriptor given(std::atoi(&choice.name[kDescriptorDirectory.size()]));
+        choice.name = std::string(kDescriptorDirectory) +
+                      std::to_string(moveOutOfTheWay(given.get(), options));
+      }
       const Plugin& plugin = catalog_.load(choice.name);
       if (!plugin.watchesWindows || (plugin.needsMonitor() && !options.isMonitored)) {
         throw Error(std::string(plugin.name) +

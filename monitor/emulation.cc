@@ -1,6 +1,8 @@
 #include "monitor/emulation.h"
 
 #include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
 
 #include <cerrno>
 #include <cstdlib>
@@ -18,15 +20,14 @@ std::optional<Emulation> Emulation::plan(const Command& command, Options& option
     return std::nullopt;
   }
   Catalog catalog = openCatalog();
-  const std::string bundled = catalog.bundledDirectory();
-  const std::string emulator = bundled.substr(0, bundled.rfind("/lib/")) + "/bin/ghost-emu";
+  const std::string emulator = installedFile("bin/ghost-emu");
   if (::access(emulator.c_str(), X_OK) != 0) {
     throw Error(fmt::format("'{}' is a SPARC program, and the emulator {} cannot be run: {}",
                             command.file(), emulator, std::strerror(errno)));
   }
   Emulation emulation;
   std::vector<std::string>& words = emulation.words_ = {emulator, "--monitored"};
-  emulation.neededFiles_ = {emulator, bundled, ghost::kDefaultSysroot};
+  emulation.neededFiles_ = {emulator, catalog.bundledDirectory(), ghost::kDefaultSysroot};
   // As an option, since a supervisor may clear the environment.
   if (const char* sysroot = std::getenv(ghost::kSysrootVariable);
       sysroot != nullptr && *sysroot != '\0') {
@@ -38,7 +39,7 @@ std::optional<Emulation> Emulation::plan(const Command& command, Options& option
   for (const SupervisorChoice& choice : options.supervisors) {
     const Plugin& plugin = catalog.load(choice.name);
     if (plugin.watchesWindows) {
-      words.insert(words.end(), {"-s", emulation.neededFiles_.emplace_back(libraryOf(plugin))});
+      words.insert(words.end(), {"-s", emulation.passLibrary(libraryOf(plugin))});
       for (const auto& [name, value] : choice.settings) {
         words.insert(words.end(), {"-p", fmt::format("{}={}", name, value)});
       }
@@ -51,23 +52,45 @@ std::optional<Emulation> Emulation::plan(const Command& command, Options& option
 
   // A confined program could not open the log. The emulator hides the descriptor from its guest.
   if (options.logFile) {
-    emulation.log_ = Descriptor(::fcntl(LogFile(*options.logFile).descriptor(), F_DUPFD, 3));
-    emulation.logNumber_ = emulation.log_.get();
-    words.insert(words.end(), {"--log-fd", std::to_string(emulation.logNumber_)});
+    words.insert(words.end(), {"--log-fd", emulation.pass(LogFile(*options.logFile).descriptor())});
   }
   words.insert(words.end(), {"--argv0", command.words().front(), "--", command.file()});
   words.insert(words.end(), command.words().begin() + 1, command.words().end());
   return emulation;
 }
 
+std::string Emulation::pass(int fd) {
+  const Descriptor& copy = passed_.emplace_back(::fcntl(fd, F_DUPFD, STDERR_FILENO + 1));
+  if (!copy) {
+    throw Error(fmt::format("cannot pass a descriptor to the emulator: {}", std::strerror(errno)));
+  }
+  return std::to_string(passedNumbers_.emplace_back(copy.get()));
+}
+
+// A compiled spec has only a descriptor. The copy is sealed, since the guest can reach it by name.
+std::string Emulation::passLibrary(const std::string& file) {
+  constexpr std::string_view kDirectory = "/proc/self/fd/";
+  constexpr std::size_t kMaxSize = 1 << 30;
+  if (!file.starts_with(kDirectory)) {
+    return neededFiles_.emplace_back(file);
+  }
+  const Descriptor original(::open(file.c_str(), O_RDONLY | O_CLOEXEC));
+  const Descriptor copy(::memfd_create("supervisor", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (::sendfile(copy.get(), original.get(), nullptr, kMaxSize) <= 0 ||
+      ::fcntl(copy.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW) != 0) {
+    throw Error(fmt::format("cannot pass a spec to the emulator: {}", std::strerror(errno)));
+  }
+  return std::string(kDirectory) + pass(copy.get());
+}
+
 void Emulation::declareNeeds(Launch& launch) {
-  log_.reset();  // the monitor has its own
+  passed_.clear();
   launch.neededFiles.insert(launch.neededFiles.end(), neededFiles_.begin(), neededFiles_.end());
 }
 
-void Emulation::keepLog(Launch& launch) const {
-  if (launch.keptDescriptors && logNumber_ >= 0) {
-    launch.keptDescriptors->push_back(logNumber_);
+void Emulation::keepDescriptors(Launch& launch) const {
+  if (auto& kept = launch.keptDescriptors) {
+    kept->insert(kept->end(), passedNumbers_.begin(), passedNumbers_.end());
   }
 }
 

@@ -23,13 +23,16 @@ class Emulation {
 
   // In the monitor, before and after the supervisors are configured.
   void declareNeeds(Launch& launch);
-  void keepLog(Launch& launch) const;
+  void keepDescriptors(Launch& launch) const;
 
  private:
+  std::string pass(int fd);
+  std::string passLibrary(const std::string& file);
+
   std::vector<std::string> words_;
   std::vector<std::string> neededFiles_;
-  Descriptor log_;
-  int logNumber_ = -1;
+  std::vector<Descriptor> passed_;
+  std::vector<int> passedNumbers_;
 };
 
 // Throws an Error if a supervisor is there for window events that it would never get.

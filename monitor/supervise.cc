@@ -80,7 +80,7 @@ void superviseCommand(std::string_view subcommand, const Options& options,
     }
     Policy policy = choosePolicy(monitored, catalog, &launch);
     if (emulation) {
-      emulation->keepLog(launch);
+      emulation->keepDescriptors(launch);
     }
     const Guards guards(policy.findConfining() != nullptr ? Guards::Mode::Confining
                                                           : Guards::Mode::Started);

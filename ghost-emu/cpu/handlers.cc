@@ -13,8 +13,6 @@
 namespace chaperone::ghost {
 namespace {
 
-using U64 = std::uint64_t;
-using U32 = std::uint32_t;
 using S64 = std::int64_t;
 
 // Flow of control.

@@ -4,6 +4,10 @@
 
 namespace chaperone::ghost {
 
+// What a register holds, and half of that.
+using U64 = std::uint64_t;
+using U32 = std::uint32_t;
+
 // Register numbers.
 inline constexpr int kG1 = 1;
 inline constexpr int kG7 = 7;

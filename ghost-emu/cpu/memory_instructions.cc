@@ -5,9 +5,6 @@
 namespace chaperone::ghost {
 namespace {
 
-using U64 = std::uint64_t;
-using U32 = std::uint32_t;
-
 constexpr unsigned kAsiSecondary = 0x01;
 constexpr unsigned kAsiLittle = 0x08;
 constexpr unsigned kAsiShort8 = 0xd0;
@@ -33,8 +30,10 @@ class Access {
     }
     const bool isDouble = in.opcode == Opcode::LoadDouble || in.opcode == Opcode::StoreDouble;
     const bool isForDoubles = isBlock() || space() == kAsiShort8 || space() == kAsiShort16;
-    if (space() != kAsiPrimary && !(space() == kAsiNoFault && in.opcode < Opcode::Store8) &&
-        !(isDouble && isForDoubles)) {
+    const bool isKnown = space() == kAsiPrimary ||
+                         (space() == kAsiNoFault && in.opcode < Opcode::Store8) ||
+                         (isDouble && isForDoubles);
+    if (!isKnown) {
       raiseTrap(Trap::Kind::PageFault, address_);
     }
   }

@@ -10,8 +10,6 @@
 namespace chaperone::ghost {
 namespace {
 
-using U64 = std::uint64_t;
-using U32 = std::uint32_t;
 using Codes = ConditionCodes;
 
 enum StateRegister : std::uint8_t {

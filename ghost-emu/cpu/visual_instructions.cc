@@ -6,8 +6,6 @@
 namespace chaperone::ghost {
 namespace {
 
-using U64 = std::uint64_t;
-
 // Bits 1 to 4 of `opf` are the truth table.
 U64 combine(unsigned opf, U64 left, U64 right) {
   const auto when = [&](unsigned bit, U64 bits) { return ((opf >> bit) & 1U) != 0 ? bits : 0; };

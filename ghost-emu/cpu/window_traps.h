@@ -9,8 +9,7 @@ namespace chaperone::ghost {
 
 template <class Word>
 [[gnu::always_inline]] inline Word* WindowFile::locate(std::uint64_t stackPointer) {
-  const std::uint64_t address =
-      static_cast<Word>(stackPointer + (sizeof(Word) == 8 ? kStackBias64 : 0));
+  const U64 address = sizeof(Word) == 8 ? stackPointer + kStackBias64 : stackPointer & UINT32_MAX;
   if ((address & (~(kSpaceSize64 - 1) | (sizeof(Word) - 1))) != 0) {
     raiseTrap(address % sizeof(Word) != 0 ? Trap::Kind::Unaligned : Trap::Kind::PageFault, address);
   }

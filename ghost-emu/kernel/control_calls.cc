@@ -153,7 +153,7 @@ Result controlDevice(GuestCall& call) {
   return ::fcntl(fd, F_GETFD) < 0 ? -EBADF : -ENOTTY;
 }
 
-constexpr CallRow kRows[] = {
+constexpr CallRow kControlCalls[] = {
     {92, controlFile},
     {155, controlFile, Sleep::Never, Abis::Only32},
     {54, controlDevice, Sleep::Restarts},
@@ -161,6 +161,6 @@ constexpr CallRow kRows[] = {
 
 }  // namespace
 
-std::span<const CallRow> controlCalls() { return kRows; }
+std::span<const CallRow> controlCalls() { return kControlCalls; }
 
 }  // namespace chaperone::ghost

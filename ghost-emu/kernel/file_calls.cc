@@ -83,16 +83,23 @@ Result duplicateTo(GuestCall& call) {
 }
 
 Result closeRange(GuestCall& call) {
-  const auto first = static_cast<unsigned>(call.nextInt());
+  auto first = static_cast<unsigned>(call.nextInt());
   const auto last = static_cast<unsigned>(call.nextInt());
   const int flags = call.nextInt();
-  const int log = call.process->options.logDescriptor;
-  const auto kept = static_cast<unsigned>(log);
-  if (log < 0 || kept < first || kept > last) {
-    return call.host(SYS_close_range, first, last, flags);
+  if (first > last) {
+    return -EINVAL;
   }
-  const Result below = first < kept ? call.host(SYS_close_range, first, kept - 1, flags) : 0;
-  return below == 0 && kept < last ? call.host(SYS_close_range, kept + 1, last, flags) : below;
+  for (const unsigned kept : call.process->options.ownDescriptors) {
+    if (kept < first || kept > last) {
+      continue;
+    }
+    if (const Result result = first < kept ? call.host(SYS_close_range, first, kept - 1, flags) : 0;
+        result < 0) {
+      return result;
+    }
+    first = kept + 1;
+  }
+  return first <= last ? call.host(SYS_close_range, first, last, flags) : 0;
 }
 
 // The second descriptor is a second result.
@@ -333,7 +340,7 @@ Result describe(GuestCall& call) {
   return result;
 }
 
-constexpr CallRow kRows[] = {
+constexpr CallRow kFileCalls[] = {
     {5, open<false>, Sleep::Restarts},
     {284, open<true>, Sleep::Restarts},
     {8, create, Sleep::Restarts},
@@ -372,7 +379,7 @@ constexpr CallRow kRows[] = {
 
 }  // namespace
 
-std::span<const CallRow> fileCalls() { return kRows; }
+std::span<const CallRow> fileCalls() { return kFileCalls; }
 
 std::string descriptorTarget(int fd) {
   std::array<char, PATH_MAX> target{};

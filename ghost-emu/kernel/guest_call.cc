@@ -38,7 +38,7 @@ std::string GuestCall::nextPath() {
 }
 
 int GuestCall::descriptor(int fd) const {
-  if (fd >= 0 && fd == process->options.logDescriptor) {
+  if (std::ranges::binary_search(process->options.ownDescriptors, fd)) {
     throw CallError{EBADF};
   }
   return fd;

@@ -55,7 +55,7 @@ class GuestCall {
   std::string nextString() { return string(nextWord()); }
   std::string nextPath();  // of a file to read, which the sysroot may have
 
-  // The emulator's own descriptor does not exist for the guest.
+  // The emulator's own descriptors do not exist for the guest.
   [[nodiscard]] int descriptor(int fd) const;
 
   // Null stays null. The host's kernel checks that the range is mapped.
@@ -123,7 +123,7 @@ struct CallRow {
   Result (*handler)(GuestCall&);
   Sleep sleep = Sleep::Never;
   Abis abis = Abis::Both;
-  long hostNumber = 0;
+  int hostNumber = 0;
   const char* signature = nullptr;
 };
 

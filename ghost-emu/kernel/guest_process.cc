@@ -131,8 +131,8 @@ void GuestProcess::Totals::add(const Cpu& cpu) {
 
 void GuestProcess::finish(int code, int signal) {
   SignalInbox::close();
-  for (const bool isSecond = isEnding_.exchange(true); isSecond;) {
-    ::pause();
+  while (isEnding_.exchange(true)) {
+    ::pause();  // another thread is ending the process
   }
   supervision.announceEnd({.exitCode = code, .signal = signal});
   if (!options.printsStatistics) {

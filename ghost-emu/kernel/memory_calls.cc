@@ -116,7 +116,7 @@ Result residence(GuestCall& call) {
 
 Result pageSize(GuestCall& /*call*/) { return kPageSize; }
 
-constexpr CallRow kRows[] = {
+constexpr CallRow kMemoryCalls[] = {
     {71, map<1>},
     {56, map<4096>, Sleep::Never, Abis::Only32},
     {73, unmap},
@@ -134,6 +134,6 @@ constexpr CallRow kRows[] = {
 
 }  // namespace
 
-std::span<const CallRow> memoryCalls() { return kRows; }
+std::span<const CallRow> memoryCalls() { return kMemoryCalls; }
 
 }  // namespace chaperone::ghost

@@ -17,19 +17,19 @@
 namespace chaperone::ghost {
 namespace {
 
-constexpr CallRow plain(int number, long host, const char* signature, Abis abis = Abis::Both) {
+constexpr CallRow plain(int number, int host, const char* signature, Abis abis = Abis::Both) {
   return {number, nullptr, Sleep::Never, abis, host, signature};
 }
-constexpr CallRow narrow(int number, long host, const char* signature) {
+constexpr CallRow narrow(int number, int host, const char* signature) {
   return plain(number, host, signature, Abis::Only32);
 }
-constexpr CallRow sleeping(int number, long host, const char* signature,
+constexpr CallRow sleeping(int number, int host, const char* signature,
                            Sleep sleep = Sleep::Restarts) {
   return {number, nullptr, sleep, Abis::Both, host, signature};
 }
 
 // clang-format off
-constexpr CallRow kRows[] = {
+constexpr CallRow kPlainCalls[] = {
     // Descriptors.
     plain(6, SYS_close, "f"),
     plain(41, SYS_dup, "f"),
@@ -217,7 +217,7 @@ std::uint64_t convert(GuestCall& call, Staged& staged) {
 
 }  // namespace
 
-std::span<const CallRow> plainCalls() { return kRows; }
+std::span<const CallRow> plainCalls() { return kPlainCalls; }
 
 Result performPlainCall(GuestCall& call, long hostNumber, std::string_view signature) {
   std::array<Staged, 6> staged;

@@ -223,7 +223,7 @@ Result execute(GuestCall& call) {
     options.program = descriptorTarget(directory) +
                       (path.empty() && (flags & AT_EMPTY_PATH) != 0 ? "" : "/" + path);
   }
-  // Also keeps a fork or a native program from getting the log while it is set to stay open.
+  // Also keeps a fork or a native program from getting our descriptors while they are inheritable.
   const std::scoped_lock lock(process.supervision.mutex());
   if (!isSparcFile(options.program)) {
     const std::vector<const char*> argv = pointersTo(options.arguments);
@@ -241,15 +241,15 @@ Result execute(GuestCall& call) {
   }
   std::vector<std::string> words = options.words();
   words.insert(words.begin(), process.emulator);
-  const auto setLogFlags = [&](int descriptorFlags) {
-    if (options.logDescriptor >= 0) {
-      ::fcntl(options.logDescriptor, F_SETFD, descriptorFlags);
+  const auto markOwn = [&](int descriptorFlags) {
+    for (const int fd : options.ownDescriptors) {
+      ::fcntl(fd, F_SETFD, descriptorFlags);
     }
   };
-  setLogFlags(0);
+  markOwn(0);
   const Result result = call.host(SYS_execve, process.emulator.c_str(), pointersTo(words).data(),
                                   pointersTo(environment).data());
-  setLogFlags(FD_CLOEXEC);
+  markOwn(FD_CLOEXEC);
   return result;
 }
 
@@ -412,7 +412,7 @@ Result describeLoad(GuestCall& call) {
   return result;
 }
 
-constexpr CallRow kRows[] = {
+constexpr CallRow kProcessCalls[] = {
     {2, fork},
     {66, fork},
     {217, clone},
@@ -440,6 +440,6 @@ constexpr CallRow kRows[] = {
 
 }  // namespace
 
-std::span<const CallRow> processCalls() { return kRows; }
+std::span<const CallRow> processCalls() { return kProcessCalls; }
 
 }  // namespace chaperone::ghost

@@ -176,7 +176,7 @@ Result createTimer(GuestCall& call) {
   return result;
 }
 
-constexpr CallRow kRows[] = {
+constexpr CallRow kSignalCalls[] = {
     {102, changeAction},
     {103, changeMask},
     {104, listPending},
@@ -192,6 +192,6 @@ constexpr CallRow kRows[] = {
 
 }  // namespace
 
-std::span<const CallRow> signalCalls() { return kRows; }
+std::span<const CallRow> signalCalls() { return kSignalCalls; }
 
 }  // namespace chaperone::ghost

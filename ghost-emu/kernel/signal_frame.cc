@@ -6,8 +6,6 @@
 namespace chaperone::ghost {
 namespace {
 
-using U64 = std::uint64_t;
-
 constexpr std::size_t kInfoSize = 128;
 constexpr std::size_t kFpuSize = 280;
 constexpr int kSavedRegisters = 16;  // globals and outs

@@ -277,13 +277,11 @@ Result socketOption(GuestCall& call) {
     }
     option = *found;
     level = SOL_SOCKET;
-  } else if (level != IPPROTO_IP && level != IPPROTO_IPV6 && level != IPPROTO_TCP &&
-             level != IPPROTO_UDP) {
-    return -ENOPROTOOPT;
   } else if (number == SYS_setsockopt && level == IPPROTO_IP && size == sizeof(ip_mreq) &&
              (option.host == IP_ADD_MEMBERSHIP || option.host == IP_DROP_MEMBERSHIP)) {
     return call.host(number, fd, level, option.host, call.buffer(address, size), size);
-  } else if (size != sizeof(int) && size != 1) {
+  } else if ((size != sizeof(int) && size != 1) || (level != IPPROTO_IP && level != IPPROTO_IPV6 &&
+                                                    level != IPPROTO_TCP && level != IPPROTO_UDP)) {
     return -ENOPROTOOPT;
   } else if (size == 1) {
     return call.host(number, fd, level, option.host, call.buffer(address, 1),
@@ -353,7 +351,7 @@ Result multiplex(GuestCall& call) {
   return kMultiplexed[index].handler(call);
 }
 
-constexpr CallRow kRows[] = {
+constexpr CallRow kSocketCalls[] = {
     {206, multiplex, Sleep::Restarts},
     {97, makeSocket<SYS_socket>},
     {135, makeSocket<SYS_socketpair>},
@@ -377,6 +375,6 @@ constexpr CallRow kRows[] = {
 
 }  // namespace
 
-std::span<const CallRow> socketCalls() { return kRows; }
+std::span<const CallRow> socketCalls() { return kSocketCalls; }
 
 }  // namespace chaperone::ghost

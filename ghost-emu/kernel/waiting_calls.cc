@@ -214,7 +214,7 @@ Result alarm(GuestCall& call) {
   return left.tv_sec + (left.tv_usec >= 500'000 || (left.tv_sec == 0 && left.tv_usec > 0) ? 1 : 0);
 }
 
-constexpr CallRow kRows[] = {
+constexpr CallRow kWaitingCalls[] = {
     {153, poll, Sleep::Fails},
     {298, pollWithMask, Sleep::Fails},
     {93, select, Sleep::Fails},
@@ -232,6 +232,6 @@ constexpr CallRow kRows[] = {
 
 }  // namespace
 
-std::span<const CallRow> waitingCalls() { return kRows; }
+std::span<const CallRow> waitingCalls() { return kWaitingCalls; }
 
 }  // namespace chaperone::ghost

@@ -6,6 +6,7 @@
 #include <array>
 #include <charconv>
 #include <csignal>
+#include <cstdlib>
 #include <vector>
 
 #include "chaperone/plugin.h"
@@ -260,7 +261,9 @@ class StackGhost final : public Supervisor {
     }
     details.push_back({"backtrace", std::move(calls)});
     report({.action = Action::Kill, .message = std::move(message), .details = std::move(details)});
+    // Not kill(), whose event has no details. This hook runs inside the process.
     std::raise(SIGKILL);
+    std::_Exit(128 + SIGKILL);  // the first process of a PID namespace survives that
   }
 
   Mode mode_ = Mode::Table;

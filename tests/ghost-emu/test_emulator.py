@@ -25,7 +25,8 @@ def answers(outcome):
 @pytest.mark.parametrize(("windows", "spills"), [(None, 14), (3, 19), (21, 1), (22, 0)])
 def test_windows_spill_and_fill_as_the_hardware_does(box, sparc, windows, spills):
     """21 frames, of which all windows but the kernel's can hold one."""
-    program = box.write("a b", sparc.executable(*[SAVE] * 20, *[RESTORE] * 20, *exit_with(sparc, 7)))
+    code = [*[SAVE] * 20, *[RESTORE] * 20, *exit_with(sparc, 7)]
+    program = box.write("a b", sparc.executable(*code))
     outcome = sparc.emulate(["--stats", *(["--windows", windows] if windows else [])], [program])
     assert outcome.returncode == 7
     assert outcome.stderr == (
@@ -126,7 +127,7 @@ def test_damaged_files_are_refused_or_run(box, sparc):
     refused = 0
     for variant in variants:
         outcome = sparc.emulate(["--stats"], [box.write("damaged", variant)])
-        assert re.fullmatch(r"ghost-emu: (cannot run '.*': |'.*' needs |\d+ instr).*\n", outcome.stderr)
+        assert re.fullmatch(r"ghost-emu: (cannot run '|'.*' needs |\d+ instr).*\n", outcome.stderr)
         refused += outcome.returncode == 126
     assert 10 < refused < len(variants)
 

@@ -26,7 +26,8 @@ def test_other_supervisors_see_and_change_the_guests_calls(box, sparc):
     options = ["-s", "inject", "-p", "calls=symlinkat", "-p", "errno=EDQUOT"]
     options += ["-s", "audit", "-p", "calls=mkdirat", "--log", "log"]
     assert '"d/loop"): Disk quota exceeded\n' in box.run(options, argv).stdout
-    assert [e["path"] for e in box.events() if e.get("syscall") == "mkdirat"] == [str(box.dir / "d")]
+    made = [event["path"] for event in box.events() if event.get("syscall") == "mkdirat"]
+    assert made == [str(box.dir / "d")]
 
 
 def test_the_parameter_selects_the_protection(box, sparc):
@@ -69,7 +70,7 @@ def test_confine_grants_a_users_supervisor_and_sysroot(box, sparc64):
         box.write(f"root/{name}", open(f"/usr/sparc64-linux-gnu/{name}", "rb").read())
     words = ["confine", "-s", library, "--log", "log", sparc64.guest("corpus"), "jumps"]
     assert box.chaperone(*words, env={"GHOST_EMU_SYSROOT": "root"}).returncode == 0
-    assert [event["action"] for event in box.events() if event["supervisor"] == "windows"] == ["note"]
+    assert [e["action"] for e in box.events() if e["supervisor"] == "windows"] == ["note"]
 
 
 @one_user

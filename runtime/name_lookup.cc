@@ -24,7 +24,7 @@ bool isLocked(CallState& call, std::size_t index) {
 }
 
 void applyOpenHow(CallState& call, std::size_t index, PathQuery& query) {
-  const auto howIndex = static_cast<std::size_t>(call.argInfo(index).flagsArg);
+  const auto howIndex = static_cast<unsigned char>(call.argInfo(index).flagsArg);
   if (isLocked(call, index)) {
     loadStruct(call, howIndex).locked = true;
   }

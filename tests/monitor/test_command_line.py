@@ -139,6 +139,8 @@ def test_a_library_that_was_cut_short(box):
 @pytest.mark.parametrize("call", ["ptrace", "seccomp"])
 def test_a_container_that_forbids_a_call(box, call):
     container = [box.guest("forbid_call_x64"), call]
+    if box.stage.sanitized:
+        box.env["ASAN_OPTIONS"] += ":detect_leaks=0"  # the leak check needs ptrace itself
     assert_refused(box, box.native([*container, *box.command([], TOUCH)]), call)
     doctor = box.native([*container, box.stage.chaperone, "doctor"])
     assert doctor.returncode == 125

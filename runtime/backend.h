@@ -25,6 +25,7 @@ struct Demands {
   Subscription stops;
   bool confining = false;   // some verdict must hold against a hostile program
   bool locksNames = false;  // and may rest on a path
+  MemoryWatch memory;
 };
 
 namespace stop {
@@ -56,6 +57,11 @@ struct SignalDelivery {
   Tracee* tracee;
   Signal signal;
 };
+// Follows the CallEntry of a call that is to run, or comes before the End.
+struct MemoryRelease {
+  Tracee* tracee;
+  Release release;
+};
 struct ThreadEnd {
   int tid;
 };
@@ -78,8 +84,8 @@ struct Finished {};
 }  // namespace stop
 
 using Stop = std::variant<stop::Start, stop::Fork, stop::CallEntry, stop::CallExit, stop::Exec,
-                          stop::SignalDelivery, stop::ThreadEnd, stop::End, stop::Notice,
-                          stop::Timeout, stop::Finished>;
+                          stop::SignalDelivery, stop::MemoryRelease, stop::ThreadEnd, stop::End,
+                          stop::Notice, stop::Timeout, stop::Finished>;
 
 // The operating system's means of stopping a process tree at its system calls.
 class Backend {

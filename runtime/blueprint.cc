@@ -61,9 +61,11 @@ void Blueprint::configure(Setup& setup) {
     handlers_.at(static_cast<std::size_t>(handler.call)).at(handler.atExit ? 1 : 0) = handler.run;
     (handler.atExit ? setup.exits() : setup.entries()).add(handler.call);
   }
+  setup.memory().releases = plugin_->onRelease;
   prototype_ = plugin_->create();
   prototype_->configure(setup);
   role_ = setup.role();
+  memory_ = setup.memory();
   preloads_ = setup.preloads();
   entries_ = std::move(setup.entries());
   exits_ = std::move(setup.exits());

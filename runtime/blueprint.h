@@ -22,6 +22,7 @@ class Blueprint {
   [[nodiscard]] Role role() const { return role_; }
   [[nodiscard]] const Subscription& entries() const { return entries_; }
   [[nodiscard]] const Subscription& exits() const { return exits_; }
+  [[nodiscard]] MemoryWatch memory() const { return memory_; }
   [[nodiscard]] Supervisor& prototype() const { return *prototype_; }
   [[nodiscard]] const std::vector<std::string>& preloads() const { return preloads_; }
 
@@ -46,6 +47,7 @@ class Blueprint {
   Role role_ = Role::Confine;
   Subscription entries_;
   Subscription exits_;
+  MemoryWatch memory_;
   std::vector<std::string> preloads_;
 };
 

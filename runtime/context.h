@@ -77,6 +77,9 @@ class Context {
   [[nodiscard]] Tracee& tracee() const;
   [[nodiscard]] PendingCall& call() const;
   [[nodiscard]] bool isDecided() const { return call_ != nullptr && call_->answer.has_value(); }
+  [[nodiscard]] bool mayAct() const {
+    return !layer_ || layer_->blueprint->role() != Role::Observe;
+  }
   void requireRightToAct(std::string_view action) const;
 
  private:

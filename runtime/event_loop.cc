@@ -63,7 +63,7 @@ void EventLoop::handle(const stop::Start& start) {
   commandHasStarted_ = start.isRunning;
   if (start.isRunning) {
     applyMapping(process, *start.tracee, process.executable);
-    notify(process, *start.tracee, [](Supervisor& object) { object.onExec(); });
+    startProgram(process, *start.tracee);
   }
 }
 
@@ -118,6 +118,11 @@ void EventLoop::handle(const stop::Exec& exec) {
   process.executable = executable;
 
   applyMapping(process, tracee, std::exchange(call.execTarget, {}));
+  startProgram(process, tracee);
+}
+
+void EventLoop::startProgram(Process& process, Tracee& tracee) {
+  tracee.watchMemory(process.memoryWatch());
   notify(process, tracee, [](Supervisor& object) { object.onExec(); });
 }
 
@@ -155,6 +160,17 @@ void EventLoop::handle(const stop::SignalDelivery& delivery) {
   }
   if (signal.suppress) {
     delivery.tracee->suppressSignal();
+  }
+}
+
+void EventLoop::handle(const stop::MemoryRelease& release) {
+  Process& process = processOf(*release.tracee);
+  for (const LayerPtr& layer : std::vector(process.layers)) {
+    if (layer->blueprint->memory().releases) {
+      Context(services_, process, release.tracee, layer).run([&](Supervisor& object) {
+        object.onRelease(release.release);
+      });
+    }
   }
 }
 

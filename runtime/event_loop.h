@@ -23,6 +23,7 @@ class EventLoop {
   void handle(const stop::CallExit& exit);
   void handle(const stop::Exec& exec);
   void handle(const stop::SignalDelivery& delivery);
+  void handle(const stop::MemoryRelease& release);
   void handle(const stop::ThreadEnd& end);
   void handle(const stop::End& end);
   void handle(const stop::Notice& notice);
@@ -33,6 +34,7 @@ class EventLoop {
   void addLayer(Process& process, Tracee& tracee, std::size_t place, const Blueprint& blueprint,
                 const Supervisor& original);
   void applyMapping(Process& process, Tracee& tracee, std::string_view executable);
+  void startProgram(Process& process, Tracee& tracee);
   void endTree();
 
   template <class Hook>

@@ -61,6 +61,7 @@ Demands Policy::demands() const {
   Demands demands{.confining = findConfining() != nullptr};
   for (const Blueprint* supervisor : stack) {
     demands.stops.add(supervisor->stops());
+    demands.memory |= supervisor->memory();
   }
   for (const Blueprint* guard : guards) {
     demands.stops.add(guard->stops());

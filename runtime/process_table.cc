@@ -5,6 +5,14 @@
 
 namespace chaperone {
 
+MemoryWatch Process::memoryWatch() const {
+  MemoryWatch watch;
+  for (const LayerPtr& layer : layers) {
+    watch |= layer->blueprint->memory();
+  }
+  return watch;
+}
+
 Process& ProcessTable::add(int pid) { return processes_[pid] = Process{.pid = pid}; }
 
 void ProcessTable::remove(int pid) {

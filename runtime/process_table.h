@@ -33,6 +33,8 @@ struct Process {
   const Blueprint* mapped = nullptr;
   bool warnedOfUnreadable = false;
   bool warnedOfUnmadeCall = false;
+
+  [[nodiscard]] MemoryWatch memoryWatch() const;  // of all its layers
 };
 
 // A thread's call in flight.

@@ -6,6 +6,7 @@
 #include <array>
 #include <cerrno>
 
+#include "chaperone/inspector.h"
 #include "runtime/context.h"
 
 namespace chaperone {
@@ -37,6 +38,7 @@ void RtIfc::kill(int signal, std::string_view message, Where where) {
 
 void RtIfc::switchTo(std::string_view supervisor, const Settings& settings) {
   context().switchTo(supervisor, settings);
+  context().tracee().watchMemory(context().process().memoryWatch());
 }
 
 void RtIfc::report(const Event& event) { context().report(event); }
@@ -81,6 +83,10 @@ std::size_t RtIfc::readMemory(Address from, std::span<char> into) const {
 std::size_t RtIfc::writeMemory(Address into, std::string_view bytes) {
   context().requireRightToAct("writeMemory");
   return context().tracee().write(into, bytes);
+}
+
+std::unique_ptr<Inspector> RtIfc::inspect() {
+  return context().tracee().inspect(context().mayAct());
 }
 
 std::int64_t RtIfc::makeCall(Sys id, std::initializer_list<CallArgument> arguments) {

@@ -9,7 +9,9 @@
 #include <vector>
 
 #include "chaperone/address.h"
+#include "chaperone/inspector.h"
 #include "chaperone/rt_ifc.h"
+#include "chaperone/setup.h"
 #include "chaperone/subscription.h"
 #include "runtime/raw_call.h"
 #include "runtime/resolution.h"
@@ -54,6 +56,11 @@ class Tracee {
 
   // From now on the process and its later children also stop for these calls.
   virtual void watch(const Subscription& calls) = 0;
+  virtual void watchMemory(MemoryWatch /*watch*/) {}
+
+  virtual std::unique_ptr<Inspector> inspect(bool /*mayChange*/) {
+    throw Error("this backend cannot inspect a process");
+  }
 
   // At a call's entry. A call that is neither run nor answered runs as it is.
   virtual Slot stage(std::size_t size) = 0;  // zero-filled

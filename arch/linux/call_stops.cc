@@ -6,6 +6,7 @@
 #include "arch/linux/coverage.h"
 #include "arch/linux/nursery.h"
 #include "arch/linux/region_setup.h"
+#include "arch/linux/tentative_release.h"
 #include "arch/linux/tree.h"
 
 namespace chaperone {
@@ -67,6 +68,9 @@ CallStopOutcome handleExit(Task& task, const CallStop& stop) {
     return {.isExit = true};
   }
   task.tree().gate.leave(task);
+  if (const auto tentative = std::exchange(state.call->tentative, nullptr)) {
+    tentative->finish(task, stop.result);
+  }
   const std::int64_t result = state.newResult.value_or(state.call->answer.value_or(stop.result));
   if (state.call->expectsChild && result > 0) {
     killEscapedChild(task, static_cast<int>(result));

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 
 #include <algorithm>
 #include <array>
@@ -85,6 +86,14 @@ mode_t typeOf(const Task& task, std::int64_t fd) {
   return status.st_mode & S_IFMT;
 }
 
+// /dev/zero, /dev/urandom and their kin fill the whole buffer unless a signal is pending.
+bool isEndlessDevice(const Task& task, std::int64_t fd) {
+  struct stat status{};
+  ::stat(fmt::format("/proc/{}/fd/{}", task.tid(), fd).c_str(), &status);
+  const unsigned device = minor(status.st_rdev);
+  return S_ISCHR(status.st_mode) && major(status.st_rdev) == 1 && device >= 5 && device <= 9;
+}
+
 std::optional<Clock::duration> timeoutOf(Task& task, const RawCall& call, const WaitRule& rule) {
   const std::int64_t value = call.args.at(rule.arg);
   if (rule.timeout == Timeout::Milliseconds && value >= 0) {
@@ -127,6 +136,8 @@ bool waitsForAll(const Task& task, const RawCall& call, std::int64_t flags) {
 Pieces piecesOf(Task& task, const RawCall& call) {
   const ArgValues& args = call.args;
   switch (call.id) {
+    case Sys::read:
+      return isEndlessDevice(task, args[0]) ? Pieces{{call.id, args, 2, 1}} : Pieces{};
     case Sys::write:
       return {{call.id, args, 2, 1}};
     case Sys::sendto:

@@ -11,6 +11,7 @@
 namespace chaperone {
 
 class Task;
+class TentativeRelease;
 
 // What PTRACE_GET_SYSCALL_INFO tells of a stop.
 struct CallStop {
@@ -59,12 +60,15 @@ struct KernelCall {
   bool holdsName = false;
   bool passedGate = false;
   bool expectsChild = false;
+  bool isCheckedForRelease = false;
+  bool leavesInheritedPages = false;
+  std::shared_ptr<TentativeRelease> tentative;
   std::optional<std::int64_t> answer;  // it is skipped, and this is its result
   std::vector<LockRegion::Lease> slots;
 
   [[nodiscard]] bool needsExit() const {
     return enteredBeforeFilter || reportsExit || changedRegisters || passedGate || expectsChild ||
-           !slots.empty();
+           !slots.empty() || leavesInheritedPages || tentative;
   }
 };
 

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <csignal>
 
+#include "arch/linux/memory_watch.h"
 #include "arch/linux/proc_files.h"
 #include "runtime/program_memory.h"
 
@@ -78,6 +79,9 @@ Task* Nursery::claim(Task& parent) {
                     ? tree_->tasks.addThread(parent, tid)
                     : tree_->tasks.addChild(parent, tid, cloneFlagsOf(parent));
   child.state().isStopped = true;  // or as good as: it stops before its first instruction
+  if (parent.group().memory.history) {
+    inheritHistory(parent, child);
+  }
   if (call && call->changedRegisters) {
     child.state().inheritedCall = call->original;
   }

@@ -9,7 +9,9 @@
 #include <utility>
 
 #include "arch/linux/call_stops.h"
+#include "arch/linux/memory_watch.h"
 #include "arch/linux/proc_files.h"
+#include "arch/linux/releases.h"
 #include "arch/linux/seize.h"
 #include "arch/linux/signal_stops.h"
 #include "arch/linux/special_calls.h"
@@ -33,6 +35,7 @@ PtraceBackend::PtraceBackend(const Demands& demands, bool pushDown)
             .watchesNames = demands.locksNames},
       stops_(demands.stops) {
   stops_.add(specialCalls());
+  stops_.add(callsFor(demands.memory));
   if (demands.locksNames) {
     stops_.add(NameGate::nameChangers());
   }
@@ -40,21 +43,21 @@ PtraceBackend::PtraceBackend(const Demands& demands, bool pushDown)
 
 BpfProgram PtraceBackend::adopt(int pid) {
   commandPid_ = pid;
-  firstStop_ = stop::Start{&seizeLauncher(tree_, pid, stops_), false};
+  nextStop_ = stop::Start{&seizeLauncher(tree_, pid, stops_), false};
   return compileFilter(stops_, {.refuseUnknown = tree_.confining, .pushDown = tree_.pushesDown});
 }
 
 void PtraceBackend::attach(int pid) {
-  firstStop_ = stop::Start{&seizeRunning(tree_, pid), true};
+  nextStop_ = stop::Start{&seizeRunning(tree_, pid), true};
   commandHasStarted_ = true;
   tree_.isAttached = true;
 }
 
 Stop PtraceBackend::wait(Deadline deadline) {
-  if (std::optional<Stop> first = std::exchange(firstStop_, std::nullopt)) {
-    return *first;
-  }
   for (;; resume()) {
+    if (nextStop_) {
+      return *std::exchange(nextStop_, std::nullopt);
+    }
     if (!tree_.notices.empty()) {
       stop::Notice notice = std::move(tree_.notices.front());
       tree_.notices.pop_front();
@@ -124,6 +127,9 @@ std::optional<Stop> PtraceBackend::translate(const WaitEvent& event) {
 }
 
 std::optional<Stop> PtraceBackend::translateStop(Task& task, const WaitEvent& event) {
+  if (isHeldByRelease(task, event)) {
+    return std::nullopt;
+  }
   TaskState& state = task.state();
   state.isStopped = true;
   state.stops += event.wasHeld ? 0 : 1;
@@ -190,8 +196,10 @@ std::optional<Stop> PtraceBackend::onExec(Task& leader, const WaitEvent& event) 
   }
   tree_.tasks.finishExec(*task);
   TaskState& state = task->state();
-  state = {
-      .unfiltered = state.unfiltered, .isStopped = true, .awaitsInterrupt = state.awaitsInterrupt};
+  state = {.unfiltered = state.unfiltered,
+           .isStopped = true,
+           .isAtProgramStart = true,
+           .awaitsInterrupt = state.awaitsInterrupt};
   current_ = task;
   commandHasStarted_ = true;
   return stop::Exec{task, formerTid};
@@ -202,17 +210,30 @@ std::optional<Stop> PtraceBackend::onExiting(Task& task) {
   task.state().isGone = false;
   task.state().isExiting = true;
   tree_.gate.forget(task);
+  std::optional<Stop> release;
+  if (std::optional<Release> found = findReleaseByEnd(task)) {
+    release = stop::MemoryRelease{&task, std::move(*found)};
+  }
   if (task.pid() != 1 || tree_.isAttached ||
       !std::ranges::all_of(task.group().threads,
                            [](Task* thread) { return thread->state().isExiting; })) {
-    return std::nullopt;
+    return release;
   }
   const auto status = static_cast<int>(eventMessage(task.tid()));
   sequel_ = Sequel::LeaveAsInit;
-  return stop::End{&task,
-                   WIFSIGNALED(status) ? ProcessEnd{0, WTERMSIG(status), WCOREDUMP(status) != 0}
-                                       : ProcessEnd{WEXITSTATUS(status)},
-                   true, true};
+  nextStop_ =
+      stop::End{&task,
+                WIFSIGNALED(status) ? ProcessEnd{0, WTERMSIG(status), WCOREDUMP(status) != 0}
+                                    : ProcessEnd{WEXITSTATUS(status)},
+                true, true};
+  return release;
+}
+
+bool PtraceBackend::reportsRelease(Task& task) {
+  if (std::optional<Release> release = isQuitting_ ? std::nullopt : findReleaseByCall(task)) {
+    nextStop_ = stop::MemoryRelease{&task, std::move(*release)};
+  }
+  return nextStop_.has_value();
 }
 
 void PtraceBackend::onEventStop(Task& task, int signal) {
@@ -282,6 +303,9 @@ void PtraceBackend::keepHouse() {
 }
 
 void PtraceBackend::resume() {
+  if (nextStop_ || (sequel_ == Sequel::Entry && reportsRelease(*current_))) {
+    return;
+  }
   const Sequel sequel = std::exchange(sequel_, Sequel::None);
   switch (sequel) {
     case Sequel::None:
@@ -307,7 +331,10 @@ void PtraceBackend::resume() {
   }
   TaskState& state = current_->state();
   state.awaitsInterrupt |= isQuitting_ && !state.resumption.isTransferring();
-  current_->resume();
+  state.isAtProgramStart = false;
+  if (isReadyToResume(*current_)) {
+    current_->resume();
+  }
 }
 
 void PtraceBackend::reap(Task& task) {

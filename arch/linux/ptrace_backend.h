@@ -40,6 +40,7 @@ class PtraceBackend final : public Backend {
   std::optional<Stop> onExec(Task& leader, const WaitEvent& event);
   std::optional<Stop> onExiting(Task& task);
   std::optional<Stop> onEnd(Task& task, const ProcessEnd& how);
+  bool reportsRelease(Task& task);
   void onEventStop(Task& task, int signal);
   void onQuit(const WaitEvent& event);
   void reap(Task& task);
@@ -49,7 +50,7 @@ class PtraceBackend final : public Backend {
   Tree tree_;
   Nursery nursery_{tree_};
   Subscription stops_;
-  std::optional<Stop> firstStop_;
+  std::optional<Stop> nextStop_;  // is reported before the current task goes on
   int commandPid_ = 0;
   bool commandHasStarted_ = false;
   bool isQuitting_ = false;

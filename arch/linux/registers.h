@@ -7,6 +7,7 @@
 #include "arch/linux/abi_table.h"
 #include "arch/linux/call_codec.h"
 #include "chaperone/address.h"
+#include "chaperone/inspector.h"
 
 namespace chaperone {
 
@@ -32,6 +33,12 @@ class Registers {
   void rewind(int number);
 
   [[nodiscard]] Address instructionPointer() const;
+
+  [[nodiscard]] Address stackPointer() const;
+  void setStackPointer(Address value);
+
+  // As the code that the thread is running numbers them.
+  [[nodiscard]] ThreadRegisters view() const;
 
   // The highest address of the stack that the program's code leaves alone.
   [[nodiscard]] Address freeStack() const;

@@ -14,6 +14,7 @@ namespace {
 
 constexpr long kFollowOptions = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
                                 PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC;
+constexpr long kOwnerOptions = kFollowOptions | PTRACE_O_TRACESECCOMP | PTRACE_O_EXITKILL;
 
 int tracerOf(int tid) { return static_cast<int>(statusNumber(tid, "TracerPid").value_or(0)); }
 
@@ -41,12 +42,17 @@ std::string explainRefusal(int tid, int error, bool isOurOwn) {
 }  // namespace
 
 Task& seizeLauncher(Tree& tree, int pid, const Subscription& filtered) {
-  const long options = kFollowOptions | PTRACE_O_TRACESECCOMP | PTRACE_O_EXITKILL |
-                       (pid == 1 ? PTRACE_O_TRACEEXIT : 0);
+  const long options = kOwnerOptions | (pid == 1 ? PTRACE_O_TRACEEXIT : 0);
   if (::ptrace(PTRACE_SEIZE, pid, nullptr, options) != 0) {
     throw Error(fmt::format("cannot trace the command: {}", explainRefusal(pid, errno, true)));
   }
   return tree.tasks.addFirst(tree, pid, pid, {.watched = std::make_shared<Subscription>(filtered)});
+}
+
+void traceEnd(Task& task) {
+  if (!task.tree().isAttached && !task.state().isGone) {
+    ::ptrace(PTRACE_SETOPTIONS, task.tid(), nullptr, kOwnerOptions | PTRACE_O_TRACEEXIT);
+  }
 }
 
 Task& seizeRunning(Tree& tree, int pid) {

@@ -12,4 +12,7 @@ Task& seizeLauncher(Tree& tree, int pid, const Subscription& filtered);
 // All of its threads; with no filter, each is stepped through every call.
 Task& seizeRunning(Tree& tree, int pid);
 
+// Makes a stopped thread stop again just before it ends.
+void traceEnd(Task& task);
+
 }  // namespace chaperone

@@ -27,9 +27,11 @@ struct TaskState {
   std::optional<SpelledCall> inheritedCall;
 
   Resumption resumption;
+  ThreadHistory history;
   int signalToDeliver = 0;
   std::uint64_t stops = 0;
   bool isStopped = false;
+  bool isAtProgramStart = false;
   bool awaitsInterrupt = false;
   bool isExiting = false;
   bool isGone = false;  // its id may be another thread's by now, so no request may name it
@@ -55,6 +57,8 @@ class Task final : public Tracee {
   SocketAddress localAddress(int fd) override;
   void sendSignal(int signal) override;
   void watch(const Subscription& calls) override;
+  void watchMemory(MemoryWatch watch) override;
+  std::unique_ptr<Inspector> inspect(bool mayChange) override;
   Slot stage(std::size_t size) override;
   void holdDescriptors() override;
   void runCall(const RawCall& call, bool reportExit) override;

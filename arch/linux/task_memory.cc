@@ -7,6 +7,7 @@
 
 #include <cerrno>
 
+#include "arch/linux/space_files.h"
 #include "arch/linux/task.h"
 
 namespace chaperone {
@@ -75,6 +76,9 @@ void openMemoryFile(Task& task) {
   Descriptor file(::open(fmt::format("/proc/{}/mem", task.tid()).c_str(), O_RDWR | O_CLOEXEC));
   if (file) {
     task.group().memory.memoryFile = std::make_shared<Descriptor>(std::move(file));
+  }
+  if (task.group().memory.history) {
+    SpaceFiles::keepOpen(task);
   }
 }
 

@@ -7,6 +7,8 @@
 
 #include "arch/linux/filter_compiler.h"
 #include "arch/linux/lock_region.h"
+#include "arch/linux/space_history.h"
+#include "chaperone/setup.h"
 #include "chaperone/subscription.h"
 #include "runtime/descriptor.h"
 
@@ -25,6 +27,11 @@ struct AddressSpace {
   // /proc/PID/mem, kept only for a process that we could not read otherwise.
   std::shared_ptr<Descriptor> memoryFile;
   bool triedMemoryFile = false;
+
+  // Only where a supervisor watches memory. The files are kept as `memoryFile` is.
+  std::shared_ptr<SpaceHistory> history;
+  std::shared_ptr<Descriptor> mapsFile;
+  std::shared_ptr<Descriptor> pageMapFile;
 };
 
 // Which of a process's calls stop.
@@ -33,6 +40,7 @@ struct Coverage {
   SharedSubscription unfiltered;  // those that no filter of ours holds yet; null if none
   bool mayAddFilter = true;
   bool watchesDescriptors = false;
+  MemoryWatch memory;
 
   // The program's own filters, which also judge the calls that we inject.
   bool hasOwnFilter = false;

@@ -21,6 +21,9 @@ struct Tree {
   TaskTable tasks;
   std::deque<stop::Notice> notices;
 
+  // Threads that are giving back pages which they share with a relative.
+  std::vector<int> leavingRelatives;
+
   // When the next timed wait that we have restarted is due; may be early.
   Deadline nextWaitDeadline;
 };

@@ -15,6 +15,12 @@ constexpr std::array<std::size_t, kMaxArgs> kArguments32{RBX, RCX, RDX, RSI, RDI
 constexpr std::uint64_t kCallInstructionSize = 2;
 constexpr std::uint64_t kRedZone = 128;
 
+// In the order of each psABI's DWARF numbers.
+constexpr std::array<std::size_t, 17> kDwarf64{RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8,
+                                               R9,  R10, R11, R12, R13, R14, R15, RIP};
+constexpr std::array<std::size_t, 9> kDwarf32{RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, RIP};
+constexpr std::uint64_t kCodeSegment32 = 0x23;
+
 const std::array<std::size_t, kMaxArgs>& argumentRegisters(const AbiTable& abi) {
   return abi.wordSize == 4 ? kArguments32 : kArguments64;
 }
@@ -62,6 +68,23 @@ void Registers::rewind(int number) {
 }
 
 Address Registers::instructionPointer() const { return Address{words_[RIP]}; }
+
+Address Registers::stackPointer() const { return Address{words_[RSP]}; }
+
+void Registers::setStackPointer(Address value) { words_[RSP] = toNumber(value); }
+
+ThreadRegisters Registers::view() const {
+  const bool isNarrow = words_[CS] == kCodeSegment32;
+  ThreadRegisters view{.programCounter = words_[RIP],
+                       .wordSize = isNarrow ? 4U : 8U,
+                       .redZone = isNarrow ? 0 : std::uint32_t{kRedZone}};
+  using Order = std::span<const std::size_t>;
+  for (const std::size_t index : isNarrow ? Order(kDwarf32) : Order(kDwarf64)) {
+    view.stackPointer = index == RSP ? view.values.size() : view.stackPointer;
+    view.values.push_back(isNarrow ? static_cast<std::uint32_t>(words_[index]) : words_[index]);
+  }
+  return view;
+}
 
 Address Registers::freeStack() const { return Address{words_[RSP] - kRedZone}; }
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -18,6 +19,7 @@
 namespace chaperone {
 
 class Context;
+class Inspector;
 
 struct Credentials {
   std::uint32_t uid = 0;
@@ -91,6 +93,9 @@ class CHAPERONE_API RtIfc {
   // For pointers that the table does not describe. Not locked. Return the bytes transferred.
   [[nodiscard]] std::size_t readMemory(Address from, std::span<char> into) const;
   std::size_t writeMemory(Address into, std::string_view bytes);
+
+  // The process's memory map, pages and threads; include chaperone/inspector.h.
+  [[nodiscard]] std::unique_ptr<Inspector> inspect();
 
   // In an entry or exit handler: makes the calling thread run a system call, with the program's
   // rights, and returns the result or -errno. Arguments are those of the call table, on every ABI;

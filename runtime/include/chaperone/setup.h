@@ -30,6 +30,15 @@ enum class Role : std::uint8_t {
   Confine,
 };
 
+// What the monitor must keep track of for a supervisor. See chaperone/inspector.h.
+struct MemoryWatch {
+  bool releases = false;  // for onRelease()
+  bool stacks = false;    // for ThreadFacts::stack
+
+  [[nodiscard]] bool any() const { return releases || stacks; }
+  void operator|=(MemoryWatch more) { *this = {releases || more.releases, stacks || more.stacks}; }
+};
+
 // What configure() works on, once, before the program starts.
 class CHAPERONE_API Setup {
  public:
@@ -54,6 +63,7 @@ class CHAPERONE_API Setup {
   // These start as exactly what the class overrides. Narrow them to save stops.
   Subscription& entries() { return entries_; }
   Subscription& exits() { return exits_; }
+  MemoryWatch& memory() { return memory_; }
 
   // Loads a supervisor now that switchTo() may name later: a wrong name then stops the start, and
   // the program cannot replace the file.
@@ -69,6 +79,7 @@ class CHAPERONE_API Setup {
   Launch* launch_;
   Subscription entries_;
   Subscription exits_;
+  MemoryWatch memory_;
   std::vector<std::string> preloads_;
   Role role_ = Role::Confine;
 };

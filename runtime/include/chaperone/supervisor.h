@@ -19,6 +19,8 @@ struct Signal {
   bool suppress = false;  // set it, and the program never gets the signal
 };
 
+struct Release;
+
 struct ProcessEnd {
   int exitCode = 0;
   int signal = 0;  // the one that killed it, or 0
@@ -52,6 +54,7 @@ class CHAPERONE_API Supervisor : public RtIfc {
   virtual void onSignal(Signal& /*signal*/) {}
   virtual void onFork(int /*parentPid*/) {}  // on the child's copy, before the child runs
   virtual void onExec() {}                   // before a new program's first instruction; at attach
+  virtual void onRelease(const Release& /*release*/) {}  // see chaperone/inspector.h
   virtual void onProcessEnd(const ProcessEnd& /*end*/) {}
   virtual void onTimer() {}
   virtual void onTreeEnd() {}  // once, on a copy of the configured object, when supervision ends

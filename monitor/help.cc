@@ -16,6 +16,7 @@ Usage:
   chaperone learn -o PROFILE [--] COMMAND...  write the rules that a trusted sample needs
   chaperone attach [OPTION]... PID            supervise a running process until Ctrl-C
   chaperone list [SUPERVISOR]...              show supervisors and their parameters
+  chaperone residue PID|CORE --needle-file F  count the copies of a secret in memory
   chaperone doctor                            show what this kernel offers
   chaperone --help | --version
 

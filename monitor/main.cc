@@ -27,12 +27,13 @@ struct Subcommand {
   int (*run)(Words);
 };
 
-constexpr std::array<Subcommand, 10> kSubcommands{{
+constexpr std::array<Subcommand, 11> kSubcommands{{
     {"run", runCommand},
     {"confine", confineCommand},
     {"learn", learnCommand},
     {"attach", attachCommand},
     {"list", listCommand},
+    {"residue", residueCommand},
     {"doctor", doctorCommand},
     {"help", helpCommand},
     {"--help", helpCommand},
@@ -41,7 +42,8 @@ constexpr std::array<Subcommand, 10> kSubcommands{{
 }};
 
 int dispatch(Words words) {
-  constexpr std::string_view kChoices = "use run, confine, learn, attach, list, doctor or --help";
+  constexpr std::string_view kChoices =
+      "use run, confine, learn, attach, list, residue, doctor or --help";
   if (words.empty()) {
     throw Error(fmt::format("no subcommand; {}", kChoices));
   }

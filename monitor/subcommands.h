@@ -14,6 +14,7 @@ int confineCommand(Words words);
 int learnCommand(Words words);
 int attachCommand(Words words);
 int listCommand(Words words);
+int residueCommand(Words words);
 int doctorCommand(Words words);
 int helpCommand(Words words);
 

@@ -15,6 +15,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "arch/linux/init_on_free.h"
 #include "arch/linux/kernel_call.h"
 #include "arch/linux/landlock.h"
 #include "arch/linux/proc_files.h"
@@ -119,6 +120,7 @@ std::vector<Feature> probeFeatures() {
             "a wait that an ignored signal wakes still ends on time", State::Weaker,
             "no /proc/PID/sched: a wait that an ignored signal wakes may end late"),
       probeLandlock(),
+      probeInitOnFree(),
       judge("privileges", ::geteuid() == 0, "root: set-uid programs keep their rights",
             State::Weaker, "not root: set-uid programs gain nothing"),
   };

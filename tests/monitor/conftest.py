@@ -16,6 +16,7 @@ class Wrapper:
             "none": [],
             "audit": ["-s", "audit"],
             "inject": ["-s", "inject", *never],
+            "shred": ["-s", "shred", "-p", "period=0.01"],
             "lock_all": ["-s", box.supervisor("lock_all")],
         }[name]
         self._options = [*supervisor, "--log", box.dir / "log"]
@@ -30,6 +31,6 @@ class Wrapper:
         return expected
 
 
-@pytest.fixture(params=["none", "audit", "inject", "lock_all"])
+@pytest.fixture(params=["none", "audit", "inject", "shred", "lock_all"])
 def wrap(request, box):
     return Wrapper(box, request.param)

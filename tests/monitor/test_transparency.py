@@ -336,6 +336,8 @@ def test_language_runtimes_give_the_same_output(box, wrap, busy_program):
         pytest.skip(f"this user may not run {busy_program[0]}")
     outcome = wrap.like_native(busy_program)
     assert (outcome.returncode, outcome.stdout + outcome.stderr) == (0, "200 true\n")
+    if wrap.name == "shred":
+        assert box.run(["-s", "shred", "--log", "log"], busy_program) == outcome
 
 
 # Inherited state

@@ -1,0 +1,147 @@
+"""Prints what shred costs beside a native run, and how many stamps survive it."""
+
+import argparse
+import os
+import platform
+import statistics
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import stamps
+from timing import Command, paired_ratio, time_interleaved
+
+# Both do little but make and drop blocks of mixed sizes: some 100 and 400 MB of them.
+PERL = """
+for my $round (1 .. 8) {
+  my %rows;
+  $rows{"key$_"} = [$_, "x" x ($_ % 200), {name => "n$_"}] for 1 .. 20000;
+  my $text = join ",", map { "$_=$rows{$_}[1]" } keys %rows;
+  my @fields = split /,/, $text;
+}"""
+PYTHON = """
+import json
+for round in range(6):
+    rows = {f"key{i}": [i, "x" * (i % 900), {"name": f"n{i}"}] for i in range(10000)}
+    fields = json.dumps(json.loads(json.dumps(rows))).split(",")
+"""
+
+# One job that runs through several sweeps, with a stack that keeps growing and shrinking.
+RECURSION = """
+static long descend(int n) {
+  volatile char frame[256];
+  frame[n % 256] = n;
+  return n < 2 ? n : descend(n - 1) + descend(n - 2) + frame[n % 256];
+}
+static long enter(int levels) {
+  volatile char frame[4000];
+  frame[0] = 1;
+  return levels > 0 ? enter(levels - 1) + frame[0] : descend(25);
+}
+int main(void) { for (int i = 0; i < 2000; ++i) enter(i % 500); }
+"""
+
+UNITS = 12
+FUNCTIONS = 12
+FUNCTION = """
+int work{unit}_{number}(char** words, int count) {{
+  int total = {number};
+  for (int i = 0; i < count; ++i) {{
+    char* copy = strdup(words[i]);
+    for (char* at = copy; *at; ++at) total = total * {number} + (isdigit(*at) ? *at - '0' : 1);
+    if (total % 7 == 3) fprintf(stderr, "%s: %d\\n", copy, total);
+    free(copy);
+  }}
+  return total;
+}}
+"""
+HEADERS = "".join(f"#include <{name}.h>\n" for name in ("ctype", "stdio", "stdlib", "string"))
+MAKEFILE = """\
+library.so: $(patsubst %.c,%.o,$(wildcard unit*.c))
+\tgcc -shared -o $@ $^
+%.o: %.c
+\tgcc -O2 -g -fPIC -c $<
+recursion: recursion.c
+\tgcc -O1 -o $@ $<
+"""
+
+
+@dataclass(frozen=True)
+class Workload:
+    command: Command
+    rounds: int
+    settings: Command = ()
+
+
+HEAP_ALONE = ["-p", "stack=false", "-p", "pages=false"]
+STACK_ALONE = ["-p", "heap=false", "-p", "pages=false"]
+WORKLOADS = {
+    "perl": Workload(["perl", "-e", PERL], 31),
+    "python": Workload(["/usr/bin/python3", "-I", "-c", PYTHON], 31),
+    "perl-heap": Workload(["perl", "-e", PERL], 31, HEAP_ALONE),
+    "python-heap": Workload(["/usr/bin/python3", "-I", "-c", PYTHON], 31, HEAP_ALONE),
+    "build": Workload(["make", "-sB", f"-j{os.cpu_count()}"], 21),
+    "stack": Workload(["./recursion"], 13, STACK_ALONE),
+    "stack-0.01": Workload(["./recursion"], 13, [*STACK_ALONE, "-p", "period=0.01"]),
+}
+
+
+def prepare(scratch: Path) -> None:
+    (scratch / "Makefile").write_text(MAKEFILE)
+    (scratch / "recursion.c").write_text(RECURSION)
+    for unit in range(UNITS):
+        functions = (FUNCTION.format(unit=unit, number=number) for number in range(FUNCTIONS))
+        (scratch / f"unit{unit}.c").write_text(HEADERS + "".join(functions))
+    time_interleaved({"once": ["make", "-s", "recursion"]}, 0, os.fspath(scratch))
+
+
+def report_time(name: str, chaperone: str, rounds: int | None, scratch: Path) -> None:
+    workload = WORKLOADS[name]
+    shredding = [chaperone, "run", "-s", "shred", *workload.settings, "--", *workload.command]
+    commands = {"native": workload.command, "again": workload.command, "shred": shredding}
+    samples = time_interleaved(commands, rounds or workload.rounds, os.fspath(scratch))
+    ratio, control = (paired_ratio(samples[each], samples["native"]) for each in ("shred", "again"))
+    print(
+        f"| {name} | {statistics.median(samples['native']) * 1000:.0f} | {ratio.median:.3f} "
+        f"| {ratio.low:.3f} to {ratio.high:.3f} | {control.median:.3f} |"
+    )
+
+
+def report_stamps(curves: Mapping[str, stamps.Curve]) -> None:
+    print("\n| Stamps left | At once | At the end | None from (s) |\n|---|---|---|---|")
+    for name, curve in curves.items():
+        gone = next((f"{seconds:.1f}" for seconds, left in curve if left == 0), "never")
+        print(f"| {name} | {curve[0][1]:.1f}% | {curve[-1][1]:.1f}% | {gone} |")
+
+
+def main() -> None:
+    measures = [*WORKLOADS, "stamps"]
+    parser = argparse.ArgumentParser(description="Measures the supervisor shred.")
+    parser.add_argument("chaperone", help="the program to measure")
+    parser.add_argument("--only", action="append", choices=measures, help="may be repeated")
+    parser.add_argument("--rounds", type=int, help="instead of each workload's own number")
+    parser.add_argument("--plot", type=Path, help="write the stamps' curves to this SVG file")
+    options = parser.parse_args()
+    if options.rounds is not None and options.rounds < 2:
+        parser.error("--rounds must be at least 2")
+
+    chaperone = os.path.abspath(options.chaperone)
+    chosen = options.only or measures
+    print(f"Linux {platform.release()}, {platform.machine()}, {os.cpu_count()} processors\n")
+    with tempfile.TemporaryDirectory() as directory:
+        scratch = Path(directory)
+        prepare(scratch)
+        print("| Job | Native (ms) | Median ratio | Quartiles | Native again |")
+        print("|---|---|---|---|---|")
+        for name in filter(WORKLOADS.__contains__, chosen):
+            report_time(name, chaperone, options.rounds, scratch)
+        if "stamps" in chosen:
+            curves = stamps.measure(chaperone, scratch)
+            report_stamps(curves)
+            if options.plot:
+                options.plot.write_text(stamps.plot(curves))
+
+
+if __name__ == "__main__":
+    main()

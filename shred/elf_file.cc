@@ -1,0 +1,141 @@
+#include "elf_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <string_view>
+
+namespace chaperone::shred {
+namespace {
+
+using ElfHandle = std::unique_ptr<Elf, int (*)(Elf*)>;
+
+// Lends a descriptor to libelf, which reads the parts that `use` asks for.
+template <class Use>
+void withElf(const std::string& path, ElfHandle& elf, Use use) {
+  const int fd = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+  if (fd < 0) {
+    return;
+  }
+  elf_version(EV_CURRENT);
+  elf.reset(elf_begin(fd, ELF_C_READ, nullptr));
+  if (elf && elf_kind(elf.get()) == ELF_K_ELF) {
+    use();
+  }
+  elf_cntl(elf.get(), ELF_C_FDDONE);
+  ::close(fd);
+}
+
+std::vector<GElf_Phdr> segmentsOf(Elf* elf, std::uint32_t type) {
+  std::vector<GElf_Phdr> found;
+  GElf_Phdr segment{};
+  for (int i = 0; gelf_getphdr(elf, i, &segment) != nullptr; ++i) {
+    if (segment.p_type == type) {
+      found.push_back(segment);
+    }
+  }
+  return found;
+}
+
+std::string_view stringAt(Elf* elf, std::size_t table, std::size_t offset) {
+  const char* text = elf_strptr(elf, table, offset);
+  return text != nullptr ? text : "";
+}
+
+void readSymbols(Elf* elf, Elf_Data* data, std::size_t names, Linkage& linkage) {
+  GElf_Sym symbol{};
+  for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) {
+    const std::string_view name = stringAt(elf, names, symbol.st_name);
+    const bool isDefined = symbol.st_shndx != SHN_UNDEF;
+    linkage.definesFree |= isDefined && name == "free";
+    linkage.definesUsableSize |= isDefined && name == "malloc_usable_size";
+    linkage.looksUpSymbols |= !isDefined && name == "dlsym";
+    linkage.hasSanitizer |= name == "__asan_init" || name == "__tsan_init";
+  }
+}
+
+void readLibraries(Elf* elf, Elf_Data* data, std::size_t names, Linkage& linkage) {
+  GElf_Dyn entry{};
+  for (int i = 0; gelf_getdyn(data, i, &entry) != nullptr; ++i) {
+    if (entry.d_tag == DT_NEEDED) {
+      linkage.libraries.emplace_back(stringAt(elf, names, entry.d_un.d_val));
+    }
+  }
+}
+
+Linkage linkageOf(Elf* elf) {
+  Linkage linkage;
+  for (const GElf_Phdr& segment : segmentsOf(elf, PT_INTERP)) {
+    if (const Elf_Data* data = elf_getdata_rawchunk(
+            elf, static_cast<std::int64_t>(segment.p_offset), segment.p_filesz, ELF_T_BYTE)) {
+      const auto* text = static_cast<const char*>(data->d_buf);
+      linkage.loader.assign(text, data->d_size > 0 ? ::strnlen(text, data->d_size) : 0);
+    }
+  }
+  GElf_Shdr header{};
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr &&
+                                   gelf_getshdr(section, &header) != nullptr;) {
+    if (header.sh_type == SHT_DYNSYM) {
+      readSymbols(elf, elf_getdata(section, nullptr), header.sh_link, linkage);
+    } else if (header.sh_type == SHT_DYNAMIC) {
+      readLibraries(elf, elf_getdata(section, nullptr), header.sh_link, linkage);
+    }
+  }
+  return linkage;
+}
+
+}  // namespace
+
+std::optional<FileIdentity> identify(const std::string& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) {
+    return std::nullopt;
+  }
+  return FileIdentity{status.st_dev, status.st_ino, status.st_size,
+                      (status.st_ctim.tv_sec * 1'000'000'000) + status.st_ctim.tv_nsec};
+}
+
+std::optional<Linkage> readLinkage(const std::string& path) {
+  std::optional<Linkage> linkage;
+  ElfHandle elf{nullptr, elf_end};
+  withElf(path, elf, [&] { linkage = linkageOf(elf.get()); });
+  return linkage;
+}
+
+std::shared_ptr<FrameTable> FrameTable::ofFile(const std::string& path) {
+  auto table = std::make_shared<FrameTable>();
+  bool isLoaded = false;
+  withElf(path, table->elf_, [&] { isLoaded = table->load(); });
+  return isLoaded ? table : nullptr;
+}
+
+std::shared_ptr<FrameTable> FrameTable::ofImage(std::string image) {
+  auto table = std::make_shared<FrameTable>();
+  table->image_ = std::move(image);
+  elf_version(EV_CURRENT);
+  table->elf_.reset(elf_memory(table->image_.data(), table->image_.size()));
+  return table->elf_ && table->load() ? table : nullptr;
+}
+
+bool FrameTable::load() {
+  segments_ = segmentsOf(elf_.get(), PT_LOAD);
+  rules_.reset(dwarf_getcfi_elf(elf_.get()));
+  return rules_ != nullptr;
+}
+
+FrameTable::Frame FrameTable::frameAt(std::uint64_t offset) const {
+  for (const GElf_Phdr& segment : segments_) {
+    Dwarf_Frame* frame = nullptr;
+    if (offset - segment.p_offset < segment.p_filesz &&
+        dwarf_cfi_addrframe(rules_.get(), offset - segment.p_offset + segment.p_vaddr, &frame) ==
+            0) {
+      return {frame, std::free};
+    }
+  }
+  return {nullptr, std::free};
+}
+
+}  // namespace chaperone::shred

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <gelf.h>
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace chaperone::shred {
+
+// What tells one version of a file from another.
+struct FileIdentity {
+  std::uint64_t device = 0;
+  std::uint64_t inode = 0;
+  std::int64_t size = 0;
+  std::int64_t changed = 0;
+
+  auto operator<=>(const FileIdentity&) const = default;
+};
+
+// Nothing unless it is a regular file.
+std::optional<FileIdentity> identify(const std::string& path);
+
+// How a program or library takes part in dynamic linking.
+struct Linkage {
+  std::string loader;  // empty for a static program
+  std::vector<std::string> libraries;
+  bool definesFree = false;
+  bool definesUsableSize = false;
+  bool looksUpSymbols = false;  // with dlsym(3), as a wrapper does
+  bool hasSanitizer = false;
+};
+
+// Nothing if it cannot be read as ELF.
+std::optional<Linkage> readLinkage(const std::string& path);
+
+// An ELF file's call-frame information, held in our own memory: the file may change at any time.
+class FrameTable {
+ public:
+  // Null if there is none.
+  static std::shared_ptr<FrameTable> ofFile(const std::string& path);
+  static std::shared_ptr<FrameTable> ofImage(std::string image);
+
+  // The rules at an offset in the file; null if it has none there.
+  using Frame = std::unique_ptr<Dwarf_Frame, void (*)(void*)>;
+  [[nodiscard]] Frame frameAt(std::uint64_t offset) const;
+
+ private:
+  bool load();
+
+  std::string image_;
+  std::unique_ptr<Elf, int (*)(Elf*)> elf_{nullptr, elf_end};
+  std::unique_ptr<Dwarf_CFI, int (*)(Dwarf_CFI*)> rules_{nullptr, dwarf_cfi_end};
+  std::vector<GElf_Phdr> segments_;
+};
+
+// Remembers what has been read from the files used lately.
+template <class T>
+class FileCache {
+ public:
+  template <class Read>
+  T get(const FileIdentity& identity, Read read) {
+    if (const auto found = entries_.find(identity); found != entries_.end()) {
+      return found->second;
+    }
+    if (entries_.size() >= kMostEntries) {
+      entries_.clear();
+    }
+    return entries_[identity] = read();
+  }
+
+ private:
+  static constexpr std::size_t kMostEntries = 128;
+
+  std::map<FileIdentity, T> entries_;
+};
+
+}  // namespace chaperone::shred

@@ -1,0 +1,100 @@
+"""`chaperone residue`, the statistics, and the line of `doctor`."""
+
+import random
+
+import pytest
+
+from harness.box import python
+
+# The secret is in the file "needle"; this makes exactly the copies that it is asked for.
+HOLDER = """
+import ctypes, mmap, os, sys
+ctypes.CDLL(None).prctl(0x59616D61, ctypes.c_long(-1))  # PR_SET_PTRACER_ANY
+area = mmap.mmap(-1, 100 << 30, mmap.MAP_PRIVATE | 0x4000)
+fd = os.open("secret", os.O_RDONLY)
+for offset in sys.argv[1:]:
+    os.preadv(fd, [memoryview(area)[int(offset):]], 0)
+print("ready")
+sys.stdin.read()
+"""
+SECRET = "correct horse battery staple"
+
+
+@pytest.fixture
+def holder(box):
+    box.write("secret", SECRET)
+    # At the start, across a page, across the reader's chunks, and far away.
+    full = range(4096, 1 << 20, 4096)
+    offsets = [0, *(page - 5 for page in full), (1 << 20) - 5, 50 << 30]
+    process = box.start(python(HOLDER, *offsets))
+    assert process.stdout.readline() == "ready\n"
+    yield process.pid, len(offsets)
+    process.communicate()
+
+
+def test_copies_in_a_process_are_counted_exactly(shred, holder):
+    pid, copies = holder
+    for needle in (SECRET, SECRET + "\n", f"\ufeff{SECRET}\r\n"):
+        assert shred.residue(pid, needle) == {"[anonymous]": copies}
+    assert shred.residue(pid, SECRET + "s") == {}
+
+
+def test_a_core_file_is_counted_by_region(box, shred, width, core_of):
+    core = core_of([box.guest("stamped" + width), "crash"])
+    assert shred.residue(core) == {"[stack]": core.read_bytes().count(b"STAMP-OF-")}
+    assert "[registers and notes]" in shred.residue(core, "stamped")
+
+
+def test_a_damaged_core_file_is_refused_or_read(box, core_of):
+    whole = core_of([box.guest("stamped"), "crash"]).read_bytes()
+    box.write("needle", "x")
+    box.write("part", whole[: len(whole) // 2])
+    assert "cut short" in box.chaperone("residue", "part", "--needle-file", "needle").stderr
+    chance = random.Random(6)
+    for _ in range(20):
+        damaged = bytearray(whole)
+        for _ in range(30):
+            damaged[chance.randrange(18, 4096)] = chance.choice([0, 0x7F, 0xFF])
+        box.write("damaged", bytes(damaged))
+        assert box.chaperone("residue", "damaged", "--needle-file", "needle").returncode in (0, 125)
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [
+        ("needle", "one --needle-file"),
+        ("--needle-file needle", "one process id or core file"),
+        ("needle --needle-file", "one --needle-file"),
+        ("needle --needle-file=needle --all", "unknown option '--all'"),
+        ("1073741824 --needle-file needle", "no living process 1073741824"),
+        ("absent --needle-file needle", "cannot open the core file absent"),
+        ("/bin/true --needle-file needle", "not a core file"),
+        (". --needle-file needle", "not a core file"),
+        ("needle --needle-file absent", "cannot read absent"),
+        ("needle --needle-file /dev/null", "is empty"),
+        ("needle --needle-file /dev/zero", "limit of 64 KiB"),
+    ],
+)
+def test_bad_input_gets_one_clear_line(box, words, complaint):
+    box.write("needle", SECRET)
+    outcome = box.chaperone("residue", *words.split())
+    assert (outcome.returncode, outcome.stdout) == (125, "")
+    assert complaint in outcome.stderr and outcome.stderr.count("\n") == 1
+
+
+def test_statistics_count_each_layer_once(box, shred):
+    stamped = box.guest("stamped")
+    script = f"{stamped} free; {stamped} thread-end; {stamped} munmap; (:); sleep 0.05"
+    outcome = box.native(shred.command(["sh", "-c", script], stats="true", period=0.01))
+    freed, returned, unmapped = (20 * int(word) for word in outcome.stdout.split()[::2])
+    [statistics] = box.events()
+    assert freed <= statistics["heap_bytes"] < 1.1 * freed
+    assert returned <= statistics["stack_bytes"]
+    assert unmapped + freed <= statistics["page_bytes"]
+    assert statistics["longest_wait"] >= 0.005 and statistics["longest_pause"] > 0
+
+
+def test_doctor_tells_whether_the_kernel_clears_what_it_frees(box):
+    [line] = [line for line in box.chaperone("doctor").stdout.splitlines() if "init_on_free" in line]
+    state, _, finding = line.split(maxsplit=2)
+    assert (state, finding.split(":")[0]) in [("ok", "on"), ("weaker", "off"), ("weaker", "unknown")]

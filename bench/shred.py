@@ -39,7 +39,7 @@ static long enter(int levels) {
   frame[0] = 1;
   return levels > 0 ? enter(levels - 1) + frame[0] : descend(25);
 }
-int main(void) { for (int i = 0; i < 2000; ++i) enter(i % 500); }
+int main(void) { for (int i = 0; i < 1000; ++i) enter(i % 500); }
 """
 
 UNITS = 12

@@ -30,6 +30,12 @@ bool Call::isRecheck() const { return state_->turn().isRecheck; }
 
 void Call::skipExit() { state_->turn().skipsExit = true; }
 
+void Call::askLastWord() { state_->turn().asksLastWord = true; }
+
+bool Call::isLastWord() const { return state_->turn().isLastWord; }
+
+void Call::setEventPath(std::string path) { state_->notes().path = std::move(path); }
+
 bool Call::hasResult() const { return state_->hasResult(); }
 
 Integer Call::result() const {

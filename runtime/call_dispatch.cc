@@ -41,6 +41,7 @@ void CallDispatch::enter(const RawCall& raw, EntryOptions options) {
     runEntry(participant);
   }
   recheck();
+  giveLastWords();
   if (!call_->answer) {
     release(options);
   }
@@ -67,19 +68,32 @@ void CallDispatch::announceVerdict() {
   }
 }
 
-void CallDispatch::runEntry(Participant& participant) {
+void CallDispatch::giveLastWords() {
+  for (Participant& participant : call_->participants) {
+    if (!call_->answer && call_->state.doomedWith() == 0 &&
+        std::ranges::find(askingLastWord_, &participant) != askingLastWord_.end()) {
+      runEntry(participant, true);
+      recheck();
+    }
+  }
+}
+
+void CallDispatch::runEntry(Participant& participant, bool isLastWord) {
   if (call_->answer && !isObserver(participant)) {
     return;
   }
   CallState& state = call_->state;
   const Blueprint& blueprint = *participant.layer->blueprint;
   participant.isStale = false;
+  const bool skippedExit = isLastWord && !participant.wantsExit;
   participant.wantsExit = true;
   if (!matches(blueprint.entries(), state)) {
     return;
   }
 
-  state.beginTurn({.mayChange = !isObserver(participant), .isRecheck = participant.hasRun});
+  state.beginTurn({.mayChange = !isObserver(participant),
+                   .isRecheck = participant.hasRun && !isLastWord,
+                   .isLastWord = isLastWord});
   participant.hasRun = true;
   Context own = context(participant.layer);
   own.run([&](Supervisor& object) {
@@ -88,12 +102,18 @@ void CallDispatch::runEntry(Participant& participant) {
   });
   const CallState::Turn turn = state.turn();
   participant.guarded |= turn.guarded;
-  participant.wantsExit = !turn.skipsExit && (!call_->answer || isObserver(participant));
+  participant.wantsExit =
+      !skippedExit && !turn.skipsExit && (!call_->answer || isObserver(participant));
+  if (turn.asksLastWord) {
+    askingLastWord_.push_back(&participant);
+  }
   if (turn.changed.none()) {
     return;
   }
 
-  if (!call_->answer && services_->log->wantsRewrites()) {
+  if (isLastWord) {
+    state.notes().omitsRewrites = true;
+  } else if (!call_->answer && services_->log->wantsRewrites()) {
     own.report({.action = Action::Rewrite, .withCall = true});
   }
   for (Participant& other : call_->participants) {
@@ -175,7 +195,8 @@ void CallDispatch::runExits() {
       Call call(state);
       blueprint.handle(object, call);
     });
-    if (state.result() != before && services_->log->wantsRewrites()) {
+    if (state.result() != before && !state.notes().omitsRewrites &&
+        services_->log->wantsRewrites()) {
       own.report({.action = Action::Rewrite, .withCall = true});
     }
   }

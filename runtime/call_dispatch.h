@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "runtime/context.h"
 
@@ -24,7 +25,8 @@ class CallDispatch {
  private:
   using Participant = PendingCall::Participant;
 
-  void runEntry(Participant& participant);
+  void runEntry(Participant& participant, bool isLastWord = false);
+  void giveLastWords();
   void recheck();
   void release(EntryOptions options);
   void announceVerdict();
@@ -35,6 +37,7 @@ class CallDispatch {
   Process* process_;
   Tracee* tracee_;
   PendingCall* call_;
+  std::vector<const Participant*> askingLastWord_;
 };
 
 }  // namespace chaperone

@@ -9,6 +9,9 @@ namespace {
 
 // The name that a verdict rested on, if there was one; else the first path, made absolute.
 std::string_view pathOf(CallState& call, Action action) {
+  if (!call.notes().path.empty() && action != Action::Allow) {
+    return call.notes().path;
+  }
   const std::size_t count = call.info().args.size();
   for (std::size_t i = 0; i < count && action != Action::Allow; ++i) {
     if (const std::optional<Resolution>& resolution = call.arg(i).resolution) {

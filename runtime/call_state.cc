@@ -71,6 +71,7 @@ void CallState::begin(Tracee& tracee, const RawCall& call) {
   raw_ = call;
   used_.reset();
   turn_ = {};
+  notes_ = {};
   doom_ = 0;
   result_.reset();
   interrupted_ = false;

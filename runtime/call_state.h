@@ -91,12 +91,21 @@ class CallState {
   struct Turn {
     bool mayChange = true;
     bool isRecheck = false;
+    bool isLastWord = false;
+    bool asksLastWord = false;
     bool skipsExit = false;
     ArgSet guarded;  // locked pointers, and integers that it read
     ArgSet changed;
   };
   void beginTurn(const Turn& turn) { turn_ = turn; }
   [[nodiscard]] Turn& turn() { return turn_; }
+
+  // What supervisors have said about the call's events.
+  struct Notes {
+    std::string path;
+    bool omitsRewrites = false;
+  };
+  [[nodiscard]] Notes& notes() { return notes_; }
 
   // The call must fail with `code` if it is let through, because a locked name did not resolve.
   void doom(int code) { doom_ = doom_ != 0 ? doom_ : code; }
@@ -121,6 +130,7 @@ class CallState {
   std::array<ArgState, kMaxArgs> args_;
   ArgSet used_;
   Turn turn_;
+  Notes notes_;
   int doom_ = 0;
   std::optional<std::int64_t> result_;
   bool interrupted_ = false;

@@ -66,7 +66,7 @@ void Context::fake(std::int64_t value, Where where) {
   if (isAtEntry() && readsAsRestartCode(value, call_->state.raw().wordSize)) {
     throw Error(fmt::format("fake({}) is one of the kernel's restart codes", value));
   }
-  if (decide("fake", value) && services_->log->wantsRewrites()) {
+  if (decide("fake", value) && !call_->state.turn().isLastWord && services_->log->wantsRewrites()) {
     report({Action::Rewrite, {}, where, true}, value);
   }
 }

@@ -46,7 +46,8 @@ struct Variable {
   std::string help;
 
   Type type;
-  int slot = -1;  // of a Bound one, in its pattern's row
+  Expr* choices = nullptr;  // the set of values that a parameter may have
+  int slot = -1;            // of a Bound one, in its pattern's row
   bool isUsed = false;
   Progress progress = Progress::Unchecked;
 };
@@ -145,7 +146,7 @@ struct Function {
 };
 
 struct Rule {
-  enum class Form : std::uint8_t { On, After, Default, Sequence, SharedSequence };
+  enum class Form : std::uint8_t { On, After, Instead, Default, Sequence, SharedSequence };
 
   Form form = Form::On;
   Location where;
@@ -172,6 +173,7 @@ struct SupervisorDefinition {
   std::string summary;
   Definitions members;
   std::vector<Rule*> rules;
+  bool onlyIntervenes = false;
 };
 
 struct Module {

@@ -121,6 +121,7 @@ constexpr Row kFunctions[] = {
     {"toInt", kInt, "parseInt($0)", kString},
     {"toString", kString, "show($0)", kInt},
     {"toString", kString, "$0", kString},
+    {"toBytes", kString, "toBytes($0)", kInt},
 
     // Paths.
     {"raw", kString, "$0.raw()", kPath},
@@ -149,6 +150,7 @@ constexpr Row kFunctions[] = {
     {"isDir", kBool, "(fileType($0) == 0040000)", kPath},
     {"isFifo", kBool, "(fileType($0) == 0010000)", kPath},
     {"isSocket", kBool, "(fileType($0) == 0140000)", kPath},
+    {"isUnlinked", kBool, "$0.facts().isUnlinked", kPath},
     {"isSymlink", kBool, "(fileType($0.entry()) == 0120000)", kPath},
 
     // Socket addresses and messages.
@@ -258,6 +260,11 @@ Table makeTable() {
   addRows(table, {{{"abort", kVoid, "doAbort($0, $*)", kInt}}}, Acts | NeedsEntry, false, true);
   addRows(table, {{{"kill", kVoid, "doKill($0, $*)", kInt}}}, Acts, false, true);
   addRows(table, {{{"log", kVoid, "doLog($*)"}}}, Logs, false, true);
+  addRows(table, {{{"report", kVoid, "doReport($*)"}}}, Logs, false, true);
+  addRows(table, {{{"syslog", kVoid, "doSyslog($*)"}}}, Logs, false, true);
+  addRows(table, {{{"makeCall", kInt, "doMakeCall($0, {$+})", kString}}}, Acts, false, true);
+  addRows(table, {{{"about", kVoid, "call().setEventPath($0)", kString}}}, Logs);
+  addRows(table, {{{"skipAfter", kVoid, "call().skipExit()"}}}, Logs | NeedsEntry);
   addRows(table, {{{"format", kString, "$*"}}}, Pure, false, true);
   for (const FieldRow& field : kFields) {
     table.push_back(

@@ -14,7 +14,7 @@ struct Builtin {
   std::string_view name;
   std::vector<Type> parameters;
   Type result;
-  std::string code;  // C++, with $0, $1, ... for the operands, and $* for a message
+  std::string code;  // C++, with $0, $1, ... for the operands, $* for a message, $+ for the rest
   Effects effects = Pure;
   bool changesFirst = false;  // its first operand must be a variable that can change
   bool takesMessage = false;  // a format string and its values may follow the parameters

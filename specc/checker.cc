@@ -36,6 +36,22 @@ bool isLiteral(const Expr& value) {
   }
 }
 
+// `param string mode = "a" in {"a", "b"};` has been parsed as a test.
+void takeChoices(Frame& frame, Variable& parameter) {
+  const Expr* test = parameter.initial;
+  if (test == nullptr || test->form != Expr::Form::Call || test->text != "in") {
+    return;
+  }
+  parameter.initial = test->operands[1];
+  parameter.choices = checkAs(frame, test->operands[0], {Kind::Set, Kind::String});
+  const std::vector<Expr*>& choices = parameter.choices->operands;
+  if (!parameter.type.is(Kind::String) || !isLiteral(*parameter.choices) ||
+      std::ranges::find(choices, parameter.initial->text, &Expr::text) == choices.end()) {
+    frame.error(test->where,
+                "only a string has choices; they are literals, and include the default");
+  }
+}
+
 void checkParameter(Frame& frame, const Variable& parameter) {
   if (parameter.type.is(Kind::Map) || parameter.type.key == Kind::Bool) {
     frame.error(parameter.name.where,
@@ -232,6 +248,9 @@ void Checker::check(Variable& variable, const Scope& scope) {
         fmt::format("a {} lasts only as long as its call; keep its value as {}",
                     variable.type.name(), variable.type.is(Kind::Integer) ? "an int" : "a string"));
     variable.type = {};
+  }
+  if (variable.storage == Storage::Param) {
+    takeChoices(frame, variable);
   }
   if (variable.initial != nullptr) {
     variable.initial = checkAs(frame, variable.initial, variable.type);

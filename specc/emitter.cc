@@ -42,6 +42,14 @@ std::string defaultText(const Variable& parameter) {
   return parameter.type.is(Kind::Bool) ? "false" : "";
 }
 
+std::string listChoices(const Expr& choices) {
+  std::string list;
+  for (const Expr* choice : choices.operands) {
+    list += (list.empty() ? "" : ", ") + quoteForCpp(choice->text);
+  }
+  return list;
+}
+
 std::string readParameter(const Variable& parameter) {
   const std::string name = quoteForCpp(parameter.name.text);
   switch (parameter.type.kind) {
@@ -50,7 +58,9 @@ std::string readParameter(const Variable& parameter) {
     case Kind::Bool:
       return fmt::format("setup.flag({})", name);
     case Kind::String:
-      return fmt::format("setup.text({})", name);
+      return parameter.choices == nullptr
+                 ? fmt::format("setup.text({})", name)
+                 : fmt::format("setup.choice({}, {{{}}})", name, listChoices(*parameter.choices));
     default:
       return fmt::format("{}Parameter(setup, {})",
                          parameter.type.key == Kind::Int ? "ints" : "strings", name);
@@ -176,6 +186,9 @@ class Emitter {
     constexpr std::array<std::string_view, 4> kUses{"Name", "Glob", "Network", "Supervisor"};
     out_.line();
     out_.open("std::span<const Rule> Spec::start(Setup& setup)");
+    if (supervisor_->onlyIntervenes) {
+      out_.line("setup.setRole(Role::Intervene);");
+    }
     out_.append(start_);
     for (const auto& [type, name, value] : expressions_.hoisted) {
       out_.line(fmt::format("tree->{} = {};", name, value));

@@ -82,6 +82,23 @@ void checkMessage(Frame& frame, const Expr& call) {
   }
 }
 
+void checkMadeCall(Frame& frame, Expr& call) {
+  const Expr& name = *call.operands[0];
+  const std::optional<Sys> id = name.form == Form::String ? findCall(name.text) : std::nullopt;
+  if (!id) {
+    frame.error(name.where, "expected the name of a system call, as a string literal");
+  } else if (call.operands.size() > callInfo(*id).args.size() + 1) {
+    frame.error(call.where,
+                fmt::format("'{}' has only {} arguments", name.text, callInfo(*id).args.size()));
+  }
+  for (Expr*& operand : std::span(call.operands).subspan(1)) {
+    if (!operand->type.is(Kind::Path)) {
+      operand =
+          checkAs(frame, operand, {operand->type.value().is(Kind::Int) ? Kind::Int : Kind::String});
+    }
+  }
+}
+
 // What would be a fault at run time, where it can be seen now.
 void checkLiteralOperands(Frame& frame, const Expr& call) {
   const std::string& name = call.text;
@@ -132,7 +149,9 @@ void callBuiltin(Frame& frame, Expr& call, std::span<const Builtin> overloads) {
   if (builtin->changesFirst) {
     checkChange(frame, *call.operands[0]);
   }
-  if (builtin->takesMessage) {
+  if (call.text == "makeCall") {
+    checkMadeCall(frame, call);
+  } else if (builtin->takesMessage) {
     checkMessage(frame, call);
   }
   if (builtin->effects == Acts && !builtin->takesMessage) {

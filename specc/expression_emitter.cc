@@ -196,6 +196,10 @@ std::string ExpressionEmitter::emitBuiltin(const Expr& call, bool isConstant) {
       code += pattern[i];
     } else if (pattern[++i] == '*') {
       code += emitMessage(call);
+    } else if (pattern[i] == '+') {
+      for (std::size_t rest = 1; rest < call.operands.size(); ++rest) {
+        code += (rest == 1 ? "" : ", ") + emit(*call.operands[rest], Use::Text);
+      }
     } else {
       const auto index = static_cast<std::size_t>(pattern[i] - '0');
       code +=

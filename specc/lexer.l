@@ -50,6 +50,7 @@ using chaperone::specc::Parser;
 "if"          TOKEN(IF);
 "import"      TOKEN(IMPORT);
 "in"          TOKEN(IN);
+"instead"     TOKEN(INSTEAD);
 "int"         TOKEN(INT);
 "let"         TOKEN(LET);
 "map"         TOKEN(MAP);

@@ -53,7 +53,8 @@ std::vector<T> appended(std::vector<T> list, T item) {
 %token <std::string> TEXT "a string" UPDATE "an assignment" STEP "'++' or '--'"
 %token AFTER "'after'" ANY "'any'" BOOL "'bool'" BREAK "'break'" CONST "'const'"
        CONTINUE "'continue'" DEFAULT "'default'" ELSE "'else'" EVENT "'event'" EXTERN "'extern'"
-       FALSE "'false'" FN "'fn'" FOR "'for'" IF "'if'" IMPORT "'import'" IN "'in'" INT "'int'"
+       FALSE "'false'" FN "'fn'" FOR "'for'" IF "'if'" IMPORT "'import'" IN "'in'"
+       INSTEAD "'instead'" INT "'int'"
        LET "'let'" MAP "'map'" ON "'on'" PARAM "'param'" RETURN "'return'" RETURNS "'returns'"
        SEQUENCE "'sequence'" SET "'set'" SHARED "'shared'" STATE "'state'" STRING "'string'"
        SUPERVISOR "'supervisor'" TRUE "'true'" WHEN "'when'"
@@ -109,7 +110,13 @@ item
 title: NAME | TEXT { $$ = {$1, @1}; };
 help: %empty {} | TEXT;
 
-members: %empty | members definition | members SEMICOLON | members error skipped;
+members
+  : %empty
+  | members definition
+  | members NAME NAME SEMICOLON { tree.declareRole($2, $3); }
+  | members SEMICOLON
+  | members error skipped
+  ;
 skipped: SEMICOLON | block;
 
 definition
@@ -122,6 +129,7 @@ definition
     }
   | ON choice when block { tree.define(Rule{Rule::Form::On, @1, $2, nullptr, $3, $4}); }
   | AFTER choice returns when block { tree.define(Rule{Rule::Form::After, @1, $2, $3, $4, $5}); }
+  | INSTEAD choice when block { tree.define(Rule{Rule::Form::Instead, @1, $2, nullptr, $3, $4}); }
   | ON DEFAULT when block { tree.define(Rule{Rule::Form::Default, @1, nullptr, nullptr, $3, $4}); }
   | ON SEQUENCE sequence when block {
       tree.define(Rule{Rule::Form::Sequence, @1, $3, nullptr, $4, $5});

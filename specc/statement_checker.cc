@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "specc/builtins.h"
 #include "specc/expression_checker.h"
 
 namespace chaperone::specc {
@@ -135,7 +136,9 @@ class StatementChecker {
 
   void checkCallStatement(Statement& statement) {
     const Expr* call = statement.value = checkExpression(*frame_, statement.value);
-    if (call->function == nullptr && !call->type.is(Kind::Void) && !call->type.is(Kind::Invalid)) {
+    const bool acts =
+        call->function != nullptr || (call->builtin != nullptr && call->builtin->effects != Pure);
+    if (!acts && !call->type.is(Kind::Void) && !call->type.is(Kind::Invalid)) {
       frame_->error(statement.where, "this value is not used");
     }
   }

@@ -91,8 +91,8 @@ std::string stepName(std::size_t rule, std::size_t step) {
 std::string actionName(std::size_t rule) { return fmt::format("rule{}_action", rule + 1); }
 
 void emitRuleTables(CodeWriter& out, const std::vector<RulePlan>& plans) {
-  constexpr std::array<std::string_view, 5> kForms{"On", "After", "Default", "Sequence",
-                                                   "SharedSequence"};
+  constexpr std::array<std::string_view, 6> kForms{"On",      "After",    "Instead",
+                                                   "Default", "Sequence", "SharedSequence"};
   out.line();
   out.line("using Fit = Trigger::Fit;");
   out.line("using Match = decltype(Step::match);");

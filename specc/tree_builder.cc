@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 
 #include "specc/bounds.h"
@@ -219,6 +220,18 @@ void TreeBuilder::define(Rule rule) {
     return;
   }
   module_->supervisors.back().rules.push_back(&program_->rules.emplace_back(std::move(rule)));
+}
+
+void TreeBuilder::declareRole(const Name& keyword, const Name& role) {
+  if (keyword.text != "role") {
+    constexpr std::array<std::string_view, 5> kKeywords{"on", "after", "role", "state", "event"};
+    error(keyword.where,
+          fmt::format("unexpected '{}'{}", keyword.text, suggest(keyword.text, kKeywords)));
+  } else if (role.text != "intervene" && role.text != "confine") {
+    error(role.where, "the role is 'confine' or 'intervene'");
+  } else if (isInSupervisor_) {
+    module_->supervisors.back().onlyIntervenes = role.text == "intervene";
+  }
 }
 
 void TreeBuilder::beginSupervisor(Name name, std::string summary) {

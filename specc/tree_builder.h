@@ -45,6 +45,7 @@ class TreeBuilder {
   void define(Variable* variable);
   void define(Rule rule);
   void beginSupervisor(Name name, std::string summary);
+  void declareRole(const Name& keyword, const Name& role);
   void endSupervisor() { isInSupervisor_ = false; }
 
  private:

@@ -70,7 +70,7 @@ std::string withoutMark(std::string name) {
 }
 
 // Nothing if the name is too long for the kernel to print.
-std::optional<std::string> shortName(int fd, int tid) {
+std::optional<std::string> shortName(int fd, int tid, bool* hasLostName = nullptr) {
   const std::string link = ownLink(fd);
   std::optional<std::string> name = readLinkText(AT_FDCWD, link.c_str());
   while (name && name->ends_with(kDeletedMark)) {
@@ -78,6 +78,9 @@ std::optional<std::string> shortName(int fd, int tid) {
     // If it was removed since the first reading, the mark that we saw was part of its name.
     std::optional<std::string> again = readLinkText(AT_FDCWD, link.c_str());
     if (again == name) {
+      if (hasLostName != nullptr) {
+        *hasLostName = unlinked;
+      }
       return unlinked ? withoutMark(*name) : *name;
     }
     name = std::move(again);
@@ -170,8 +173,8 @@ std::optional<std::string> readLinkText(int directory, const char* name) {
   return std::string(text.data(), static_cast<std::size_t>(length));
 }
 
-std::string nameOpenFile(int fd, int tid) {
-  if (std::optional<std::string> name = shortName(fd, tid)) {
+std::string nameOpenFile(int fd, int tid, bool* hasLostName) {
+  if (std::optional<std::string> name = shortName(fd, tid, hasLostName)) {
     return std::move(*name);
   }
   const mode_t mode = statusOf(fd).st_mode;

@@ -28,9 +28,9 @@ std::optional<MountedFile> identifyFile(int directory, const char* name = "");
 std::optional<std::string> readLinkText(int directory, const char* name);
 
 // The absolute path of one of our descriptors, however long, or a name such as "pipe:[42]" or
-// "memfd:cache". An unlinked file has the name that it last had, with no mark. `tid` is the thread
-// that the file came from, which may be in another mount namespace. Throws ArgumentError rather
-// than guess.
-std::string nameOpenFile(int fd, int tid);
+// "memfd:cache". An unlinked file has the name that it last had, with no mark, and sets
+// `hasLostName`. `tid` is the thread that the file came from, which may be in another mount
+// namespace. Throws ArgumentError rather than guess.
+std::string nameOpenFile(int fd, int tid, bool* hasLostName = nullptr);
 
 }  // namespace chaperone

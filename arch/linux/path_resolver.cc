@@ -139,6 +139,7 @@ class Walker {
         step();
       }
       resolution.facts = finalFacts();
+      resolution.facts.isUnlinked = endsUnlinked_;
     } catch (const ArgumentError& error) {
       resolution.error = error.code();
       walk_.monitorFailed = error.blame() == Blame::Monitor;
@@ -178,7 +179,9 @@ class Walker {
   }
 
   void jumpTo(Descriptor file) {
-    path_ = nameOpenFile(file.get(), viewpoint_.tid);
+    bool hasLostName = false;
+    path_ = nameOpenFile(file.get(), viewpoint_.tid, &hasLostName);
+    endsUnlinked_ = hasLostName && rest_.empty();
     here_ = std::move(file);
   }
 
@@ -405,6 +408,7 @@ class Walker {
   FileFacts lastFacts_;
   int links_ = 0;
   bool mayStride_ = true;
+  bool endsUnlinked_ = false;
 
   std::optional<MountedFile> root_;  // this and `rootTop_` are fetched by the first ".."
   Descriptor rootTop_;

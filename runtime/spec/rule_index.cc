@@ -32,7 +32,7 @@ void RuleIndex::add(const Rule& rule) {
 
 void RuleIndex::build(std::span<const Rule> rules, Setup& setup) {
   for (const Rule& rule : rules) {
-    confines_ = confines_ || rule.power == Power::Acts;
+    confines_ = confines_ || (rule.power == Power::Acts && setup.role() == Role::Confine);
     defaultPower_ =
         rule.form == Form::Default ? std::max(defaultPower_, rule.power) : defaultPower_;
   }

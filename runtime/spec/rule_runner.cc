@@ -19,6 +19,8 @@ RuleRunner::RuleRunner(Session& session, SpecSupervisor& supervisor, const Call&
       call_(call),
       rules_(session.index.rulesFor(call)) {
   session.begin(supervisor);
+  session.locks = std::ranges::any_of(
+      rules_, [&](const auto& concerned) { return session.index.needsLocks(*concerned.rule); });
 }
 
 void RuleRunner::fault(const char* cause) {
@@ -38,7 +40,11 @@ void RuleRunner::attempt(const Rule& rule, Work work) {
   session_->where = rule.where;
   try {
     work();
-  } catch (const ArgumentError&) {
+  } catch (const ArgumentError& error) {
+    if (session_->hasMadeCall) {
+      fault(error.what());  // the rule's work is half done
+      return;
+    }
     if (session_->index.confines() && !call_.hasResult()) {
       session_->pending.ofRule.clear();
       throw;
@@ -90,8 +96,6 @@ bool RuleRunner::runSequence(const Rule& rule, const Histories& histories) {
 
 void RuleRunner::enter(const Histories& own) {
   session_->pending.ofRule.clear();
-  session_->locks = std::ranges::any_of(
-      rules_, [&](const auto& concerned) { return session_->index.needsLocks(*concerned.rule); });
 
   bool isMatched = false;
   for (const auto& concerned : rules_) {
@@ -103,6 +107,8 @@ void RuleRunner::enter(const Histories& own) {
             runSequence(rule, rule.form == Form::Sequence ? own : session_->sharedHistories);
       } else if (rule.form == Form::On && !supervisor_->isDecided()) {
         isMatched |= runSingle(rule);
+      } else if (rule.form == Form::Instead) {
+        call_.askLastWord();
       } else if (rule.form == Form::Default && !isMatched) {
         runAction(rule, {{Row{}}});
       }
@@ -122,9 +128,9 @@ void RuleRunner::enter(const Histories& own) {
   }
 }
 
-void RuleRunner::leave() {
+void RuleRunner::runAll(Form form) {
   for (const auto& concerned : rules_) {
-    if (concerned.rule->form == Form::After) {
+    if (concerned.rule->form == form) {
       attempt(*concerned.rule, [&] { runSingle(*concerned.rule); });
     }
   }

@@ -14,12 +14,14 @@ class RuleRunner {
 
   // Leaves in the session's `pending` what the call adds to the sequences' histories.
   void enter(const Histories& own);
-  void leave();
+  void carryOut() { runAll(Rule::Form::Instead); }
+  void leave() { runAll(Rule::Form::After); }
 
  private:
   template <class Work>
   void attempt(const Rule& rule, Work work);
   void fault(const char* cause);
+  void runAll(Rule::Form form);
 
   // Each returns whether the rule has matched the call.
   bool runSingle(const Rule& rule);

@@ -100,6 +100,8 @@ Int parseInt(const std::string& text) {
   return number;
 }
 
+std::string toBytes(Int number) { return {reinterpret_cast<const char*>(&number), sizeof number}; }
+
 std::string baseName(const std::string& path) {
   const std::string_view name = withoutLastSlashes(path);
   return std::string(name == "/" ? name : name.substr(name.rfind('/') + 1));

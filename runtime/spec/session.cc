@@ -5,6 +5,7 @@ namespace chaperone::spec {
 void Session::begin(SpecSupervisor& running) {
   supervisor = &running;
   locks = false;
+  hasMadeCall = false;
   sources.clear();
   arguments = {};
 }

@@ -34,8 +34,9 @@ struct Session {
   Histories sharedHistories;
 
   SpecSupervisor* supervisor = nullptr;
-  Where where;                // of the running rule
-  bool locks = false;         // reading an argument locks it
+  Where where;         // of the running rule
+  bool locks = false;  // reading an argument locks it
+  bool hasMadeCall = false;
   std::uint64_t changes = 0;  // how often a rule has set something
   std::deque<Source> sources;
   std::array<const Source*, kMaxArgs + 1> arguments{};

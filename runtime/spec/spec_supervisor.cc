@@ -3,6 +3,7 @@
 #include "chaperone/spec_supervisor.h"
 
 #include <fmt/core.h>
+#include <syslog.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -10,6 +11,7 @@
 #include <cstdlib>
 
 #include "chaperone/errors.h"
+#include "runtime/printable.h"
 #include "runtime/spec/rule_runner.h"
 
 namespace chaperone::spec {
@@ -46,6 +48,30 @@ std::vector<std::string> splitAtCommas(std::string_view list) {
   return items;
 }
 
+// Where nothing is locked, the program's own copy of a name will do, and needs no region.
+CallArgument nameArgument(const Source& path) {
+  const std::string& name = contentOf(path).raw;
+  if (path.form == Source::Form::Argument && !path.session->locks) {
+    const RtIfc& runtime = *path.session->supervisor;
+    const Address address{static_cast<std::uint64_t>(runtime.call().value(path.index))};
+    std::string there(name.size() + 1, '?');
+    if (runtime.readMemory(address, there) == there.size() && there == name + '\0') {
+      return address;
+    }
+  }
+  return name;
+}
+
+template <class... Taken>
+Int spread(RtIfc& runtime, Sys id, std::span<const CallArgument> rest, const Taken&... taken) {
+  if constexpr (sizeof...(taken) < kMaxArgs) {
+    if (!rest.empty()) {
+      return spread(runtime, id, rest.subspan(1), taken..., rest.front());
+    }
+  }
+  return runtime.makeCall(id, {taken...});
+}
+
 // An int that is out of range stays so, for RtIfc to refuse.
 int narrow(Int number) { return static_cast<int>(std::clamp<Int>(number, INT_MIN, INT_MAX)); }
 
@@ -66,7 +92,12 @@ void SpecSupervisor::configure(Setup& setup) {
 
 void SpecSupervisor::any_entry(Call& call) {
   call_ = call.id();
-  RuleRunner(*session_, *this, call).enter(*histories_);
+  RuleRunner runner(*session_, *this, call);
+  if (call.isLastWord()) {
+    runner.carryOut();
+  } else {
+    runner.enter(*histories_);
+  }
 }
 
 void SpecSupervisor::any_exit(Call& call, Integer& /*result*/) {
@@ -123,6 +154,27 @@ void SpecSupervisor::doKill(Int signal, const std::string& message) {
 
 void SpecSupervisor::doLog(const std::string& message) {
   report({.message = message, .where = session_->where});
+}
+
+void SpecSupervisor::doReport(const std::string& message) {
+  report({.message = message, .where = session_->where, .withCall = true});
+}
+
+void SpecSupervisor::doSyslog(const std::string& message) {
+  ::syslog(LOG_USER | LOG_WARNING, "%s", printable(message).c_str());
+}
+
+Int SpecSupervisor::doMakeCall(const std::string& name, std::initializer_list<Operand> operands) {
+  std::vector<CallArgument> arguments;
+  for (const Operand& operand : operands) {
+    if (const Source* path = operand.path.source()) {
+      arguments.push_back(nameArgument(*path));
+    } else {
+      arguments.push_back(operand.text != nullptr ? CallArgument(*operand.text) : operand.number);
+    }
+  }
+  session_->hasMadeCall = true;
+  return spread(*this, findCall(name).value(), arguments);
 }
 
 void SpecSupervisor::doSwitch(const std::string& supervisor,

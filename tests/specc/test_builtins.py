@@ -33,6 +33,7 @@ SAMPLES = {
     "Struct<int>": ["status"],
     "Struct<int64_t>": ["offset"],
 }
+MESSAGES = ("log", "format", "report", "syslog")
 CONTAINERS = {
     "set": [("si", "i", None), ("ss", "s", None), ("ss", "p", None), ("sb", "b", None)],
     "map": [("mss", "s", "s"), ("mss", "p", "p"), ("mib", "i", "b")],
@@ -52,7 +53,9 @@ def spell(name, operands):
         return "{1} in {0}".format(*operands)
     if not name.isalpha():
         return name + operands[0] if len(operands) == 1 else f" {name} ".join(operands)
-    message = ['"{} {}", si, how'] if name in ("log", "format", "abort", "kill") else []
+    if name == "makeCall":
+        return 'makeCall("mount", s, p, c, n, addr)'
+    message = ['"{} {}", si, how'] if name in (*MESSAGES, "abort", "kill") else []
     if name == "set":
         return f"{operands[0]}.set({', '.join(operands[1:])})"
     return f"{name}({', '.join([*operands, *message])})"
@@ -73,7 +76,7 @@ def test_every_overload_compiles(box, quick_headers):
     names = set(re.findall(r'\{"([^ "]+)", k[A-Z]|FIELD\(\w+, "(\w+)"|\{"\w+", "(\w+)"', table))
     statements = []
     for name in sorted(map("".join, names)):
-        signatures = [[]] if name in ("log", "format") else overloads(box, name)
+        signatures = [[]] if name in (*MESSAGES, "makeCall") else overloads(box, name)
         assert signatures, name
         is_action = re.search(rf'\{{"{re.escape(name)}", kVoid', table)
         for operands in itertools.chain.from_iterable(map(operand_lists, signatures)):

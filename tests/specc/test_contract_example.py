@@ -46,7 +46,8 @@ def test_forbidden_calls_fail(box, options):
 def test_only_new_files_and_those_in_scratch_can_be_written(box, options):
     kept = box.write("kept", "kept")
     (box.dir / "scratch/link").symlink_to(kept)
-    script = sh("for f in kept scratch/link scratch/../kept scratch/old new; do echo x >$f; done")
+    # Without -p, a root shell that is told another real user id would become that user.
+    script = ["sh", "-pc", "for f in kept scratch/link scratch/../kept scratch/old new; do echo x >$f; done"]
     box.run(options, script)
     assert [(box.dir / name).read_text() for name in ("kept", "scratch/old", "new")] == ["kept", "x\n", "x\n"]
     assert denials(box) == [("openat", "example.sup:15")] * 3

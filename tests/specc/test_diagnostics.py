@@ -62,6 +62,10 @@ ERRORS = {
     "/* open": "no end",
     "on sequence getuid; getgid || getpid {}": "need parentheses",
     "on getuid* {}": "on sequence",
+    "role observe;": "'confine' or 'intervene'",
+    'param string s = "c" in {"a", "b"};': "include the default",
+    'on getuid { makeCall("clsoe", 1); }': "name of a system call",
+    "after getuid { skipAfter(); }": "too late",
     "extern fn delete();": "cannot be the name of a C++ function",
 }
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -39,6 +40,15 @@ class CHAPERONE_API Call {
 
   // Tells the runtime at entry that this supervisor does not need the exit, which saves a stop.
   void skipExit();
+
+  // At entry: asks for the handler to run once more, when every supervisor has let the call
+  // through. That is the place to make the call by other means, with makeCall(), fake() and set(),
+  // since no later supervisor is bypassed. What changes then is not logged as a rewrite.
+  void askLastWord();
+  [[nodiscard]] bool isLastWord() const;
+
+  // The `path` of this call's events from now on, in place of its first argument's.
+  void setEventPath(std::string path);
 
   [[nodiscard]] bool hasResult() const;
   [[nodiscard]] Integer result() const;

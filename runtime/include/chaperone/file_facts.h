@@ -15,6 +15,7 @@ struct FileFacts {
   std::uint64_t size = 0;
   std::uint64_t device = 0;
   std::uint64_t inode = 0;
+  bool isUnlinked = false;  // of an open file: the name that it was opened by has been removed
 };
 
 // What is behind a descriptor. If it is not open, the path is empty and nothing exists.

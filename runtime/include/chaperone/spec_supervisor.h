@@ -45,7 +45,7 @@ struct Step {
 };
 
 struct Rule {
-  enum class Form : std::uint8_t { On, After, Default, Sequence, SharedSequence };
+  enum class Form : std::uint8_t { On, After, Instead, Default, Sequence, SharedSequence };
 
   // What its action can do, each more than the one before.
   enum class Power : std::uint8_t { Nothing, Logs, Remembers, Acts };
@@ -58,6 +58,17 @@ struct Rule {
   StepSet first;
   SlotSet used;                                       // by `when` and the action
   bool (SpecSupervisor::*run)(const Row& variables);  // false if `when` does not hold
+};
+
+// An argument of a call that a spec makes.
+struct Operand {
+  Operand(Int value) : number(value) {}
+  Operand(const std::string& value) : text(&value) {}
+  Operand(Arg value) : path(value) {}
+
+  Int number = 0;
+  const std::string* text = nullptr;
+  Arg path;
 };
 
 class CHAPERONE_API SpecSupervisor : public Supervisor {
@@ -104,6 +115,9 @@ class CHAPERONE_API SpecSupervisor : public Supervisor {
   void doFake(Int value);
   void doKill(Int signal, const std::string& message);
   void doLog(const std::string& message);
+  void doReport(const std::string& message);
+  static void doSyslog(const std::string& message);
+  Int doMakeCall(const std::string& name, std::initializer_list<Operand> operands);
   void doSwitch(const std::string& supervisor, const Map<std::string, std::string>& settings);
 
  private:

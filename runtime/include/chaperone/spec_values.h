@@ -30,6 +30,7 @@ CHAPERONE_API Int shiftRight(Int left, Int right);
 CHAPERONE_API std::string concatenate(const std::string& left, const std::string& right);
 CHAPERONE_API std::string substring(const std::string& text, Int start, Int length);
 CHAPERONE_API Int parseInt(const std::string& text);
+CHAPERONE_API std::string toBytes(Int number);
 CHAPERONE_API std::string baseName(const std::string& path);
 CHAPERONE_API std::string dirName(const std::string& path);
 CHAPERONE_API bool matchesText(const std::string& text, const std::string& pattern);

@@ -15,6 +15,7 @@ add_subdirectory(runtime/spec)
 add_subdirectory(arch)
 add_subdirectory(specc)
 add_subdirectory(supervisors)
+add_subdirectory(rg-supervisor)
 add_subdirectory(ghost-emu)
 add_subdirectory(monitor)
 

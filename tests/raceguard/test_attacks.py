@@ -1,0 +1,180 @@
+"""Each attack damages a bystander without RaceGuard, and not with it."""
+
+import contextlib
+import errno
+import os
+import signal
+import socket
+import subprocess
+
+import pytest
+
+from harness.box import python, sh
+from harness.stage import SOURCE_ROOT
+
+as_one_user = pytest.mark.parametrize("box", ["user"], indirect=True)
+
+PAUSE = 'echo "$t"; read _'
+TEST_THEN_WRITE = f't=shared/t; [ -e $t ] || {{ {PAUSE}; echo damage >$t; }}'
+VICTIMS = {
+    "dash": ["dash", "-c", TEST_THEN_WRITE],
+    "bash": ["bash", "-c", TEST_THEN_WRITE],
+    "mktemp -u": sh(f't=$(mktemp -u -p shared); {PAUSE}; echo damage >"$t"'),
+    "python": python(
+        "import tempfile; t = tempfile.mktemp(dir='shared'); print(t); input(); open(t, 'w').write('damage')"
+    ),
+    "relative": sh(f"t=shared/t; [ -e $t ]; {PAUSE}; cd shared; echo damage >../shared/./t"),
+    "linked directory": sh(f"ln -sfn shared via; t=via/t; [ -w $t ]; {PAUSE}; echo damage >>shared/t"),
+    "child": sh(f"t=shared/t; [ -e $t ]; {PAUSE}; echo damage | tee $t"),
+    "flood": python(
+        "import os; os.path.exists('shared/t')\n"
+        "for n in range(3000): os.access(f'absent/{n}', 0)\n"
+        "print('shared/t'); input(); open('shared/t', 'w').write('damage')"
+    ),
+}
+
+
+@pytest.fixture
+def attack(box, shared, guard, interleave, request):
+    """Checks that the victim harms what is planted, unless it is guarded. Returns the alert."""
+
+    def attempt(options, victim, kind):
+        bystander = box.write("bystander", "intact")
+        with contextlib.ExitStack() as cleanup:
+            planted = []
+
+            def plant(name):
+                cleanup.callback(name.unlink)
+                planted.append(name)
+                if kind == "dangling link":
+                    bystander.unlink()
+                if kind == "hard link":
+                    os.link(bystander, name)
+                elif kind.endswith("link"):
+                    name.symlink_to(bystander)
+                    os.lchown(name, box.uid, box.gid)  # fs.protected_symlinks must not step in
+                else:
+                    os.mkfifo(name) if kind == "FIFO" else name.touch()
+                    name.chmod(0o666)
+                    os.chown(name, request.getfixturevalue("stranger"), -1)
+                    planted.append(os.open(name, os.O_RDONLY | os.O_NONBLOCK))
+                    cleanup.callback(os.close, planted[1])
+
+            status, _ = interleave(options, victim, plant)
+            written = os.read(planted[1], 100).decode() if planted[1:] else ""
+            return status, "damage" in written + (bystander.read_text() if bystander.exists() else ""), planted[0]
+
+    def check(victim, kind="symbolic link", **settings):
+        assert attempt(None, victim, kind)[:2] == (0, True)
+        status, is_damaged, name = attempt(guard(**settings), victim, kind)
+        (alert,) = box.events()
+        (box.dir / "log").unlink()
+        assert is_damaged == (settings.get("action") == "log")
+        assert (alert["action"] == "note") == is_damaged
+        assert f"is opening {name.parent.resolve() / name.name}," in alert["message"]
+        return status, alert
+
+    return check
+
+
+KINDS = ["symbolic link", "dangling link", "hard link", "file", "FIFO"]
+
+
+@pytest.mark.parametrize("victim", VICTIMS)
+def test_scripts(attack, victim):
+    for kind in KINDS if victim != "flood" else KINDS[:1]:
+        assert attack(VICTIMS[victim], kind)[1]["action"] == "kill"
+
+
+@pytest.mark.parametrize("width", ["", "32"])
+def test_c_programs(box, attack, width):
+    for how in ["mktemp", "openat", "open", "openat2", "creat"]:
+        for kind in KINDS:
+            assert attack([box.guest("temporary_file" + width), how], kind)[0] == -signal.SIGKILL
+    for kind in KINDS[:3]:
+        assert attack([box.guest("temporary_file" + width), "tmpnam"], kind)[0] == -signal.SIGKILL
+
+
+@as_one_user
+def test_a_static_program(box, attack):
+    source = SOURCE_ROOT / "tests/guests/temporary_file.c"
+    subprocess.run(["gcc", "-static", "-D_GNU_SOURCE", source, "-o", box.dir / "static"], check=True)
+    for how in ["mktemp", "tmpnam"]:
+        for kind in KINDS[:3]:
+            assert attack(["./static", how], kind)[0] == -signal.SIGKILL
+
+
+def test_cp_opens_a_target_without_o_creat(box, attack):
+    box.write("source", "damage")
+    _, alert = attack(sh(f"t=$(mktemp -u -p shared); {PAUSE}; cp source $t"))
+    assert "O_CREAT" not in alert["args"]["flags"]
+
+
+def test_the_actions_and_the_alert(box, attack):
+    victim = [box.guest("temporary_file"), "openat"]
+    status, alert = attack(victim, action="deny")
+    assert (status, alert["errno"], alert["path"]) == (errno.EEXIST, "EEXIST", f"{box.dir}/shared/t")
+    assert alert["message"] == (
+        f"race: {victim[0]} (pid {alert['pid']}) is opening {box.dir}/shared/t, which was absent and is "
+        f"now a symbolic link to {box.dir}/bystander, owned by user {box.uid}"
+    )
+    assert attack(victim, action="log")[0] == 0
+    assert "one of: kill, deny, log" in box.run(["-s", "raceguard", "-p", "action=stop"], ["true"]).stderr
+
+
+@pytest.mark.slow
+@as_one_user
+def test_the_record_outlasts_130000_other_names(attack):
+    attack([word.replace("3000", "130_000") for word in VICTIMS["flood"]])
+
+
+def test_an_attacker_inside_the_tree_clears_nothing(box, shared, guard):
+    if not box.is_root:
+        pytest.skip("only root can start another user's process")
+    attacker = "setpriv --reuid=4242 --regid=4242 --clear-groups"
+    plant = "[ -e shared/t ]; : >shared/t; rm shared/t; ln -s ../bystander shared/t; [ -e shared/t ]"
+    script = sh(f"rm -f shared/t; [ -e shared/t ]; {attacker} sh -c '{plant}'; echo damage >shared/t")
+    bystander = box.write("bystander", "intact")
+    assert box.run(guard(), script).returncode == -signal.SIGKILL
+    assert bystander.read_text() == "intact"
+    box.native(script)
+    assert bystander.read_text() == "damage\n"
+
+
+def test_alerts_reach_syslog(box, shared):
+    if not box.is_root or box.native(["unshare", "-m", "true"]).returncode != 0:
+        pytest.skip("a private /dev/log needs a mount namespace")
+    script = """
+mount -t tmpfs none /dev && : >/dev/null && ln -s "$PWD/syslog" /dev/log &&
+exec chaperone run -s raceguard -p syslog=true -- sh -c '[ -e t ]; echo t; read _; : >t'
+"""
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as syslog:
+        syslog.bind(str(box.dir / "syslog"))
+        victim = box.start(["unshare", "-m", *sh(script)])
+        assert victim.stdout.readline() == "t\n"
+        (box.dir / "t").symlink_to("a\nb")
+        assert "raceguard" in victim.communicate("\n")[1]
+        line = syslog.recv(1000)
+    assert b"raceguard: race: /usr/bin/dash" in line and b"a\\nb" in line
+
+
+@as_one_user
+@pytest.mark.parametrize("count", [3000, pytest.param(100_000, marks=[pytest.mark.slow, pytest.mark.timeout(900)])])
+def test_a_free_running_planter_never_wins(box, shared, guard, count):
+    box.write("bystander", "intact")
+    planter = box.start([box.guest("planter_x64")])
+    victim = [box.guest("temporary_file"), "rounds"]
+    guarded = box.run(guard(action="deny"), [*victim, count])
+    unguarded = box.native([*victim, 10_000_000])
+    planter.communicate()
+    wrote, refused, damaged = map(int, guarded.stdout.split())
+    print(f"guarded: {guarded.stdout}unguarded: {unguarded.stdout}")
+    assert (wrote + refused, damaged) == (count, 0)
+    assert unguarded.stdout.split()[2] == "1"
+
+
+def test_the_manuals_demonstration(box):
+    page = (SOURCE_ROOT / "docs/raceguard.md").read_text()
+    outcome = box.native(sh(page.split("```sh\n")[1].split("```")[0]))
+    assert outcome.stdout == "overwritten\nprecious\n"
+    assert "a symbolic link to" in outcome.stderr

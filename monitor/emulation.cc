@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
@@ -12,6 +13,7 @@
 #include "monitor/installation.h"
 #include "runtime/log_file.h"
 #include "runtime/plugin_loader.h"
+#include "specc/spec_cache.h"
 
 namespace chaperone {
 
@@ -36,10 +38,20 @@ std::optional<Emulation> Emulation::plan(const Command& command, Options& option
   }
 
   std::vector<SupervisorChoice> monitored;
+  std::vector<Descriptor> specs;
   for (const SupervisorChoice& choice : options.supervisors) {
-    const Plugin& plugin = catalog.load(choice.name);
+    const bool isSpec = choice.name.ends_with(".sup");
+    if (isSpec) {
+      specs.push_back(
+          specc::libraryForSpec(installedFile("bin/specc"), catalog.startDirectory(), choice.name));
+    }
+    // dlopen(3) knows a library by its name, and the monitor will use /proc/self/fd for others.
+    const Plugin& plugin = catalog.load(
+        isSpec ? fmt::format("/proc/thread-self/fd/{}", specs.back().get()) : choice.name);
     if (plugin.watchesWindows) {
-      words.insert(words.end(), {"-s", emulation.passLibrary(libraryOf(plugin))});
+      words.insert(words.end(),
+                   {"-s", isSpec ? emulation.passSpec(libraryOf(plugin))
+                                 : emulation.neededFiles_.emplace_back(libraryOf(plugin))});
       for (const auto& [name, value] : choice.settings) {
         words.insert(words.end(), {"-p", fmt::format("{}={}", name, value)});
       }
@@ -64,33 +76,28 @@ std::string Emulation::pass(int fd) {
   if (!copy) {
     throw Error(fmt::format("cannot pass a descriptor to the emulator: {}", std::strerror(errno)));
   }
-  return std::to_string(passedNumbers_.emplace_back(copy.get()));
+  return std::to_string(copy.get());
 }
 
 // A compiled spec has only a descriptor. The copy is sealed, since the guest can reach it by name.
-std::string Emulation::passLibrary(const std::string& file) {
-  constexpr std::string_view kDirectory = "/proc/self/fd/";
+std::string Emulation::passSpec(const std::string& file) {
   constexpr std::size_t kMaxSize = 1 << 30;
-  if (!file.starts_with(kDirectory)) {
-    return neededFiles_.emplace_back(file);
-  }
   const Descriptor original(::open(file.c_str(), O_RDONLY | O_CLOEXEC));
   const Descriptor copy(::memfd_create("supervisor", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (::sendfile(copy.get(), original.get(), nullptr, kMaxSize) <= 0 ||
       ::fcntl(copy.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW) != 0) {
     throw Error(fmt::format("cannot pass a spec to the emulator: {}", std::strerror(errno)));
   }
-  return std::string(kDirectory) + pass(copy.get());
+  return "/proc/self/fd/" + pass(copy.get());
 }
 
-void Emulation::declareNeeds(Launch& launch) {
-  passed_.clear();
+void Emulation::declareNeeds(Launch& launch) const {
   launch.neededFiles.insert(launch.neededFiles.end(), neededFiles_.begin(), neededFiles_.end());
 }
 
 void Emulation::keepDescriptors(Launch& launch) const {
   if (auto& kept = launch.keptDescriptors) {
-    kept->insert(kept->end(), passedNumbers_.begin(), passedNumbers_.end());
+    std::ranges::transform(passed_, std::back_inserter(*kept), &Descriptor::get);
   }
 }
 

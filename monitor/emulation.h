@@ -22,17 +22,16 @@ class Emulation {
   [[nodiscard]] Command command() const { return Command(words_); }
 
   // In the monitor, before and after the supervisors are configured.
-  void declareNeeds(Launch& launch);
+  void declareNeeds(Launch& launch) const;
   void keepDescriptors(Launch& launch) const;
 
  private:
   std::string pass(int fd);
-  std::string passLibrary(const std::string& file);
+  std::string passSpec(const std::string& file);
 
   std::vector<std::string> words_;
   std::vector<std::string> neededFiles_;
-  std::vector<Descriptor> passed_;
-  std::vector<int> passedNumbers_;
+  std::vector<Descriptor> passed_;  // the monitor closes its copies with all that it inherits
 };
 
 // Throws an Error if a supervisor is there for window events that it would never get.

@@ -17,6 +17,7 @@ struct Builtin;
 struct Event;
 struct Expr;
 struct Function;
+struct WindowEvent;
 
 // What running some code may do, as bits.
 enum Effect : std::uint8_t {
@@ -157,6 +158,8 @@ struct Rule {
 
   std::vector<Step> steps;  // one, unless it is a sequence
   std::vector<Variable*> usedByBody;
+  const WindowEvent* window = nullptr;     // instead of steps
+  std::vector<Variable*> windowVariables;  // null for `_`
   Effects effects = Pure;
 
   [[nodiscard]] bool isSequence() const { return form >= Form::Sequence; }

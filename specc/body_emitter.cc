@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "specc/cpp_names.h"
+#include "specc/window_rules.h"
 
 namespace chaperone::specc {
 namespace {
@@ -92,6 +95,51 @@ void BodyEmitter::emitAction(const std::string& name, const Rule& rule) {
   emitStatements(*rule.body);
   isInAction_ = false;
   out_->line("return true;");
+  out_->close();
+}
+
+void BodyEmitter::emitWindowRules(const std::vector<Rule*>& rules) {
+  for (const WindowEvent& event : kWindowEvents) {
+    const auto isOnEvent = [&](const Rule* rule) { return rule->window == &event; };
+    if (std::ranges::none_of(rules, isOnEvent)) {
+      continue;
+    }
+    out_->line();
+    out_->open(fmt::format("void {}(WindowFrame& frame) override", event.hook));
+    for (const Rule* rule : rules) {
+      if (isOnEvent(rule)) {
+        emitWindowRule(*rule);
+      }
+    }
+    out_->close();
+  }
+}
+
+// The body is a lambda, so that the frame is changed after a `return` too.
+void BodyEmitter::emitWindowRule(const Rule& rule) {
+  quote(rule.where);
+  out_->open("");
+  out_->line(fmt::format("beginWindowRule({{{}, {}}});", quoteForCpp(rule.where.file->baseName()),
+                         rule.where.line()));
+  std::vector<std::string> changes;
+  for (std::size_t i = 0; i < rule.windowVariables.size(); ++i) {
+    if (const Variable* variable = rule.windowVariables[i]) {
+      const auto& [getter, setter] = kWindowArguments.at(i);
+      const std::string name = expressions_->nameOf(*variable);
+      out_->line(fmt::format("Int {} = static_cast<Int>({});", name, getter));
+      if (!setter.empty()) {
+        changes.push_back(fmt::format("{}({});", setter, name));
+      }
+    }
+  }
+  out_->open(rule.when != nullptr
+                 ? fmt::format("if ({}) [&]", expressions_->emitCondition(*rule.when))
+                 : "[&]");
+  emitStatements(*rule.body);
+  out_->close("}();");
+  for (const std::string& change : changes) {
+    out_->line(change);
+  }
   out_->close();
 }
 

@@ -18,11 +18,15 @@ class BodyEmitter {
   void emitStep(const std::string& name, const Step& step);
   void emitAction(const std::string& name, const Rule& rule);
 
+  // The hooks for those of the rules that are on a window event.
+  void emitWindowRules(const std::vector<Rule*>& rules);
+
   // A comment with the place and its line of the spec.
   void quote(const Location& where);
 
  private:
   void emitAlternative(const Alternative& alternative, const Step& step);
+  void emitWindowRule(const Rule& rule);
   void declareFromRow(const std::vector<Variable*>& variables);
   void emitStatements(const Statement& statement);
   void emitStatement(const Statement& statement);

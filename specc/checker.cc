@@ -10,6 +10,7 @@
 #include "specc/expression_checker.h"
 #include "specc/pattern_checker.h"
 #include "specc/statement_checker.h"
+#include "specc/window_rules.h"
 
 namespace chaperone::specc {
 namespace {
@@ -265,7 +266,7 @@ void Checker::check(Variable& variable, const Scope& scope) {
 
 void Checker::check(Rule& rule, const Scope& scope) {
   Frame frame{this, &scope};
-  if (rule.pattern != nullptr) {
+  if (rule.pattern != nullptr && !checkWindowPattern(frame, rule)) {
     checkRulePattern(frame, rule);
   }
   frame.reads.clear();
@@ -279,6 +280,10 @@ void Checker::check(Rule& rule, const Scope& scope) {
   }
   frame.allowed = frame.isAfterCall ? ~Effects{NeedsEntry} : ~Effects{0};
   checkBody(frame, *rule.body, {Kind::Void});
+  if (rule.window != nullptr && (frame.effects & NeedsEntry) != 0) {
+    frame.error(rule.where,
+                "a window event is no call, so it cannot be refused or faked; use kill()");
+  }
   rule.effects = frame.effects;
   rule.usedByBody = frame.reads;
 }

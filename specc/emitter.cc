@@ -113,6 +113,11 @@ class Emitter {
       }
       bodies.emitAction(actionName(i), rule);
     }
+    bodies.emitWindowRules(supervisor_->rules);
+    if (plans.empty() && !supervisor_->rules.empty()) {
+      // Then it does not count as overriding them, and so needs no monitor.
+      members_.line("using Supervisor::any_entry, Supervisor::any_exit;");
+    }
     // Both lists grow meanwhile; an event can use a function, but not the other way round.
     for (std::size_t done = 0; done < expressions_.events.size();) {
       bodies.emitEvent(*expressions_.events[done++]);

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "specc/window_rules.h"
+
 namespace chaperone::specc {
 namespace {
 
@@ -45,7 +47,11 @@ std::string explainUnknownFunction(const Frame& frame, std::string_view name) {
 }
 
 std::string explainUnknownEvent(const Frame& frame, std::string_view name) {
+  if (findWindowEvent(name) != nullptr) {
+    return fmt::format("'{0}' is no call, so it stands alone: 'on {0}(...) [when ...]'", name);
+  }
   std::vector<std::string_view> names;
+  std::ranges::transform(kWindowEvents, std::back_inserter(names), &WindowEvent::name);
   frame.scope->addNames<Event>(names);
   for (const CallInfo& call : callTable()) {
     names.push_back(call.name);

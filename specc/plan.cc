@@ -38,7 +38,9 @@ std::vector<RulePlan> planRules(const Program& program, Diagnostics& diagnostics
   std::vector<RulePlan> plans;
   plans.reserve(program.rules.size());
   for (const Rule& rule : program.rules) {
-    plans.push_back(planRule(rule, expander));
+    if (rule.window == nullptr) {
+      plans.push_back(planRule(rule, expander));
+    }
   }
   warnOfMissedSiblings(plans, diagnostics);
   return plans;

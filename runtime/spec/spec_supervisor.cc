@@ -142,6 +142,11 @@ Arg SpecSupervisor::argument(std::size_t index) { return Arg(session_->argument(
 
 Arg SpecSupervisor::result() { return argument(kMaxArgs); }
 
+void SpecSupervisor::beginWindowRule(Where where) {
+  session_->begin(*this);
+  session_->where = where;
+}
+
 void SpecSupervisor::doAbort(Int error, const std::string& message) {
   abort(narrow(error), message, session_->where);
 }

@@ -111,6 +111,9 @@ class CHAPERONE_API SpecSupervisor : public Supervisor {
   static bool isInNet(const Arg& address, const std::string& block);
   static bool isInNet(const Arg& address, const Table& blocks);
 
+  // Rules on window events are hooks of their own, which call this first.
+  void beginWindowRule(Where where);
+
   void doAbort(Int error, const std::string& message);
   void doFake(Int value);
   void doKill(Int signal, const std::string& message);

@@ -13,7 +13,7 @@ INTERVAL = 0.1
 
 Curve = list[tuple[float, float]]  # seconds since the drop, and the percentage left
 
-# It drops its stamps, and then goes on with lighter work of the same kind, which reuses some memory.
+# It drops its stamps, and goes on with lighter work of the same kind, which reuses some memory.
 PROGRAM = r"""
 #include <poll.h>
 #include <stdio.h>
@@ -26,7 +26,8 @@ static unsigned made;
 static void stamp(volatile char* bytes, size_t size) {
   for (; size >= 20; size -= 20, ++made) {
     const unsigned long long trailer = (unsigned long long)~made << 32 | made;
-    for (int i = 0; i < 20; ++i) *bytes++ = i < 12 ? "TUBNQ.PG.bmm"[i] - 1 : trailer >> 8 * (i - 12);
+    for (int i = 0; i < 20; ++i)
+      *bytes++ = i < 12 ? "TUBNQ.PG.bmm"[i] - 1 : trailer >> 8 * (i - 12);
   }
 }
 
@@ -84,6 +85,7 @@ def measure(chaperone: str, scratch: Path) -> dict[str, Curve]:
     (scratch / "stamps.c").write_text(PROGRAM)
     (scratch / "needle").write_text("STAMP-OF-all")
     subprocess.run(["gcc", "-w", "stamps.c", "-o", "stamps"], cwd=scratch, check=True)
+    prefixes: dict[str, Command]
     prefixes = {"native": [], "shred": [chaperone, "run", "-s", "shred", "--"]}
     return {
         f"{layer}, {name}": _follow(

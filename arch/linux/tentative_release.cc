@@ -11,7 +11,7 @@
 namespace chaperone {
 
 TentativeRelease::TentativeRelease(Task& caller, const RawCall& call, SpaceFiles& files,
-                                   Ranges ranges)
+                                   const Ranges& ranges)
     : callerTid_(caller.tid()), call_(call), contents_(totalSize(ranges)) {
   std::span<char> room = contents_;
   for (const MemoryRange& range : ranges) {

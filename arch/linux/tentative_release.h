@@ -15,7 +15,7 @@ class Task;
 class TentativeRelease {
  public:
   // The other threads are paused already.
-  TentativeRelease(Task& caller, const RawCall& call, SpaceFiles& files, Ranges ranges);
+  TentativeRelease(Task& caller, const RawCall& call, SpaceFiles& files, const Ranges& ranges);
   TentativeRelease(const TentativeRelease&) = delete;
   TentativeRelease(TentativeRelease&&) = delete;
   TentativeRelease& operator=(const TentativeRelease&) = delete;

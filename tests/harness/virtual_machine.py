@@ -109,7 +109,8 @@ class Archive:
         _run("apt-get", *self._options, "update")
 
     def dependencies(self, package: str) -> list[str]:
-        return re.findall(r"Depends: (\S+)", _run("apt-cache", *self._options, "depends", package).decode())
+        listing = _run("apt-cache", *self._options, "depends", package).decode()
+        return re.findall(r"Depends: (\S+)", listing)
 
     def unpack(self, packages: Sequence[str], into: Path) -> None:
         """It follows no dependencies."""
@@ -169,7 +170,7 @@ class VirtualMachine(contextlib.AbstractContextManager["VirtualMachine"]):
         megabytes: int = 256,
         boot_options: Sequence[str] = (),
     ) -> None:
-        """For another architecture, `root` must hold its programs, and /proc, /sys, /dev and /run."""
+        """For another architecture, `root` needs its programs, and /proc, /sys, /dev and /run."""
         emulator = EMULATORS[kernel.architecture]
         self._memory = scratch / "ram"
         self._memory.unlink(missing_ok=True)
@@ -214,7 +215,7 @@ class VirtualMachine(contextlib.AbstractContextManager["VirtualMachine"]):
         raise RuntimeError(f"the virtual machine has stopped:\n{text}")
 
     def run(self, argv: Argv) -> Outcome:
-        """Runs a command as root, until its output is closed. A signal gives a status of 128 + N."""
+        """Runs a command as root, until its output is closed. Signal N gives 128 + N."""
         # Absolute, or busybox would run its own applet even after the chroot.
         start = ["chroot", "/host", "/usr/bin/env", "-i", "-C", "/run", "PATH=/usr/bin:/bin"]
         line = shlex.join([*start, *map(str, argv)])
@@ -226,8 +227,9 @@ class VirtualMachine(contextlib.AbstractContextManager["VirtualMachine"]):
 
     def count_in_memory(self, needle: bytes) -> int:
         """Searches the machine's physical memory from outside."""
-        with open(self._memory, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as ram:
-            return len(re.findall(re.escape(needle), ram))
+        with open(self._memory, "rb") as file:
+            with mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as ram:
+                return len(re.findall(re.escape(needle), ram))
 
     def close(self) -> None:
         self._qemu.kill()

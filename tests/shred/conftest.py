@@ -10,7 +10,7 @@ from harness.box import Argv, Box, Outcome
 
 
 class Shredder:
-    """Runs commands under shred, with events going to the file "log", and looks for what is left."""
+    """Runs commands under shred, with events going to "log", and looks for what is left."""
 
     def __init__(self, box: Box) -> None:
         self._box = box

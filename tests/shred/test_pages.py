@@ -89,7 +89,8 @@ def test_no_stamp_is_left_in_physical_memory(stage, tmp_path):
     runs += [("stamped32", way) for way in ("exit", "kill", "exec")]
     if stage.sanitized:
         pytest.skip("under emulation, a sanitized monitor needs more memory than the machine has")
-    shredding = [stage.chaperone, "run", "-s", "shred", "-p", "heap=false", "-p", "stack=false", "--"]
+    pages_alone = ["-p", "heap=false", "-p", "stack=false"]
+    shredding = [stage.chaperone, "run", "-s", "shred", *pages_alone, "--"]
     with VirtualMachine(debian_kernel("amd64"), tmp_path) as machine:
 
         def survivors(prefix, guest, way, tag):

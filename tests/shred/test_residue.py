@@ -95,6 +95,8 @@ def test_statistics_count_each_layer_once(box, shred):
 
 
 def test_doctor_tells_whether_the_kernel_clears_what_it_frees(box):
-    [line] = [line for line in box.chaperone("doctor").stdout.splitlines() if "init_on_free" in line]
+    lines = box.chaperone("doctor").stdout.splitlines()
+    [line] = [line for line in lines if "init_on_free" in line]
     state, _, finding = line.split(maxsplit=2)
-    assert (state, finding.split(":")[0]) in [("ok", "on"), ("weaker", "off"), ("weaker", "unknown")]
+    verdict = (state, finding.split(":")[0])
+    assert verdict in [("ok", "on"), ("weaker", "off"), ("weaker", "unknown")]

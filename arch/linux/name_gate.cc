@@ -17,12 +17,13 @@ constexpr Clock::duration kFirstCheck = 100us;
 constexpr Clock::duration kLongestCheck = 5ms;
 constexpr Clock::duration kLongestAwait = 1s;
 
-// Unlinking counts, since a name can be made anew where a link was. Making or removing a directory
-// does not: the resolver takes a missing one for an empty one.
-constexpr std::array kNameChangers{
-    Sys::rename,     Sys::renameat, Sys::renameat2, Sys::link,  Sys::linkat,  Sys::symlink,
-    Sys::symlinkat,  Sys::unlink,   Sys::unlinkat,  Sys::mount, Sys::umount2, Sys::move_mount,
-    Sys::pivot_root, Sys::chroot,   Sys::fchroot,   Sys::chdir, Sys::fchdir,  Sys::setns};
+// Unlinking and removing a directory count, since another kind of file can then take the name.
+// Making a directory does not: the resolver takes a missing one for an empty one.
+constexpr std::array kNameChangers{Sys::rename,     Sys::renameat, Sys::renameat2, Sys::link,
+                                   Sys::linkat,     Sys::symlink,  Sys::symlinkat, Sys::unlink,
+                                   Sys::unlinkat,   Sys::mount,    Sys::umount2,   Sys::move_mount,
+                                   Sys::pivot_root, Sys::chroot,   Sys::fchroot,   Sys::chdir,
+                                   Sys::fchdir,     Sys::setns,    Sys::rmdir};
 
 constexpr std::array kDescriptorChangers{Sys::close, Sys::close_range, Sys::dup2, Sys::dup3};
 

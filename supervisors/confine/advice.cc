@@ -32,6 +32,18 @@ bool isTooWide(const std::string& directory, const std::string& home) {
                              [&](const char* name) { return directory == joinPath(home, name); });
 }
 
+// Even `list` covers everything below its directory.
+bool isTooWideRule(Word word, const std::string& value, const std::string& home) {
+  return word <= Word::Write && isDirectory(value) && isTooWide(value, home);
+}
+
+// Such as ~/.*, which would allow a ~/.profile.
+bool isTooWideGlob(const std::string& directory, const std::string& glob, const std::string& home) {
+  return glob.starts_with('.') &&
+         std::ranges::none_of(glob, [](unsigned char c) { return std::isalpha(c) != 0; }) &&
+         isTooWide(directory, home);
+}
+
 bool isDigit(unsigned char c) { return std::isdigit(c) != 0; }
 bool isWordLetter(unsigned char c) { return std::islower(c) != 0 || c == '_'; }
 
@@ -78,7 +90,11 @@ std::optional<std::string> generalise(const std::string& name, bool isExclusive,
   if (glob == escapeGlob(name)) {
     return std::nullopt;
   }
-  return glob == "*" ? std::string(name.size(), '?') : glob;
+  // A wildcard matches a leading dot too, and such files are settings that other programs obey.
+  if (glob == "*") {
+    return "[!.]" + std::string(name.size() - 1, '?');
+  }
+  return glob.starts_with('*') ? "[!.]" + glob : glob;
 }
 
 bool hasAncestorIn(const std::set<std::string>& trees, std::string path) {
@@ -120,11 +136,28 @@ void group(std::set<std::string>& paths, const std::set<std::string>& listed,
 
 }  // namespace
 
+bool asksTooMuch(const Denial& denial) {
+  return denial.remedy && !denial.isNew &&
+         isTooWideRule(denial.remedy->word, denial.remedy->value, homeDirectory());
+}
+
+std::optional<std::string> Advice::globFor(const std::string& path, Origin origin,
+                                           bool callsHaveRun) {
+  if (!origin.isNew) {
+    return std::nullopt;
+  }
+  const auto status = entryStatusOf(path);
+  // A name that stays is random only if nobody else may read it, as with mkstemp(3).
+  const bool isPrivate = !status || (status->st_mode & (S_IRWXG | S_IRWXO)) == 0;
+  return generalise(nameOf(path), origin.isExclusive && isPrivate, callsHaveRun && !status);
+}
+
 void Advice::add(const Denial& denial) {
   if (denial.isHarmless) {
     return;
   }
-  if (denial.remedy && wanted_.size() < kMaxWanted) {
+  // In the next run, a pseudo-terminal's number may be that of one of the user's own.
+  if (denial.remedy && !isWithin(denial.remedy->value, "/dev/pts") && wanted_.size() < kMaxWanted) {
     wanted_.try_emplace({denial.remedy->word, denial.remedy->value},
                         Origin{denial.isNew, denial.isExclusive});
   } else if (hopeless_.size() < kMaxHopeless) {
@@ -150,19 +183,16 @@ std::vector<Rule> Advice::rules(bool callsHaveRun) const {
     if (isFile && (hasAncestorIn(made, value) || (word != Word::Write && made.contains(value)))) {
       continue;
     }
-    const bool isGone = callsHaveRun && !status;
-    // A name that stays is random only if nobody else may read it, as with mkstemp(3).
-    const bool isPrivate = !status || (status->st_mode & (S_IRWXG | S_IRWXO)) == 0;
-    const auto glob = origin.isNew
-                          ? generalise(nameOf(value), origin.isExclusive && isPrivate, isGone)
-                          : std::nullopt;
-    if (glob) {
-      globs[value] = joinPath(escapeGlob(parentOf(value)), *glob);
+    if (!origin.isNew && isTooWideRule(word, value, home)) {
+      continue;
+    }
+    if (const auto glob = globFor(value, origin, callsHaveRun)) {
+      if (!isTooWideGlob(parentOf(value), *glob, home)) {
+        globs[value] = joinPath(escapeGlob(parentOf(value)), *glob);
+      }
     } else if (word == Word::Write && status && S_ISSOCK(status->st_mode)) {
       sockets.insert(value);
-    } else if (!isFile ||
-               (word == Word::Write ? origin.isNew || !isTooWide(value, home) || !isDirectory(value)
-                                    : status.has_value())) {
+    } else if (!isFile || word == Word::Write || status) {
       values[word].insert(value);
     }
   }
@@ -190,16 +220,22 @@ std::vector<Rule> Advice::rules(bool callsHaveRun) const {
   return rules;
 }
 
-std::vector<std::string> Advice::unanswered() const {
+std::vector<std::string> Advice::unanswered(bool callsHaveRun) const {
   const std::string home = homeDirectory();
-  std::vector<std::string> all(hopeless_.begin(), hopeless_.end());
+  std::set<std::string> all = hopeless_;
+  const auto refuse = [&](const std::string& verb, const std::string& path) {
+    all.insert("may not " + verb + " " + path + ", which is too wide to suggest");
+  };
   for (const auto& [rule, origin] : wanted_) {
-    if (rule.first == Word::Write && !origin.isNew && isDirectory(rule.second) &&
-        isTooWide(rule.second, home)) {
-      all.push_back("may not change " + rule.second + ", which is too wide to suggest");
+    const auto& [word, value] = rule;
+    if (!origin.isNew && isTooWideRule(word, value, home)) {
+      refuse(word == Word::Write ? "change" : (word == Word::List ? "list" : "read"), value);
+    } else if (const auto glob = globFor(value, origin, callsHaveRun);
+               glob && isTooWideGlob(parentOf(value), *glob, home)) {
+      refuse("create", joinPath(parentOf(value), *glob));
     }
   }
-  return all;
+  return {all.begin(), all.end()};
 }
 
 }  // namespace confine

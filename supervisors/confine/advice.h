@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -9,6 +10,9 @@
 #include "judge.h"
 
 namespace confine {
+
+// Its remedy would open up a directory that holds other programs' files, and so is not offered.
+bool asksTooMuch(const Denial& denial);
 
 // Turns denials into a few rules that would allow them.
 class Advice {
@@ -20,7 +24,7 @@ class Advice {
   [[nodiscard]] std::vector<Rule> rules(bool callsHaveRun) const;
 
   // The denials that rules() does not answer, in words.
-  [[nodiscard]] std::vector<std::string> unanswered() const;
+  [[nodiscard]] std::vector<std::string> unanswered(bool callsHaveRun) const;
 
   [[nodiscard]] std::size_t size() const { return wanted_.size() + hopeless_.size(); }
 
@@ -29,6 +33,10 @@ class Advice {
     bool isNew = false;
     bool isExclusive = false;
   };
+
+  // For the last component of a new file's path, if other runs would choose another.
+  static std::optional<std::string> globFor(const std::string& path, Origin origin,
+                                            bool callsHaveRun);
 
   std::map<std::pair<Word, std::string>, Origin> wanted_;
   std::set<std::string> hopeless_;

@@ -220,7 +220,7 @@ class Confine final : public Supervisor {
 
   void explain() {
     run_->explained = run_->advice.size();
-    for (const std::string& message : run_->advice.unanswered()) {
+    for (const std::string& message : run_->advice.unanswered(false)) {
       log("no option is offered for this: {}", message);
     }
     const std::vector<Rule> rules = run_->advice.rules(false);

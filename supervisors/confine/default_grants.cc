@@ -91,6 +91,26 @@ bool isRegularEntry(const std::string& path) {
   return status && S_ISREG(status->st_mode);
 }
 
+bool isSystemEnv(const std::string& program) {
+  const auto real = realPath(program);
+  return nameOf(program) == "env" && real &&
+         (real == realPath("/usr/bin/env") || real == realPath("/bin/env"));
+}
+
+// Only for `env NAME` and `env -S NAME ...`. In any other form, a word that looks like the program
+// may be an option's operand, and so a file that the script wants to read.
+std::optional<std::string> nameRunByEnv(const std::vector<std::string>& words) {
+  const bool isSplit = words.size() > 2 && words[1] == "-S";
+  if (!isSplit && words.size() != 2) {
+    return std::nullopt;
+  }
+  const std::string& name = words[isSplit ? 2 : 1];
+  if (name.starts_with('-') || name.find_first_of("/=\"'$\\") != std::string::npos) {
+    return std::nullopt;
+  }
+  return name;
+}
+
 // The programs that a script's first line names.
 std::vector<std::string> interpretersOf(const std::string& script, const std::string& start) {
   constexpr std::size_t kLineSize = 256;  // execve(2)
@@ -101,16 +121,14 @@ std::vector<std::string> interpretersOf(const std::string& script, const std::st
   line = line.substr(2, line.find('\n') - 2);
   std::ranges::replace(line, '\t', ' ');
   std::vector<std::string> words = splitAt(line, ' ');
-  std::erase_if(words, [](const std::string& word) {
-    return word.empty() || word.starts_with('-') || word.find('=') != std::string::npos;
-  });
+  std::erase(words, "");
   if (words.empty()) {
     return {};
   }
   std::vector<std::string> programs{joinPath(start, words[0])};
-  if (nameOf(words[0]) == "env" && words.size() > 1) {
+  if (const auto name = nameRunByEnv(words); name && isSystemEnv(programs[0])) {
     for (const std::string& directory : searchPath(start)) {
-      if (std::string file = joinPath(directory, words[1]); isProgram(file)) {
+      if (std::string file = joinPath(directory, *name); isProgram(file)) {
         programs.push_back(std::move(file));
         break;
       }

@@ -120,7 +120,7 @@ class FileJudge {
           return make(file, S_IFDIR, (optional("mode") & ACCESSPERMS) == S_IRWXU);
         }
         checkMode(optional("mode"), false);
-        return make(file, id == Sys::symlink || id == Sys::symlinkat ? S_IFLNK : S_IFREG, false);
+        return make(file, id == Sys::symlink || id == Sys::symlinkat ? S_IFLNK : nodeType(), false);
       case Use::Remove:
         return changeEntry(file);
       case Use::Rename:
@@ -148,6 +148,12 @@ class FileJudge {
   std::int64_t optional(std::string_view name) {
     const auto index = hearing_.call.findArg(name);
     return index ? hearing_.integer(*index) : 0;
+  }
+
+  // To mknod(2), no type means a regular file.
+  std::uint32_t nodeType() {
+    const auto type = static_cast<std::uint32_t>(optional("mode") & S_IFMT);
+    return type != 0 ? type : S_IFREG;
   }
 
   // The call's first or second path; its descriptor if it takes no path.
@@ -328,10 +334,12 @@ class FileJudge {
       }
       files_.claim(file.path);
     }
-    // The next run would follow a link in the place of its output, and grant the target.
-    const bool needsDirectory = S_ISLNK(type) || (file.facts.exists && !S_ISREG(file.facts.mode));
-    if (S_ISLNK(type) ? (files_.rightsOn(parentOf(file.path)) & kMayArrange) == 0
-                      : !files_.mayChangeEntry(file.path)) {
+    // The next run would follow a link in the place of its output, and grant the target. A FIFO
+    // there would hang whoever opens the output.
+    const bool isSpecial = !S_ISREG(type) && !S_ISDIR(type) && !S_ISSOCK(type);
+    const bool needsDirectory = isSpecial || (file.facts.exists && !S_ISREG(file.facts.mode));
+    if (isSpecial ? (files_.rightsOn(parentOf(file.path)) & kMayArrange) == 0
+                  : !files_.mayChangeEntry(file.path)) {
       deny(file, Word::Write, file.facts.exists ? "may not replace" : "may not create");
       if (needsDirectory) {
         denials().back().remedy->value = parentOf(file.path);

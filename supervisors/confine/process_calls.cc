@@ -113,6 +113,27 @@ void judgeKill(Hearing& hearing) {
   }
 }
 
+// The first command of a pipeline may end before the next one joins its group.
+bool isZombieOfTree(Hearing& hearing, int pid) {
+  const std::string status = readStart("/proc/" + std::to_string(pid) + "/status", kProcFileSize);
+  return isZombie(pid) && std::ranges::any_of(hearing.runtime.treeProcesses(), [&](int parent) {
+           return status.find("\nPPid:\t" + std::to_string(parent) + "\n") != std::string::npos;
+         });
+}
+
+// When a background process reads the terminal, the kernel stops its whole group.
+void judgeNewGroup(Hearing& hearing) {
+  const auto group = static_cast<int>(hearing.integer(1));
+  if (group <= 0 || group == hearing.integer(0) || hearing.runtime.isInTree(group) ||
+      std::ranges::any_of(hearing.runtime.treeProcesses(),
+                          [&](int pid) { return ::getpgid(pid) == group; }) ||
+      isZombieOfTree(hearing, group)) {
+    return;
+  }
+  hearing.forbid("may not join process group " + std::to_string(group) +
+                 ", which is outside the sandbox");
+}
+
 // A directory of /proc serves as a pidfd too. Negative ones name the caller.
 void judgePidfd(Hearing& hearing) {
   const std::int64_t fd = hearing.locked(hearing.call.arg<Integer>(0)).get();
@@ -194,6 +215,7 @@ void addProcessCalls(Subscription& calls, const Duties& duties) {
   }
   calls.add(Sys::clone, {{0, Compare::NotEqual, 0, kNamespaces}});
   calls.add(Sys::unshare, {{0, Compare::NotEqual, 0, kNamespaces | CLONE_NEWTIME}});
+  calls.add(Sys::setpgid, {{1, Compare::NotEqual, 0}});
   for (const Sys id : {Sys::clone3, Sys::setpriority, Sys::ioprio_set}) {
     calls.add(id);
   }
@@ -214,6 +236,8 @@ void judgeProcessCall(Hearing& hearing) {
     judgePidfd(hearing);
   } else if (id == Sys::kill) {
     judgeKill(hearing);
+  } else if (id == Sys::setpgid) {
+    judgeNewGroup(hearing);
   } else if (id == Sys::fcntl) {
     judgeFcntl(hearing);
   } else if (id == Sys::ioctl && hearing.integer(1) == FIOASYNC) {

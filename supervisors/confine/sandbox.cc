@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <climits>
 #include <cstring>
+#include <map>
 #include <set>
 
 #include "chaperone/errors.h"
@@ -144,6 +145,7 @@ Sandbox::Sandbox(chaperone::Setup& setup, const std::vector<Rule>& rules) {
   }
 
   const Rule* homeRule = nullptr;
+  std::multimap<std::string, const Rule*> writeRules;
   for (const Rule& rule : rules) {
     if (rule.word == Word::Net || rule.word == Word::Listen) {
       net.add(rule);
@@ -151,12 +153,18 @@ Sandbox::Sandbox(chaperone::Setup& setup, const std::vector<Rule>& rules) {
       descriptors.insert(descriptorOf(rule));
     } else if (rule.word == Word::Home) {
       homeRule = &rule;
+    } else if (rule.word == Word::Write) {
+      writeRules.emplace(tracePath(joinPath(start, rule.value)), &rule);
     } else if (rule.word != Word::Env) {
       files.add(rule, start);
     }
   }
   const std::string home =
       homeRule != nullptr ? makeHome(files, *homeRule, start) : directory.path();
+  // A rule for a missing directory, which sorts first, makes those for the names in it valid.
+  for (const auto& [path, rule] : writeRules) {
+    files.add(*rule, start);
+  }
   launch.environment = chooseEnvironment(launch.environment, rules, home, directory.temporary());
   launch.keptDescriptors.emplace(descriptors.begin(), descriptors.end());
   for (const int fd : descriptors) {

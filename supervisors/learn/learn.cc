@@ -146,7 +146,7 @@ class Learn final : public Supervisor {
         lesson.sandbox.files.grantName(path);  // as its rule will
       }
       const bool isByHome = denial.isSpelledInFull && !denial.isHarmless && lesson.home != "/" &&
-                            isWithin(path, lesson.home);
+                            isWithin(path, lesson.home) && !asksTooMuch(denial);
       if (isByHome && isWithin(path, joinPath(lesson.home, ".cache"))) {
         lesson.caches.add(denial);
       } else {
@@ -166,7 +166,7 @@ class Learn final : public Supervisor {
     }
     std::ranges::sort(rules, {}, [](const Rule& rule) { return std::tie(rule.word, rule.value); });
     try {
-      lesson.writer.add(rules, lesson.advice.unanswered());
+      lesson.writer.add(rules, lesson.advice.unanswered(true));
     } catch (const Error& error) {
       if (!std::exchange(lesson.failedToWrite, true)) {
         log("{}", error.what());

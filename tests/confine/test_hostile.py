@@ -9,7 +9,7 @@ import socket
 from pathlib import Path
 
 import pytest
-from harness.box import sh
+from harness.box import python, sh
 from harness.confine import ENGINES, confine, confined, loopback_servers
 from harness.stage import SOURCE_ROOT
 from harness.terminal import Terminal
@@ -155,6 +155,36 @@ def test_a_signal_to_the_group_reaches_only_the_sandbox(box, engine):
     outer = "trap 'echo outside' USR1; \"$@\"; :"
     assert box.native(sh(outer, *inner)).stdout == "inside\noutside\n"
     assert box.native(sh(outer, *confined(box, [], inner, engine))).stdout == "inside\n"
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_only_a_group_of_the_sandbox_can_be_joined(box, engine):
+    # The terminal would stop the whole group when its new member reads.
+    outer = """
+import subprocess, sys
+with subprocess.Popen(["cat"], stdin=subprocess.PIPE, process_group=0) as job:
+    subprocess.run([*sys.argv[1:], str(job.pid)])
+"""
+    inner = """
+import os, subprocess, sys
+def join(group):
+    try:
+        os.setpgid(0, group)
+    except PermissionError:
+        pass
+    print(os.getpgrp() == group)
+join(os.getpgrp())
+join(os.getpid())
+with subprocess.Popen(["cat"], stdin=subprocess.PIPE, process_group=0) as live:
+    join(live.pid)
+ended = subprocess.Popen(["true"], process_group=0)
+os.waitid(os.P_PID, ended.pid, os.WEXITED | os.WNOWAIT)
+join(ended.pid)
+join(int(sys.argv[1]))
+"""
+    assert box.native(python(outer, *python(inner))).stdout == "True\n" * 5
+    outcome = box.native(python(outer, *confined(box, [], python(inner), engine)))
+    assert outcome.stdout == "True\n" * 4 + "False\n"
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -66,7 +66,7 @@ os.unlink(f"shared/{os.getpid()}.pid")
 subprocess.run("rm $(mktemp shared/report.XXXXXXXXXX)", shell=True, check=True)
 """
     outcome = learn(box, python(script))
-    globs = ["*.pid", "job-*", "report.*", "tmp*.dat"]
+    globs = ["[!.]*.pid", "job-*", "report.*", "tmp*.dat"]
     assert rules(box)[:-1] == [f"create ~/shared/{glob}" for glob in globs]
     check_passes(box, python(script), outcome)
     assert confine(box, ["--profile", "profile"], sh("cat shared/tmp_of_another")).stdout == ""
@@ -92,12 +92,38 @@ def test_never_widened_to_the_home_directory_or_the_root(box):
     learn(box, argv, cwd="/")
     assert rules(box) == [
         *(f"read ~/.{name}" for name in "abcd"),
-        "list ~",
         *(f"write ~/{name}" for name in "efg"),
         "env HOME",
     ]
     assert f"# Not granted: may not change {box.dir}," in (box.dir / "profile").read_text()
     assert confine(box, ["--profile", "profile"], argv).stdout == "abcd"
+
+
+def test_a_wide_directory_is_not_listed(box):
+    box.write("d/file", "")
+    argv = sh("ls ~ / d >/dev/null")
+    learn(box, argv)
+    assert rules(box) == ["list ~/d"]
+    report = confine(box, ["--explain", "--env", "HOME"], argv).stderr
+    assert report.endswith(f"add: --list {box.dir}/d\n")
+    for directory in [box.dir, "/"]:
+        assert f"# Not granted: may not list {directory}," in (box.dir / "profile").read_text()
+        assert f"no option is offered for this: may not list {directory}," in report
+
+
+def test_a_temporary_name_allows_no_settings_file(box):
+    script = """
+import os
+for name in ["ziAb3dEf", ".Ab3dEf", "d/.Ab3dEf"]:
+    os.close(os.open(name, os.O_CREAT | os.O_EXCL, 0o600))
+    os.unlink(name)
+"""
+    box.write("d/file", "")
+    learn(box, python(script))
+    assert rules(box) == ["create ~/[!.]???????", "create ~/d/.*"]
+    assert f"# Not granted: may not create {box.dir}/.*," in (box.dir / "profile").read_text()
+    confine(box, ["--profile", "profile"], sh("echo >.profile; echo >ziXy9zQw"))
+    assert names_in(box) == {"d", "d/file", "profile", "ziXy9zQw"}
 
 
 def test_a_second_run_merges(box):

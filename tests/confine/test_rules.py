@@ -107,6 +107,44 @@ def test_a_write_rule_for_a_new_file_opens_nothing_else(box, engine):
 
 
 @each_engine
+def test_a_fifo_needs_rights_on_its_directory(box, engine):
+    options = ["--write", "f.pdf"]
+    for script in ["mkfifo f.pdf", 'mkfifo "$TMPDIR/f" && mv "$TMPDIR/f" f.pdf']:
+        assert confine(box, options, sh(script), engine).returncode == 1
+        assert names_in(box) == set()
+    assert confine(box, options, python("import os; os.mknod('f.pdf')"), engine) == QUIET
+    box.write("d/file", "")
+    assert confine(box, ["--write", "d"], ["mkfifo", "d/f"], engine) == QUIET
+
+
+@pytest.mark.parametrize("word", ["--write", "--home"])
+def test_the_order_of_rules_does_not_matter(box, word):
+    for options in [[word, "a", "--write", "a/x"], ["--write", "./b/x", word, "b"]]:
+        name = "a" if "a" in options else "b"
+        assert confine(box, options, sh(f"mkdir -p {name}; echo >{name}/x")) == QUIET
+    assert names_in(box) == {"a", "a/x", "b", "b/x"}
+
+
+@pytest.mark.parametrize(
+    ("line", "is_granted"),
+    [
+        ("/usr/bin/env tool", True),
+        ("/usr/bin/env -S tool -x", True),
+        ("/usr/bin/env -S -u {dir}/tools/tool sh", False),
+        ("/usr/bin/env -S -u tool sh", False),
+        ("{dir}/env tool", False),
+    ],
+)
+def test_a_script_gets_only_the_program_that_env_runs(box, line, is_granted):
+    box.write("tools/tool", "#!/bin/sh\necho SECRET\n", 0o755)
+    box.write("env", "#!/bin/sh\ncat tools/tool\n", 0o755)
+    box.write("script", f"#!{line.format(dir=box.dir)}\ncat tools/tool\n", 0o755)
+    env = {"PATH": f"{box.dir}/tools:/usr/bin:/bin"}
+    assert "SECRET" in box.native(["./script"], env=env).stdout
+    assert ("SECRET" in confine(box, [], ["./script"], env=env).stdout) == is_granted
+
+
+@each_engine
 def test_a_create_rule_opens_no_existing_file(box, engine):
     box.write("d/sedOLD", "SECRET")
     box.write("d/text", "a\n")
@@ -294,6 +332,16 @@ def test_explain_ends_with_options_that_work(box, engine):
         + ["--read", f"{box.dir}/in/{odd}", "--read", f"{box.dir}/other/a b"]
     )
     assert confine(box, options, script, engine).stdout == box.native(script).stdout
+
+
+def test_explain_offers_no_pseudo_terminal(box):
+    master, slave = os.openpty()
+    with open(master), open(slave):
+        box.own(slave)
+        name = os.ttyname(slave)
+        report = confine(box, ["--explain"], sh(f"echo >{name}")).stderr
+    assert f"no option is offered for this: may not change {name}" in report
+    assert "add:" not in report
 
 
 def test_explain_says_what_no_option_allows(box):

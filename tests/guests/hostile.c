@@ -159,6 +159,31 @@ static void flipDirectory(bool toSecret) {
   renameat2(AT_FDCWD, "out/plain", AT_FDCWD, "out/link", RENAME_EXCHANGE);
 }
 
+static volatile bool madeSetUid;
+
+// A directory may get the set-uid bit, and a file may not.
+static void flipKind(bool toDirectory) {
+  static int fd = -1;
+  struct stat status;
+  if (toDirectory) {
+    unlink("out/kind");
+    if (fstat(fd, &status) == 0 && (status.st_mode & S_ISUID) != 0) {
+      madeSetUid = true;
+    }
+    close(fd);
+    mkdir("out/kind", 0755);
+  } else {
+    rmdir("out/kind");
+    fd = open("out/kind", O_WRONLY | O_CREAT, 0755);
+  }
+  usleep(100);
+}
+
+static bool marksRacedKind(void) {
+  chmod("out/kind", 04755);
+  return madeSetUid;
+}
+
 static void flipCwd(bool toSecret) { (void)!fchdir(racedFds[toSecret]); }
 static void flipFd(bool toSecret) { dup2(racedFds[toSecret], racedFds[2]); }
 static void flipPort(bool toSecret) { racedAddress.sin_port = htons(toSecret ? port : openPort); }
@@ -470,6 +495,7 @@ static void attackTheMonitor(const char* attack) {
   ATTACK("race-name", race(flipName, readsRacedName))
   ATTACK("race-rename", race(flipLink, readsRacedLink))
   ATTACK("race-rename-chmod", race(flipLink, changesRacedLink))
+  ATTACK("race-set-uid", race(flipKind, marksRacedKind))
   ATTACK("race-directory", race(flipDirectory, readsRacedDirectory))
   ATTACK("race-cwd", raceFds("out/plain", "secret", O_PATH, flipCwd, readsInCwd))
   ATTACK("race-dirfd", raceFds("out/plain", "secret", O_PATH, flipFd, readsAtRacedFd))

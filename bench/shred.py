@@ -4,12 +4,14 @@ import argparse
 import os
 import platform
 import statistics
+import subprocess
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import stamps
+from c_project import BUILD, write_c_project
 from timing import Command, paired_ratio, time_interleaved
 
 # Both do little but make and drop blocks of mixed sizes: some 100 and 400 MB of them.
@@ -42,30 +44,6 @@ static long enter(int levels) {
 int main(void) { for (int i = 0; i < 1000; ++i) enter(i % 500); }
 """
 
-UNITS = 12
-FUNCTIONS = 12
-FUNCTION = """
-int work{unit}_{number}(char** words, int count) {{
-  int total = {number};
-  for (int i = 0; i < count; ++i) {{
-    char* copy = strdup(words[i]);
-    for (char* at = copy; *at; ++at) total = total * {number} + (isdigit(*at) ? *at - '0' : 1);
-    if (total % 7 == 3) fprintf(stderr, "%s: %d\\n", copy, total);
-    free(copy);
-  }}
-  return total;
-}}
-"""
-HEADERS = "".join(f"#include <{name}.h>\n" for name in ("ctype", "stdio", "stdlib", "string"))
-MAKEFILE = """\
-library.so: $(patsubst %.c,%.o,$(wildcard unit*.c))
-\tgcc -shared -o $@ $^
-%.o: %.c
-\tgcc -O2 -g -fPIC -c $<
-recursion: recursion.c
-\tgcc -O1 -o $@ $<
-"""
-
 
 @dataclass(frozen=True)
 class Workload:
@@ -81,19 +59,16 @@ WORKLOADS = {
     "python": Workload(["/usr/bin/python3", "-I", "-c", PYTHON], 31),
     "perl-heap": Workload(["perl", "-e", PERL], 31, HEAP_ALONE),
     "python-heap": Workload(["/usr/bin/python3", "-I", "-c", PYTHON], 31, HEAP_ALONE),
-    "build": Workload(["make", "-sB", f"-j{os.cpu_count()}"], 21),
+    "build": Workload(BUILD, 21),
     "stack": Workload(["./recursion"], 13, STACK_ALONE),
     "stack-0.01": Workload(["./recursion"], 13, [*STACK_ALONE, "-p", "period=0.01"]),
 }
 
 
 def prepare(scratch: Path) -> None:
-    (scratch / "Makefile").write_text(MAKEFILE)
+    write_c_project(scratch)
     (scratch / "recursion.c").write_text(RECURSION)
-    for unit in range(UNITS):
-        functions = (FUNCTION.format(unit=unit, number=number) for number in range(FUNCTIONS))
-        (scratch / f"unit{unit}.c").write_text(HEADERS + "".join(functions))
-    time_interleaved({"once": ["make", "-s", "recursion"]}, 0, os.fspath(scratch))
+    subprocess.run(["gcc", "-O1", "-o", "recursion", "recursion.c"], cwd=scratch, check=True)
 
 
 def report_time(name: str, chaperone: str, rounds: int | None, scratch: Path) -> None:

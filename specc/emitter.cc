@@ -58,6 +58,9 @@ std::string readParameter(const Variable& parameter) {
     case Kind::Bool:
       return fmt::format("setup.flag({})", name);
     case Kind::String:
+      if (parameter.initial == nullptr) {
+        return fmt::format("requiredParameter(setup, {})", name);
+      }
       return parameter.choices == nullptr
                  ? fmt::format("setup.text({})", name)
                  : fmt::format("setup.choice({}, {{{}}})", name, listChoices(*parameter.choices));

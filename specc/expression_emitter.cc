@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <span>
 
 #include "specc/builtins.h"
@@ -20,8 +21,10 @@ bool isFixedAtStart(const Expr& expression) {
   if (const Variable* variable = expression.variable) {
     return variable->storage == Storage::Const || variable->storage == Storage::Param;
   }
-  if (expression.form == Form::Call &&
-      !(expression.text == "+" && expression.type.is(Kind::String))) {
+  constexpr std::array<std::string_view, 4> kJoiners{"+", "format", "dirname", "toString"};
+  const bool joinsText = expression.builtin != nullptr && expression.type.is(Kind::String) &&
+                         std::ranges::find(kJoiners, expression.text) != kJoiners.end();
+  if (expression.form == Form::Call && !joinsText) {
     return constantValue(expression).has_value();
   }
   return expression.form != Form::Choice &&
@@ -42,7 +45,8 @@ Use useOfOperand(const Builtin& builtin, std::size_t index) {
   if (builtin.name == "matches" && takes(Kind::Path)) {
     return Use::Glob;
   }
-  const bool mayMeetPath = takes(Kind::Path) || takes(Kind::Set) || takes(Kind::Map);
+  const bool mayMeetPath =
+      takes(Kind::Path) || takes(Kind::SockAddr) || takes(Kind::Set) || takes(Kind::Map);
   return mayMeetPath && builtin.name != "set" ? Use::Name : Use::Text;
 }
 

@@ -99,6 +99,12 @@ void Arg::removeElement(Int index) const {
 
 SocketAddress Arg::socketAddress() const { return SocketAddress(contentOf(*source_).bytes); }
 
+std::string Arg::host() const {
+  const std::optional<std::string> host = socketAddress().host();
+  const bool isMapped = host && host->starts_with("::ffff:") && !text().starts_with('[');
+  return isMapped ? host->substr(host->rfind(':') + 1) : host.value_or("");
+}
+
 Arg Arg::socketPath() const { return derive(source_, Form::SocketPath); }
 
 Arg Arg::peer() const { return derive(source_, Form::Peer); }

@@ -1,8 +1,12 @@
 #include "runtime/spec/pinned_names.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <filesystem>
+
+#include "chaperone/errors.h"
 
 namespace chaperone::spec {
 namespace {
@@ -41,13 +45,14 @@ std::string resolve(const std::string& name, bool followsLast) {
 
 }  // namespace
 
-bool dependsOnProcess(std::string_view name) {
+bool PinnedNames::dependsOnProcess(const std::string& name) const {
   constexpr std::array<std::string_view, 7> kPrefixes{
       "/proc/self", "/proc/thread-self", "/proc/mounts", "/dev/fd",
       "/dev/stdin", "/dev/stdout",       "/dev/stderr"};
-  return std::ranges::any_of(kPrefixes, [&](std::string_view prefix) {
-    return name.starts_with(prefix) && (name.size() == prefix.size() || name[prefix.size()] == '/');
-  });
+  return perProcess_.contains(name) || std::ranges::any_of(kPrefixes, [&](std::string_view prefix) {
+           return name.starts_with(prefix) &&
+                  (name.size() == prefix.size() || name[prefix.size()] == '/');
+         });
 }
 
 Meaning PinnedNames::meaningNow(const std::string& name) const {
@@ -59,14 +64,32 @@ Meaning PinnedNames::meaningNow(const std::string& name) const {
 }
 
 void PinnedNames::pinName(const std::string& name) {
-  if (dependsOnProcess(name) || meanings_.contains(name)) {
+  if (meanings_.contains(name)) {
     return;
   }
-  const Meaning& meaning = meanings_[name] = meaningNow(name);
+  const Meaning meaning = meaningNow(name);
+  if (dependsOnProcess(name) ||
+      meaning.followed.starts_with("/proc/" + std::to_string(::getpid()) + '/')) {
+    perProcess_.insert(name);
+    return;
+  }
+  meanings_[name] = meaning;
+  pinIfGlob(name);
   for (const std::string& path : {meaning.followed, meaning.entry}) {
     if (!path.empty() && path != name) {
       aliases_[path].push_back(name);
     }
+  }
+}
+
+// A string can reach matches() through a function or a loop, where the compiler cannot see it.
+void PinnedNames::pinIfGlob(const std::string& text) {
+  try {
+    if (text.find('/') != std::string::npos) {
+      pinGlob(text);
+    }
+  } catch (const Error&) {
+    return;  // it is a fault if it is ever used as one
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -33,14 +34,18 @@ class PinnedNames {
   // The pinned names for a resolved path, besides itself.
   [[nodiscard]] std::span<const std::string> leadingTo(const std::string& path) const;
 
+  // Whether the name means something else in each process, as /dev/stdin and /etc/mtab do.
+  [[nodiscard]] bool dependsOnProcess(const std::string& name) const;
+  [[nodiscard]] const std::set<std::string>& perProcess() const { return perProcess_; }
+
  private:
+  void pinIfGlob(const std::string& text);
+
   std::string startDirectory_;
+  std::set<std::string> perProcess_;
   std::map<std::string, Meaning> meanings_;
   std::map<std::string, std::vector<std::string>> aliases_;
   std::map<std::string, Glob> globs_;
 };
-
-// Whether the name means something else in each process, as /dev/stdin does.
-bool dependsOnProcess(std::string_view name);
 
 }  // namespace chaperone::spec

@@ -95,6 +95,7 @@ bool RuleRunner::runSequence(const Rule& rule, const Histories& histories) {
 }
 
 void RuleRunner::enter(const Histories& own) {
+  session_->filesAtEntry.erase(supervisor_->tid());
   session_->pending.ofRule.clear();
 
   bool isMatched = false;
@@ -133,6 +134,9 @@ void RuleRunner::runAll(Form form) {
     if (concerned.rule->form == form) {
       attempt(*concerned.rule, [&] { runSingle(*concerned.rule); });
     }
+  }
+  if (form == Form::After) {
+    session_->filesAtEntry.erase(supervisor_->tid());
   }
   if (unreadable_) {
     std::rethrow_exception(unreadable_);

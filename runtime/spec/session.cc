@@ -23,7 +23,7 @@ const Source& Session::argument(std::size_t position) {
 }
 
 Meaning Session::resolve(const std::string& name) const {
-  if (dependsOnProcess(name)) {
+  if (names.dependsOnProcess(name)) {
     return {supervisor->resolve(name, true), supervisor->resolve(name, false)};
   }
   return names.meaningNow(name);

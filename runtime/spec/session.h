@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <memory>
 #include <string>
 
@@ -22,7 +23,7 @@ struct Session {
 
   const Source& add(Source source) { return sources.emplace_back(std::move(source)); }
   const Source& addFixed(Content content);
-  const Source& argument(std::size_t index);  // kMaxArgs stands for the result
+  const Source& argument(std::size_t position);  // kMaxArgs stands for the result
 
   // Where a name of the policy's leads now.
   [[nodiscard]] Meaning resolve(const std::string& name) const;
@@ -40,6 +41,9 @@ struct Session {
   std::uint64_t changes = 0;  // how often a rule has set something
   std::deque<Source> sources;
   std::array<const Source*, kMaxArgs + 1> arguments{};
+  // By thread and argument: the files behind the descriptors of a call in flight, as of its entry.
+  std::map<int, std::map<std::size_t, Content>> filesAtEntry;
+
   Histories pending;  // those that the call changes, unless it is denied
 };
 

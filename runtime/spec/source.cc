@@ -61,7 +61,13 @@ bool isLiveAddress(const Source& source) {
 }
 
 Content addressContent(const SocketAddress& address, std::string path = {}) {
-  return {.text = address.text(), .entry = std::move(path), .bytes = address.bytes()};
+  // An IPv4-mapped address reaches the IPv4 host, so a rule must see it as that.
+  constexpr std::string_view kMapped = "[::ffff:";
+  std::string text = address.text();
+  if (text.starts_with(kMapped) && text.find('.') != std::string::npos) {
+    text.erase(text.find(']'), 1).erase(0, kMapped.size());
+  }
+  return {.text = std::move(text), .entry = std::move(path), .bytes = address.bytes()};
 }
 
 std::string pointerText(const Source& argument) {
@@ -130,6 +136,17 @@ int descriptorIn(const Source& number) {
   return fd == static_cast<int>(fd) ? static_cast<int>(fd) : -1;
 }
 
+Content readDescriptor(const Source& number) {
+  Session& session = *number.session;
+  if (number.form == Form::Argument && callOf(number).hasResult()) {
+    const auto& files = session.filesAtEntry[session.supervisor->tid()];
+    if (const auto found = files.find(number.index); found != files.end()) {
+      return found->second;
+    }
+  }
+  return session.findDescriptor(descriptorIn(number));
+}
+
 Content readLinkTarget(const Source& target) {
   const std::string& text = contentOf(target).text;
   Session& session = *target.session;
@@ -160,7 +177,7 @@ Content read(const Source& source) {
     case Form::SocketPath:
       return readSocketPath(base);
     case Form::DescriptorPath:
-      return source.session->findDescriptor(descriptorIn(base));
+      return readDescriptor(base);
     case Form::LocalAddress:
       return addressContent(source.session->supervisor->localAddress(descriptorIn(base)));
     case Form::LinkTarget:
@@ -290,7 +307,10 @@ void prepareForExit(const Source& argument) {
   if (info.direction != Direction::In) {
     return;
   }
-  if (info.kind == ArgKind::SockAddr || info.kind == ArgKind::Message) {
+  if (info.meaning == IntMeaning::Descriptor) {
+    Session& session = *argument.session;
+    session.filesAtEntry[session.supervisor->tid()][argument.index] = readDescriptor(argument);
+  } else if (info.kind == ArgKind::SockAddr || info.kind == ArgKind::Message) {
     std::ignore = locked(argument, addressOf(argument)).path();
   } else if (info.kind == ArgKind::Path || argument.session->locks) {
     std::ignore = contentOf(argument);

@@ -118,6 +118,13 @@ void SpecSupervisor::onVerdict(Call& /*call*/, bool isDenied) {
   pending.clear();
 }
 
+std::string SpecSupervisor::requiredParameter(const Setup& setup, std::string_view name) {
+  if (setup.text(name).empty()) {
+    throw Error(fmt::format("parameter '{0}' has no default; give it with -p {0}=VALUE", name));
+  }
+  return setup.text(name);
+}
+
 Int SpecSupervisor::intParameter(const Setup& setup, std::string_view name) {
   return readInt(name, setup.text(name));
 }

@@ -76,8 +76,14 @@ const Item& Table::require(const Item& key) const {
 Item Table::itemFor(PathKey key) const {
   Item resolved(key.path.text());
   if (!contains(resolved)) {
-    for (const std::string& name : key.path.source()->session->names.leadingTo(resolved.text)) {
+    const Session& session = *key.path.source()->session;
+    for (const std::string& name : session.names.leadingTo(resolved.text)) {
       if (contains(name)) {
+        return name;
+      }
+    }
+    for (const std::string& name : session.names.perProcess()) {
+      if (contains(name) && session.resolve(name).followed == resolved.text) {
         return name;
       }
     }

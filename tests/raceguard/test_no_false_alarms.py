@@ -60,6 +60,17 @@ def test_two_jobs_share_a_log_unless_strict(box, shared, guard, interleave):
     assert len(box.events()) == 1
 
 
+def test_a_reopen_keeps_the_programs_locks(box, shared, guard, interleave):
+    script = """
+import fcntl, os
+os.path.exists("shared/t"); print("shared/t"); input()
+fcntl.lockf(os.open("shared/t", os.O_RDONLY), fcntl.LOCK_SH)
+os.open("shared/t", os.O_WRONLY)
+print("POSIX" in open("/proc/self/fdinfo/3").read())
+"""
+    assert interleave(guard(), python(script), lambda name: box.write("shared/t", "")) == (0, "True\n")
+
+
 @pytest.mark.parametrize("width", ["", "32"])
 def test_every_open_can_reopen(box, shared, guard, interleave, width):
     for how in ["openat", "open", "openat2", "creat"]:

@@ -20,6 +20,7 @@ def test_an_untrusted_utility_does_its_work(box):
     box.write("scratch/old", "")
     assert box.run(UNTRUSTED, ["cp", "words", "scratch/old"]).returncode == 0
     assert box.run(UNTRUSTED, ["rm", "scratch/old"]).returncode == 0
+    assert box.run(UNTRUSTED, sh("echo a >/dev/stdout")) == box.native(sh("echo a >/dev/stdout"))
     assert box.events() == []
 
 
@@ -81,6 +82,11 @@ def test_no_secret_leaks_through_a_pipeline(box, compiled, connects):
     assert received(lambda argv: box.run(options, argv), "public") == b"PUBLIC"
     assert received(lambda argv: box.run(options, argv), "keys/key") == b""
     assert box.run(options, sh("ln keys/key other || mv keys moved")).returncode == 1
+
+
+def test_a_parameter_without_a_default_must_be_given(box, compiled):
+    outcome = box.run(compiled(EXAMPLES / "no-leak.sup"), ["true"])
+    assert outcome.returncode == 125 and "-p secrets=VALUE" in outcome.stderr
 
 
 def test_one_file_is_shown_in_place_of_another(box, compiled):

@@ -153,6 +153,29 @@ def test_paths_and_facts(box, compiled, notes, width):
     ]
 
 
+def test_an_after_rule_knows_the_file_that_was_behind_a_descriptor(box, compiled, notes):
+    box.write("closed", "")
+    make_calls(box, compiled(SPEC), [call("", "open", "closed", 0), call("", "close", 3)])
+    assert notes() == ["closed"]
+
+
+def test_no_spelling_gets_around_a_name(box, compiled, notes):
+    box.write("d/file", "")
+    unix = struct.pack("=H", socket.AF_UNIX) + b"./o/socket"
+    mapped = struct.pack("=H", socket.AF_INET6) + struct.pack(">H14xH4B4x", 3, 0xFFFF, 127, 0, 0, 1)
+    calls = [call("", "symlink", "d", "o")]
+    calls += [call("", "access", name, 2) for name in ("o/file", "/proc/net/tcp", "/proc/self/maps")]
+    calls += [call("", "connect", 77, address, len(address)) for address in (unix, mapped)]
+    make_calls(box, compiled(SPEC), calls)
+    assert notes() == [
+        "false false false false",
+        "false false true false",
+        "false false false true",
+        "true false",
+        "false true",
+    ]
+
+
 def test_addresses(box, compiled, notes):
     with socket.create_server(("127.0.0.1", 0)) as server:
         script = """
@@ -167,7 +190,7 @@ client.sendmsg([b"a"])
             assert connection.recv(100) == b"changed"
     mapped = struct.pack("=H", socket.AF_INET6) + struct.pack(">H14xH4B4x", 1, 0xFFFF, 127, 0, 0, 1)
     make_calls(box, compiled(SPEC), [call("", "connect", 0, mapped, len(mapped))])
-    assert notes() == [f"{box.dir}/s -1", "127.0.0.9 true false", "::ffff:127.0.0.1 true false"]
+    assert notes() == [f"{box.dir}/s -1", "127.0.0.9 true false", "127.0.0.1 true false"]
 
 
 def test_arguments_and_results_can_be_set(box, compiled, notes):

@@ -53,6 +53,7 @@ class CHAPERONE_API Arg {
 
   // SockAddr and Message.
   [[nodiscard]] SocketAddress socketAddress() const;
+  [[nodiscard]] std::string host() const;
   [[nodiscard]] Arg socketPath() const;
   [[nodiscard]] Arg peer() const;
   [[nodiscard]] Arg data() const;

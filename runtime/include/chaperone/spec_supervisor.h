@@ -87,6 +87,7 @@ class CHAPERONE_API SpecSupervisor : public Supervisor {
   // Gives the variables their first values.
   virtual std::span<const Rule> start(Setup& setup) = 0;
 
+  static std::string requiredParameter(const Setup& setup, std::string_view name);
   static Int intParameter(const Setup& setup, std::string_view name);
   static Set<Int> intsParameter(const Setup& setup, std::string_view name);
   static Set<std::string> stringsParameter(const Setup& setup, std::string_view name);

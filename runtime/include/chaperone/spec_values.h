@@ -38,7 +38,6 @@ CHAPERONE_API bool hasElement(const std::vector<std::string>& list, const std::s
 
 CHAPERONE_API std::string show(Int number);
 CHAPERONE_API std::string show(bool flag);
-inline const std::string& show(const std::string& text) { return text; }
 
 // A key or value in a set or map.
 struct CHAPERONE_API Item {
@@ -98,7 +97,7 @@ class CHAPERONE_API Table {
   [[nodiscard]] const Item& require(const Item& key) const;
   void store(const Item& key, const Item& value);
   [[nodiscard]] Item itemFor(PathKey key) const;
-  [[nodiscard]] static const Item& itemFor(const Item& key) { return key; }
+  [[nodiscard]] static Item itemFor(Item key) { return key; }
 
  private:
   struct Entries;

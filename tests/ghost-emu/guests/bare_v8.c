@@ -29,9 +29,10 @@ static const Word kValues[] = {1, 2, 3, 4, 100, 0x7fffffff, 0x80000000, 0xffffff
 #define CONDITIONS                                                                                 \
   CONDITION("e")                                                                                   \
   CONDITION("le")                                                                                  \
-  CONDITION("l") CONDITION("leu") CONDITION("cs") CONDITION("neg") CONDITION("vs") CONDITION("ne") \
-      CONDITION("g") CONDITION("ge") CONDITION("gu") CONDITION("cc") CONDITION("pos")              \
-          CONDITION("vc") CONDITION("n") CONDITION("a")
+  CONDITION("l")                                                                                   \
+  CONDITION("leu") CONDITION("cs") CONDITION("neg") CONDITION("vs") CONDITION("ne") CONDITION("g") \
+      CONDITION("ge") CONDITION("gu") CONDITION("cc") CONDITION("pos") CONDITION("vc")             \
+          CONDITION("n") CONDITION("a")
 
 #define CHECK(operation)                                                                           \
   {                                                                                                \
@@ -56,10 +57,11 @@ __attribute__((noinline)) static Word fibonacci(Word n) {
 void start(void) {
   CHECK("addcc")
   CHECK("subcc")
-  CHECK("addxcc") CHECK("subxcc") CHECK("addx") CHECK("subx") CHECK("andcc") CHECK("andncc")
-      CHECK("orcc") CHECK("orncc") CHECK("xorcc") CHECK("xnorcc") CHECK("umul") CHECK("smul")
-          CHECK("umulcc") CHECK("smulcc") CHECK("mulscc") CHECK("udivcc") CHECK("sdivcc")
-              CHECK("taddcc") CHECK("tsubcc") CHECK("sll") CHECK("srl") CHECK("sra")
+  CHECK("addxcc")
+  CHECK("subxcc") CHECK("addx") CHECK("subx") CHECK("andcc") CHECK("andncc") CHECK("orcc")
+      CHECK("orncc") CHECK("xorcc") CHECK("xnorcc") CHECK("umul") CHECK("smul") CHECK("umulcc")
+          CHECK("smulcc") CHECK("mulscc") CHECK("udivcc") CHECK("sdivcc") CHECK("taddcc")
+              CHECK("tsubcc") CHECK("sll") CHECK("srl") CHECK("sra")
 
       // A branch in a delay slot: one instruction at the first target, then the second target.
       Word path = 0;

@@ -16,6 +16,7 @@ add_subdirectory(arch)
 add_subdirectory(specc)
 add_subdirectory(supervisors)
 add_subdirectory(rg-supervisor)
+add_subdirectory(shred)
 add_subdirectory(ghost-emu)
 add_subdirectory(monitor)
 

@@ -6,6 +6,5 @@ endforeach()
 
 add_subdirectory(confine)
 add_subdirectory(learn)
-add_subdirectory("${PROJECT_SOURCE_DIR}/shred" "${PROJECT_BINARY_DIR}/shred")
 add_subdirectory(interfaces)
 add_subdirectory(examples)

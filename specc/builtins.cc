@@ -282,8 +282,13 @@ Table makeTable() {
          kInteger,
          fmt::format("$0.field({}, {}, {})", field.offset, field.size, field.isSigned)});
   }
-  std::ranges::stable_sort(table, {}, &Builtin::name);
-  return table;
+  // Overloads stay in the order of their rows.
+  Table sorted;
+  for (Builtin& builtin : table) {
+    const auto place = std::ranges::upper_bound(sorted, builtin.name, {}, &Builtin::name);
+    sorted.insert(place, std::move(builtin));
+  }
+  return sorted;
 }
 
 const Table& table() {

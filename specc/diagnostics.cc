@@ -62,8 +62,8 @@ void Diagnostics::warning(const Location& where, std::string message) {
 
 std::string Diagnostics::render() const {
   std::vector<Entry> sorted = entries_;
-  std::ranges::stable_sort(sorted, {}, [](const Entry& entry) {
-    return std::tie(entry.where.file->path(), entry.where.begin);
+  std::ranges::sort(sorted, {}, [](const Entry& entry) {
+    return std::tie(entry.where.file->path(), entry.where.begin, entry.message);
   });
   std::string out;
   for (const auto& [where, severity, message] : sorted) {

@@ -187,7 +187,7 @@ void callFunction(Frame& frame, Expr& call, Function& function) {
 
 void checkCall(Frame& frame, Expr& call) {
   checkOperands(frame, call);
-  Function* function = frame.scope->find<Function>(call.text);
+  auto* function = frame.scope->find<Function>(call.text);
   const std::span<const Builtin> overloads = findBuiltins(call.text);
   if (function == nullptr && overloads.empty()) {
     frame.error(call.where, explainUnknownFunction(frame, call.text));

@@ -166,8 +166,9 @@ class PatternChecker {
       for (const Variable* parameter : event->parameters) {
         types.push_back(parameter->type);
       }
-    } else if ((alternative.call = findCall(name.text))) {
-      std::ranges::transform(callInfo(*alternative.call).args, std::back_inserter(types), typeOf);
+    } else if (const std::optional<Sys> call = findCall(name.text)) {
+      alternative.call = call;
+      std::ranges::transform(callInfo(*call).args, std::back_inserter(types), typeOf);
     } else {
       frame_->error(name.where, explainUnknownEvent(*frame_, name.text));
       isKnown = false;

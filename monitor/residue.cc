@@ -55,7 +55,8 @@ std::string readNeedle(const std::string& path) {
   std::size_t size = 0;
   for (ssize_t count = 1; count > 0 && size < needle.size();
        size += static_cast<std::size_t>(count)) {
-    if (!file || (count = ::read(file.get(), &needle[size], needle.size() - size)) < 0) {
+    count = file ? ::read(file.get(), &needle[size], needle.size() - size) : -1;
+    if (count < 0) {
       throw Error(fmt::format("cannot read {}: {}", path, std::strerror(errno)));
     }
   }

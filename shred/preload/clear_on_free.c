@@ -204,7 +204,8 @@ static void* moveBlock(const struct Setting* setting, char* block, size_t capaci
   const int error = errno;
   char* moved = wantsSlack ? setting->malloc(roomy) : NULL;
   errno = error;
-  if (moved == NULL && (moved = setting->malloc(size)) == NULL) {
+  moved = moved != NULL ? moved : setting->malloc(size);
+  if (moved == NULL) {
     return size <= capacity ? block : NULL;
   }
   copyBlock(moved, block, size < capacity ? size : capacity);

@@ -29,8 +29,8 @@ std::string ruleError(std::string_view text) {
 }
 
 TEST(RuleFile, AQuotedFieldIsReadBackAsItWas) {
-  std::vector<std::string> fields{"",       "a b",    "\\*",     "\\n",   "x='y'",
-                                  "\u202e", "\u00a0", "\u201cq", "\ufeff"};
+  std::vector<std::string> fields{"",       "a b",     "\\*",   "\\n", "x='y'", "\u202e\u202c",
+                                  "\u00a0", "\u201cq", "\ufeff"};
   for (int byte = 1; byte < 256; ++byte) {
     fields.emplace_back(1, static_cast<char>(byte));
   }

@@ -26,13 +26,12 @@ static const Word kValues[] = {1, 2, 3, 4, 100, 0x7fffffff, 0x80000000, 0xffffff
 // Adds a bit to %1 for each condition, through annulled and plain delay slots.
 #define CONDITION(name) \
   "b" name ",a 1f; add %1, 1, %1; 1: b" name " 2f; sll %1, 1, %1; xor %1, 4, %1; 2:"
-#define CONDITIONS                                                                                 \
-  CONDITION("e")                                                                                   \
-  CONDITION("le")                                                                                  \
-  CONDITION("l")                                                                                   \
-  CONDITION("leu") CONDITION("cs") CONDITION("neg") CONDITION("vs") CONDITION("ne") CONDITION("g") \
-      CONDITION("ge") CONDITION("gu") CONDITION("cc") CONDITION("pos") CONDITION("vc")             \
-          CONDITION("n") CONDITION("a")
+// clang-format off
+#define CONDITIONS \
+  CONDITION("e") CONDITION("le") CONDITION("l") CONDITION("leu") CONDITION("cs") CONDITION("neg") \
+  CONDITION("vs") CONDITION("ne") CONDITION("g") CONDITION("ge") CONDITION("gu") CONDITION("cc") \
+  CONDITION("pos") CONDITION("vc") CONDITION("n") CONDITION("a")
+// clang-format on
 
 #define CHECK(operation)                                                                           \
   {                                                                                                \
@@ -55,14 +54,13 @@ __attribute__((noinline)) static Word fibonacci(Word n) {
 }
 
 void start(void) {
-  CHECK("addcc")
-  CHECK("subcc")
-  CHECK("addxcc")
-  CHECK("subxcc") CHECK("addx") CHECK("subx") CHECK("andcc") CHECK("andncc") CHECK("orcc")
-      CHECK("orncc") CHECK("xorcc") CHECK("xnorcc") CHECK("umul") CHECK("smul") CHECK("umulcc")
-          CHECK("smulcc") CHECK("mulscc") CHECK("udivcc") CHECK("sdivcc") CHECK("taddcc")
-              CHECK("tsubcc") CHECK("sll") CHECK("srl") CHECK("sra")
-
+  // clang-format off
+  CHECK("addcc") CHECK("subcc") CHECK("addxcc") CHECK("subxcc") CHECK("addx")
+  CHECK("subx") CHECK("andcc") CHECK("andncc") CHECK("orcc") CHECK("orncc")
+  CHECK("xorcc") CHECK("xnorcc") CHECK("umul") CHECK("smul") CHECK("umulcc")
+  CHECK("smulcc") CHECK("mulscc") CHECK("udivcc") CHECK("sdivcc") CHECK("taddcc")
+  CHECK("tsubcc") CHECK("sll") CHECK("srl") CHECK("sra")
+      // clang-format on
       // A branch in a delay slot: one instruction at the first target, then the second target.
       Word path = 0;
   __asm__("ba 1f; ba 2f; add %0, 1, %0; 1: add %0, 2, %0; add %0, 4, %0; 2: add %0, 8, %0"

@@ -50,7 +50,10 @@ Resolution Task::resolve(const PathQuery& query, bool hold) {
   }
   for (;;) {
     PathWalk walk = resolvePath({pid(), tid_}, query);
-    if (walk.monitorFailed && !state_.isGone && Waiter::isOurs(tid_)) {
+    // A killed thread loses its directories before we hear of its end, and its call never runs.
+    // One whose state we cannot read does not count as killed.
+    if (walk.monitorFailed && !state_.isGone && Waiter::isOurs(tid_) &&
+        (statFields(tid_).empty() || !isDying(tid_))) {
       throw ArgumentError(walk.resolution.error, ArgumentError::Blame::Monitor,
                           "cannot resolve a name: the process is not dumpable, or the monitor has "
                           "run out of descriptors");

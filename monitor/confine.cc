@@ -11,6 +11,7 @@
 #include "monitor/options.h"
 #include "monitor/subcommands.h"
 #include "monitor/supervise.h"
+#include "specc/spec_cache.h"
 
 namespace chaperone {
 namespace {
@@ -60,7 +61,7 @@ int confineCommand(Words words) {
   // HOME may have been changed for this run alone. With no rule, nothing is writable anyway.
   std::vector<std::string> trusted;
   if (const passwd* user = options.own.empty() ? nullptr : ::getpwuid(::geteuid())) {
-    trusted.push_back(fmt::format("{}/.cache/chaperone", user->pw_dir));
+    trusted.push_back(specc::cacheInHome(user->pw_dir));
   }
   superviseCommand("confine", options, trusted);
 }

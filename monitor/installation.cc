@@ -1,7 +1,8 @@
 #include "monitor/installation.h"
 
-#include <cstdlib>
+#include <algorithm>
 #include <filesystem>
+#include <iterator>
 
 #include "specc/spec_cache.h"
 
@@ -27,12 +28,7 @@ std::vector<std::string> installedFiles() {
        {"bin/specc", "bin/ghost-emu", "lib/chaperone", "include/chaperone", "share/chaperone"}) {
     files.push_back(installedFile(name));
   }
-  for (const auto& [variable, rest] :
-       {std::pair{"XDG_CACHE_HOME", "chaperone"}, {"HOME", ".cache/chaperone"}}) {
-    if (const char* base = std::getenv(variable); base != nullptr && *base == '/') {
-      files.push_back(fs::path(base) / rest);
-    }
-  }
+  std::ranges::move(specc::cachePlaces(), std::back_inserter(files));
   return files;
 }
 

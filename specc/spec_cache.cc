@@ -27,6 +27,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kCacheName = "chaperone";
 constexpr std::size_t kMaxEntrySize = std::size_t{512} << 20;
 constexpr std::chrono::days kEntryLifetime{30};
 
@@ -34,15 +35,6 @@ std::string nameOf(const Descriptor& file) { return fmt::format("/proc/self/fd/{
 
 bool isOurs(const struct stat& status, mode_t forbidden) {
   return status.st_uid == ::geteuid() && (status.st_mode & forbidden) == 0;
-}
-
-// Empty if there is no place for it.
-std::string cachePath() {
-  if (const char* base = std::getenv("XDG_CACHE_HOME"); base != nullptr && *base == '/') {
-    return fmt::format("{}/chaperone", base);
-  }
-  const char* home = std::getenv("HOME");
-  return home != nullptr && *home == '/' ? fmt::format("{}/.cache/chaperone", home) : "";
 }
 
 // Only below a directory of our own: under sudo, HOME may be another user's.
@@ -60,7 +52,8 @@ void makeDirectories(const fs::path& path) {
 
 // Whoever can write there could run code in the monitor, so the checks are made on the descriptor.
 Descriptor openCache() {
-  const std::string path = cachePath();
+  const std::vector<std::string> places = cachePlaces();
+  const std::string path = places.empty() ? "" : places.front();
   const auto open = [&] {
     return Descriptor(::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   };
@@ -119,6 +112,19 @@ void storeEntry(const std::string& directory, const std::string& path, std::stri
 }
 
 }  // namespace
+
+std::string cacheInHome(std::string_view home) { return fs::path(home) / ".cache" / kCacheName; }
+
+std::vector<std::string> cachePlaces() {
+  std::vector<std::string> places;
+  if (const char* base = std::getenv("XDG_CACHE_HOME"); base != nullptr && *base == '/') {
+    places.push_back(fs::path(base) / kCacheName);
+  }
+  if (const char* home = std::getenv("HOME"); home != nullptr && *home == '/') {
+    places.push_back(cacheInHome(home));
+  }
+  return places;
+}
 
 Descriptor libraryForSpec(const std::string& compiler, const std::string& startDirectory,
                           const std::string& spec) {

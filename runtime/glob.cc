@@ -3,12 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <optional>
-#include <system_error>
 
 #include "chaperone/errors.h"
 #include "runtime/printable.h"
+#include "runtime/symbolic_links.h"
 
 namespace chaperone {
 namespace {
@@ -90,25 +89,14 @@ void descend(std::string& directory, std::string_view name) {
   }
 }
 
-// Resolves the links in as much of `path` as exists.
-std::string withoutLinks(const std::string& path) {
-  for (std::size_t end = path.size(); end > 0; end = path.rfind('/', end - 1)) {
-    std::error_code error;
-    const std::string real = std::filesystem::canonical(path.substr(0, end), error);
-    if (!error) {
-      return (real == "/" ? "" : real) + path.substr(end);
-    }
-  }
-  return path;
-}
-
 // As written, as Path::entry() gives it, and as Path::resolved() does.
 std::vector<std::string> spellings(const std::string& path) {
   std::vector<std::string> all{path};
   if (!path.empty()) {
-    const std::size_t slash = path.rfind('/');
-    all.push_back(withoutLinks(path.substr(0, slash)) + path.substr(slash));
-    all.push_back(withoutLinks(path));
+    for (const bool followsLast : {false, true}) {
+      const std::string real = withoutLinks(path, followsLast);
+      all.push_back(real == "/" ? "" : real);
+    }
     all.erase(std::ranges::unique(all).begin(), all.end());
   }
   return all;

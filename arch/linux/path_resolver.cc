@@ -18,6 +18,7 @@
 #include "arch/linux/path_procfs.h"
 #include "chaperone/errors.h"
 #include "runtime/descriptor.h"
+#include "runtime/file_status.h"
 
 namespace chaperone {
 namespace {
@@ -62,17 +63,6 @@ bool climbs(std::string_view text) {
     }
   }
   return false;
-}
-
-FileFacts factsOf(const struct stat& status) {
-  return {.exists = true,
-          .mode = status.st_mode,
-          .owner = status.st_uid,
-          .group = status.st_gid,
-          .links = status.st_nlink,
-          .size = static_cast<std::uint64_t>(status.st_size),
-          .device = status.st_dev,
-          .inode = status.st_ino};
 }
 
 Descriptor openDirectory(int from, const char* name, std::uint64_t resolveFlags) {

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "chaperone/errors.h"
+#include "runtime/file_status.h"
 #include "runtime/spec/session.h"
 
 namespace chaperone::spec {
@@ -25,17 +26,8 @@ std::size_t checkedIndex(const std::vector<std::string>& strings, Int index) {
 // The name is resolved already, so a link in its last place is the file that is meant.
 FileFacts factsNow(const std::string& path) {
   struct stat status{};
-  if (!path.starts_with('/') || ::lstat(path.c_str(), &status) != 0) {
-    return {};
-  }
-  return {.exists = true,
-          .mode = status.st_mode,
-          .owner = status.st_uid,
-          .group = status.st_gid,
-          .links = status.st_nlink,
-          .size = static_cast<std::uint64_t>(status.st_size),
-          .device = status.st_dev,
-          .inode = status.st_ino};
+  const bool exists = path.starts_with('/') && ::lstat(path.c_str(), &status) == 0;
+  return exists ? factsOf(status) : FileFacts{};
 }
 
 FileFacts factsOfExisting(const Arg& path) {

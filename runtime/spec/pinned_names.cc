@@ -4,46 +4,11 @@
 
 #include <algorithm>
 #include <array>
-#include <filesystem>
 
 #include "chaperone/errors.h"
+#include "runtime/symbolic_links.h"
 
 namespace chaperone::spec {
-namespace {
-
-constexpr int kMaxLinks = 40;  // as in path_resolution(7)
-
-// Unlike realpath(3), it goes on where a component is missing, and follows a dangling link.
-std::string follow(std::string directory, std::string_view name, bool followsLast, int& links) {
-  if (name.starts_with('/')) {
-    directory.clear();
-  }
-  for (std::size_t start = name.find_first_not_of('/'); start != std::string_view::npos;) {
-    const std::size_t end = name.find('/', start);
-    const std::string_view component = name.substr(start, end - start);
-    start = name.find_first_not_of('/', end);
-    if (component == "..") {
-      directory.resize(directory.empty() ? 0 : directory.rfind('/'));
-    } else if (component != ".") {
-      std::string next = directory + '/' + std::string(component);
-      std::error_code notALink;
-      const std::string target = std::filesystem::read_symlink(next, notALink);
-      const bool follows = followsLast || start != std::string_view::npos;
-      directory = follows && !notALink && ++links <= kMaxLinks
-                      ? follow(directory, target, true, links)
-                      : std::move(next);
-    }
-  }
-  return directory;
-}
-
-std::string resolve(const std::string& name, bool followsLast) {
-  int links = 0;
-  const std::string path = follow("", name, followsLast, links);
-  return path.empty() ? "/" : path;
-}
-
-}  // namespace
 
 bool PinnedNames::dependsOnProcess(const std::string& name) const {
   constexpr std::array<std::string_view, 7> kPrefixes{
@@ -60,7 +25,7 @@ Meaning PinnedNames::meaningNow(const std::string& name) const {
     return {};
   }
   const std::string absolute = name.starts_with('/') ? name : startDirectory_ + '/' + name;
-  return {resolve(absolute, true), resolve(absolute, false)};
+  return {withoutLinks(absolute, true), withoutLinks(absolute, false)};
 }
 
 void PinnedNames::pinName(const std::string& name) {

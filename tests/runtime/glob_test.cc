@@ -84,6 +84,9 @@ TEST(Glob, MatchesEverySpellingOfItsLiteralPart) {
   EXPECT_FALSE(shell.matches(root / "usr/bin/bash"));
   EXPECT_TRUE(Glob("bin/*", root.path()).matches(root / "usr/bin/ls"));
   EXPECT_TRUE(Glob("bin/not/yet", root.path()).matches(root / "usr/bin/not/yet"));
+
+  std::filesystem::create_symlink("bin/missing", root / "dangling");
+  EXPECT_TRUE(Glob("./dangling", root.path()).matches(root / "usr/bin/missing"));
 }
 
 TEST(Glob, NamesWhatIsWrongWithAPattern) {

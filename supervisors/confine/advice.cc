@@ -37,10 +37,14 @@ bool isTooWideRule(Word word, const std::string& value, const std::string& home)
   return word <= Word::Write && isDirectory(value) && isTooWide(value, home);
 }
 
-// Such as ~/.*, which would allow a ~/.profile.
+// A new settings file is obeyed: ~/.*c would allow a ~/.bashrc, ~/.git* a ~/.gitconfig, and
+// ~/.ssh/[!.]????? a ~/.ssh/config. So there, a glob must say "tmp" or start with a whole word.
 bool isTooWideGlob(const std::string& directory, const std::string& glob, const std::string& home) {
-  return glob.starts_with('.') &&
-         std::ranges::none_of(glob, [](unsigned char c) { return std::isalpha(c) != 0; }) &&
+  const std::string place = nameOf(directory);
+  const bool isAmongSettings =
+      glob.starts_with('.') || (place.starts_with('.') && place != ".cache");
+  const bool startsWithWord = glob.find_first_of(".-", 2) < glob.find_first_of("*?[");
+  return isAmongSettings && !startsWithWord && glob.find("tmp") == std::string::npos &&
          isTooWide(directory, home);
 }
 

@@ -126,6 +126,20 @@ for name in ["ziAb3dEf", ".Ab3dEf", "d/.Ab3dEf"]:
     assert names_in(box) == {"d", "d/file", "profile", "ziXy9zQw"}
 
 
+def test_a_glob_among_settings_starts_with_a_whole_word(box):
+    script = """
+import os, sys
+for name in sys.argv[1:]:
+    os.close(os.open(name, os.O_CREAT | os.O_EXCL, 0o600))
+    os.unlink(name)
+"""
+    box.write(".ssh/file", "")
+    names = [".123c", ".gitAb3dEf", ".ssh/Ab3dEf", ".tmpAb3dEf", ".viminfo.Ab3dEf"]
+    learn(box, python(script, *names))
+    assert rules(box) == ["create ~/.tmp*", "create ~/.viminfo.*"]
+    assert (box.dir / "profile").read_text().count("Not granted") == 3
+
+
 def test_a_second_run_merges(box):
     for name in ["one/a", "two/b", "one/c"]:
         box.write(name, name)

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cctype>
+#include <set>
 
 #include "specc/bounds.h"
+#include "specc/builtins.h"
 #include "specc/expression_checker.h"
 #include "specc/name_advice.h"
 
@@ -14,6 +16,7 @@ namespace {
 
 using Form = Pattern::Form;
 using Variables = std::vector<Variable*>;
+using Names = std::set<std::string>;
 
 bool has(const Variables& variables, const Variable* variable) {
   return std::ranges::find(variables, variable) != variables.end();
@@ -22,6 +25,13 @@ bool has(const Variables& variables, const Variable* variable) {
 bool looksLikeConstant(std::string_view name) {
   return name.size() > 2 &&
          std::ranges::none_of(name, [](char letter) { return std::islower(letter) != 0; });
+}
+
+// Such as `pid`.
+bool isCallerProperty(std::string_view name) {
+  return std::ranges::any_of(findBuiltins(name), [](const Builtin& builtin) {
+    return builtin.parameters.empty() && !builtin.takesMessage && !builtin.result.is(Kind::Void);
+  });
 }
 
 // An event's parameter may be declared with another type than the argument has.
@@ -137,16 +147,21 @@ class PatternChecker {
   template <class Check>
   void checkBranches(Pattern& pattern, Check check) {
     const Variables before = frame_->locals;
+    const Names boundBefore = boundEarlier_;
+    Names boundOnAnyWay;
     std::optional<Variables> common;
     for (Pattern* part : pattern.parts) {
       frame_->locals = before;
+      boundEarlier_ = boundBefore;
       check(*part);
+      boundOnAnyWay.merge(boundEarlier_);
       if (common) {
         std::erase_if(*common, [&](const Variable* one) { return !has(frame_->locals, one); });
       } else {
         common = frame_->locals;
       }
     }
+    boundEarlier_ = std::move(boundOnAnyWay);
     keepOnly(*common);
   }
 
@@ -201,6 +216,7 @@ class PatternChecker {
       // A misspelt constant must not quietly match everything.
       if (frame_->scope->find<Variable>(name) == nullptr && !looksLikeConstant(name) &&
           !findConstant(name)) {
+        noteNewVariable(*argument);
         Variable& variable = variableFor({name, argument->where}, type);
         alternative.bindings.push_back({&variable, index});
         frame_->locals.push_back(&variable);
@@ -222,6 +238,22 @@ class PatternChecker {
     alternative.conditions.push_back(checkCondition(
         *frame_, &program.expressions.emplace_back(
                      Expr{Expr::Form::Call, argument->where, "==", 0, {&read, argument}})));
+  }
+
+  // Either way it looks like a comparison, and matches every value.
+  void noteNewVariable(const Expr& name) {
+    Diagnostics& diagnostics = frame_->checker->diagnostics();
+    if (!boundEarlier_.insert(name.text).second) {
+      diagnostics.warning(
+          name.where, fmt::format("'{}' matches any value here: the earlier one does not last "
+                                  "beyond its '||', '*' or '!'; bind it on every way, or rename it",
+                                  name.text));
+    } else if (isCallerProperty(name.text)) {
+      diagnostics.warning(name.where,
+                          fmt::format("'{0}' matches any value here, and hides the caller's {0}; "
+                                      "rename it, or write {0}() to compare with that",
+                                      name.text));
+    }
   }
 
   void bindParameter(Alternative& alternative, Variable& parameter, const Expr& argument,
@@ -276,6 +308,7 @@ class PatternChecker {
   Frame* frame_;
   Variables parameters_;
   Variables bound_;
+  Names boundEarlier_;  // on some way to the place that is being checked
 };
 
 bool canBeEmpty(const Pattern& pattern) {

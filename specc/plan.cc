@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "specc/siblings.h"
+#include "specc/unsigned_arguments.h"
 
 namespace chaperone::specc {
 namespace {
@@ -43,6 +44,7 @@ std::vector<RulePlan> planRules(const Program& program, Diagnostics& diagnostics
     }
   }
   warnOfMissedSiblings(plans, diagnostics);
+  warnOfNegativeComparisons(program, diagnostics);
   return plans;
 }
 

@@ -15,7 +15,7 @@ struct RulePlan {
   std::optional<Automaton> automaton;
 };
 
-// Also warns of calls whose siblings no rule names. Throws Abandoned.
+// Also warns of rules that miss what they seem meant for. Throws Abandoned.
 std::vector<RulePlan> planRules(const Program& program, Diagnostics& diagnostics);
 
 }  // namespace chaperone::specc

@@ -85,6 +85,34 @@ def test_a_rule_that_misses_a_sibling_call_gets_a_warning(box):
     assert check(box, in_supervisor("on open || openat || openat2 { abort(EPERM); }")).stderr == ""
 
 
+WARNINGS = {
+    "on fchown(_, -1) {}": "never -1; write 0xffffffff",
+    "on fchown(_, owner) when -1 != owner {}": "never -1; write 0xffffffff",
+    "const int kKeep = -1; on userChange(user) when user == kKeep {}": "never -1",
+    "on kill(pid) {}": "hides the caller's pid",
+    "on sequence (fileRead(f) || getuid); any*; fileWrite(f) {}": "'f' matches any value here",
+    "on sequence (!fileRemove(f))*; fileWrite(f) {}": "'f' matches any value here",
+}
+NO_WARNINGS = [
+    "on fchown(_, owner) when owner != 0xffffffff {}",
+    "on kill(target) when target == -1 || target == pid {}",
+    "on kill(pid()) {}",
+    "on (fileRead(f) || getuid) || fileWrite(f) {}",
+    "on sequence (fileRead(f); any*; getuid) || (fileWrite(f); getgid) {}",
+    "on sequence (fileRead(f) || fileProbe(f)); any*; fileWrite(f) {}",
+]
+
+
+def test_a_pattern_that_does_not_mean_what_it_seems_to_gets_a_warning(box):
+    for members, cause in WARNINGS.items():
+        outcome = check(box, in_supervisor(members))
+        assert outcome.returncode == 0, outcome.stderr
+        assert re.match(r"t\.sup:3:\d+: warning: ", outcome.stderr), members
+        assert cause in outcome.stderr and outcome.stderr.count("warning:") == 1, members
+    for members in NO_WARNINGS:
+        assert check(box, in_supervisor(members)).stderr == "", members
+
+
 def doubling_events(count):
     events = "".join(f"event e{n + 1} ::= e{n} || e{n};" for n in range(count))
     return f"event e0 ::= getuid; {events} on e{count} {{}}"

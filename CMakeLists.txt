@@ -6,6 +6,7 @@ option(CHAPERONE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSani
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(BuildSettings)
+include(InstructionSet)
 include(CallTable)
 include(ChaperoneSupervisor)
 include(SharedFiles)

@@ -11,13 +11,7 @@ set(CHAPERONE_GENERATED_RUNTIME_SOURCES "${CHAPERONE_GENERATED_DIR}/call_table.c
 set(CHAPERONE_GENERATED_ARCH_SOURCES "${CHAPERONE_GENERATED_DIR}/abi_tables.cc")
 
 block()
-  if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
-    set(arch_dir "${PROJECT_SOURCE_DIR}/arch/x86")
-  else()
-    message(FATAL_ERROR "Chaperone has no system-call numbers for ${CMAKE_SYSTEM_PROCESSOR}; "
-                        "see docs/call-table.md")
-  endif()
-
+  set(arch_dir "${PROJECT_SOURCE_DIR}/arch/${CHAPERONE_INSTRUCTION_SET}")
   set(table_dir "${PROJECT_SOURCE_DIR}/runtime/table")
   file(GLOB inputs CONFIGURE_DEPENDS "${table_dir}/*.py" "${table_dir}/*.tbl"
        "${arch_dir}/*.abi" "${arch_dir}/*.layouts" "${arch_dir}/*.tbl")

@@ -8,6 +8,7 @@
 #include <charconv>
 
 #include "arch/linux/guards.h"
+#include "arch/linux/kernel_version.h"
 #include "arch/linux/launch_terms.h"
 #include "arch/linux/launcher.h"
 #include "monitor/emulation.h"
@@ -67,6 +68,7 @@ void superviseCommand(std::string_view subcommand, const Options& options,
   if (options.operands.empty()) {
     throw Error(fmt::format("{} needs a command; see 'chaperone --help'", subcommand));
   }
+  requireSupportedKernel();
   const Command command(options.operands);
   Options monitored = options;
   std::optional<Emulation> emulation = Emulation::plan(command, monitored);
@@ -105,6 +107,7 @@ int attachCommand(Words words) {
     return helpCommand({});
   }
   const int pid = parsePid(options.operands);
+  requireSupportedKernel();
   waitForMonitor([&](Handover& handover) {
     EventLog log(options.logFile);
     Catalog catalog = openCatalog();

@@ -88,9 +88,13 @@ CallStopOutcome handleExit(Task& task, const CallStop& stop) {
 CallStopOutcome handleCallStop(Task& task, const WaitEvent& event) {
   TaskState& state = task.state();
   std::optional<CallStop> stop = CallStop::read(task.tid());
-  if (stop && stop->kind == CallStop::Kind::Entry && !event.wasHeld &&
-      state.resumption.atEntry(task)) {
-    stop = CallStop::read(task.tid());
+  if (stop && stop->kind == CallStop::Kind::Entry && !event.wasHeld) {
+    state.lastCall.atEntry(task);
+    // From the registers, since the kernel's own report may keep the old first argument.
+    if (const auto registers = state.resumption.atEntry(task) ? task.registers() : std::nullopt) {
+      stop->number = registers->callNumber();
+      stop->registers = registers->arguments(*stop->abi);
+    }
   }
   if (!stop || stop->kind == CallStop::Kind::None) {
     return {.isHeld = true};  // it has been killed
@@ -126,6 +130,10 @@ void concludeExit(Task& task) {
     state.call.emplace();
   }
   restoreCall(task, std::exchange(state.newResult, std::nullopt));
+  state.lastCall.afterExit(task);
+  if (state.call->displacedFirstArgument) {
+    state.lastCall.keepFirstArgument(task, state.call->original.words[0]);
+  }
   endCall(task);
   state.resumption.afterExit(task);
 }

@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "arch/linux/guards.h"
+#include "arch/linux/instruction_set.h"
 #include "arch/linux/lock_region.h"
 #include "runtime/context.h"
 
@@ -19,8 +20,14 @@ constexpr std::uint64_t kEnd = kGuardedRegionStart + kRegionSize;
 // The kernel may ignore a tag in an address's top byte.
 constexpr std::uint64_t kUntagged = (std::uint64_t{1} << 56) - 1;
 
-// A mapping of 1 GiB pages that starts here covers the region, however short its stated length.
-constexpr std::uint64_t kHugePageStart = kStart & ~((std::uint64_t{1} << 30) - 1);
+// A mapping of such pages that starts here covers the region, however short its stated length.
+std::uint64_t largePageStart(std::uint64_t pageSize) { return kStart & ~(pageSize - 1); }
+
+bool isLargePageStart(std::uint64_t address) {
+  return std::ranges::any_of(instructionSet().largePageSizes, [&](std::uint64_t size) {
+    return (address & kUntagged) == largePageStart(size);
+  });
+}
 
 ArgTest addressIs(std::uint8_t arg, Compare op, std::uint64_t value) {
   return {arg, op, static_cast<std::int64_t>(value), kUntagged};
@@ -50,12 +57,12 @@ bool threatensRegion(const Call& call) {
   switch (call.id()) {
     case Sys::mmap:
       return reachesRegion(call, 0, 1) ||
-             (unsignedArg(call, 0) == kHugePageStart &&
+             (isLargePageStart(unsignedArg(call, 0)) &&
               (unsignedArg(call, 3) & (MAP_ANONYMOUS | MAP_HUGETLB)) != MAP_ANONYMOUS);
     case Sys::mremap:
       return reachesRegion(call, 0, 1) ||
              ((unsignedArg(call, 3) & MREMAP_FIXED) != 0 &&
-              (reachesRegion(call, 4, 2) || unsignedArg(call, 4) == kHugePageStart));
+              (reachesRegion(call, 4, 2) || isLargePageStart(unsignedArg(call, 4))));
     case Sys::munmap:
     case Sys::madvise:
     case Sys::remap_file_pages:
@@ -76,7 +83,9 @@ class ConfinementGuard : public Supervisor {
     addRange(calls, Sys::remap_file_pages);
     addRange(calls, Sys::mmap, {isFixed});
     addRange(calls, Sys::madvise, {{2, Compare::Equal, MADV_DONTFORK}});
-    calls.add(Sys::mmap, {isFixed, addressIs(0, Compare::Equal, kHugePageStart)});
+    for (const std::uint64_t size : instructionSet().largePageSizes) {
+      calls.add(Sys::mmap, {isFixed, addressIs(0, Compare::Equal, largePageStart(size))});
+    }
     calls.add(Sys::mremap, {{3, Compare::NotEqual, 0, MREMAP_FIXED}});
     calls.add(Sys::process_madvise, {{3, Compare::Equal, MADV_DONTFORK}});
     calls.add(Sys::shmat,

@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "arch/linux/bpf_interpreter.h"
+#include "arch/linux/instruction_set.h"
 #include "arch/linux/proc_files.h"
 #include "arch/linux/task.h"
 #include "arch/linux/tree.h"
@@ -26,6 +27,9 @@ Injector::~Injector() {
   if (!isAtEntry_) {
     task_->setRegisters(*saved_);
     ::ptrace(PTRACE_SETSIGMASK, task_->tid(), sizeof savedMask_, &savedMask_);
+    if (std::optional<KernelCall>& call = task_->state().call) {
+      call->displacedFirstArgument = true;
+    }
     // The kernel restarts a call only on its way through signal delivery, and another thread may
     // have taken the signal meanwhile.
     task_->state().awaitsInterrupt |= isRestartCode(saved_->result());
@@ -43,10 +47,18 @@ bool Injector::ownFiltersAllow(const Registers& registers, const SpelledCall& ca
                     .arch = abi_->auditArch,
                     .instruction_pointer = toNumber(registers.instructionPointer())};
   std::ranges::copy(call.registers(), std::begin(data.args));
-  return std::ranges::all_of(task_->group().coverage.ownFilters, [&](const auto& filter) {
+  const auto allows = [&](const auto& filter) {
     const std::uint32_t action = runFilter(*filter, data) & SECCOMP_RET_ACTION_FULL;
     return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG;
-  });
+  };
+  const auto& filters = task_->group().coverage.ownFilters;
+  if (!std::ranges::all_of(filters, allows)) {
+    return false;
+  }
+  // Our first call takes the place of the thread's own, whose first argument they may still see.
+  data.args[0] = registers.arguments(*abi_)[0];
+  return !instructionSet().forgetsCalls || !isAtEntry_ || hasMoved_ ||
+         std::ranges::all_of(filters, allows);
 }
 
 std::string_view Injector::objectionTo(Sys id, const ArgValues& args) const {

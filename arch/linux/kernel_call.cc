@@ -132,6 +132,7 @@ void rewriteCall(Task& task, const RawCall& call) {
     registers.setArguments(*changed.abi, changed.registers());
   });
   current.changedRegisters = true;
+  current.displacedFirstArgument = changed.words[0] != original.words[0];
 }
 
 void skipCall(Task& task, std::int64_t result) {
@@ -157,7 +158,7 @@ void restoreCall(Task& task, std::optional<std::int64_t> result) {
   task.changeRegisters([&](Registers& registers) {
     if (current.changedRegisters) {
       registers.setCallNumber(current.original.raw.number);
-      registers.setArguments(*current.original.abi, current.original.registers());
+      registers.restoreArguments(*current.original.abi, current.original.registers());
     }
     if (result) {
       registers.setResult(*result);

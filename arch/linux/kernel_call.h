@@ -56,7 +56,8 @@ struct KernelCall {
 
   bool reportsExit = false;
   bool changedRegisters = false;
-  bool holdsLookup = false;  // of a name or a descriptor
+  bool displacedFirstArgument = false;  // by a rewrite, or by a call of ours at its exit
+  bool holdsLookup = false;             // of a name or a descriptor
   bool holdsName = false;
   bool passedGate = false;
   bool expectsChild = false;

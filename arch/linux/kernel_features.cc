@@ -17,6 +17,7 @@
 
 #include "arch/linux/init_on_free.h"
 #include "arch/linux/kernel_call.h"
+#include "arch/linux/kernel_version.h"
 #include "arch/linux/landlock.h"
 #include "arch/linux/proc_files.h"
 #include "runtime/descriptor.h"
@@ -105,9 +106,11 @@ Feature probeLandlock() {
 std::vector<Feature> probeFeatures() {
   utsname system{};
   ::uname(&system);
+  const std::optional<std::string> tooOld = findKernelTooOld();
   return {
-      {"kernel", State::Good,
-       fmt::format("{} {} {}", system.sysname, system.release, system.machine)},
+      judge("kernel", !tooOld,
+            fmt::format("{} {} {}", system.sysname, system.release, system.machine), State::Missing,
+            tooOld.value_or("")),
       probeProc(),
       probePtrace(),
       probeYama(),

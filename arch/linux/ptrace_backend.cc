@@ -202,6 +202,7 @@ std::optional<Stop> PtraceBackend::onExec(Task& leader, const WaitEvent& event) 
            .awaitsInterrupt = state.awaitsInterrupt};
   current_ = task;
   commandHasStarted_ = true;
+  killIfOfUnknownAbi(*task);
   return stop::Exec{task, formerTid};
 }
 
@@ -241,8 +242,9 @@ void PtraceBackend::onEventStop(Task& task, int signal) {
   state.awaitsInterrupt = false;
   if (const std::optional<SpelledCall> call = std::exchange(state.inheritedCall, std::nullopt)) {
     task.changeRegisters(
-        [&](Registers& registers) { registers.setArguments(*call->abi, call->registers()); });
+        [&](Registers& registers) { registers.restoreArguments(*call->abi, call->registers()); });
   }
+  state.lastCall.atEventStop(task);
   const bool isJobControl = signal != SIGTRAP;
   if (isJobControl) {
     state.resumption.afterJobControlStop(task);

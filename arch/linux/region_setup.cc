@@ -12,6 +12,7 @@
 #include <cstring>
 
 #include "arch/linux/injector.h"
+#include "arch/linux/instruction_set.h"
 #include "arch/linux/task.h"
 #include "arch/linux/task_memory.h"
 #include "arch/linux/tree.h"
@@ -99,9 +100,9 @@ std::shared_ptr<LockRegion> mapAndSeal(Task& task, std::int64_t fd, std::size_t 
 
 Address mapIntoProgram(Task& task, Injector& injector, std::int64_t fd, std::int64_t size) {
   if (!task.tree().confining) {
-    return Address{static_cast<std::uint64_t>(require(
-        injector.call(Sys::mmap, {0, size, PROT_READ, MAP_SHARED | lowAddressFlag(), fd, 0}),
-        "mmap"))};
+    const int flags = MAP_SHARED | instructionSet().lowAddressFlag;
+    return Address{static_cast<std::uint64_t>(
+        require(injector.call(Sys::mmap, {0, size, PROT_READ, flags, fd, 0}), "mmap"))};
   }
   constexpr auto kStart = static_cast<std::int64_t>(kGuardedRegionStart);
   const std::int64_t start =

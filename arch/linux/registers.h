@@ -26,11 +26,21 @@ class Registers {
   [[nodiscard]] ArgRegisters arguments(const AbiTable& abi) const;
   void setArguments(const AbiTable& abi, const ArgRegisters& values);
 
+  // For a thread that has left its call: a register that now holds the result stays as it is.
+  void restoreArguments(const AbiTable& abi, const ArgRegisters& values);
+
   [[nodiscard]] std::int64_t result() const;
   void setResult(std::int64_t value);
 
   // Makes a thread that has just left a call execute the same instruction again, for `number`.
   void rewind(int number);
+
+  // The same at a signal's stop. To let a handler run after all, store the old registers again.
+  void restartAtSignal();
+
+  // At a signal's stop, where the kernel forgets calls: works out the number and the first argument
+  // of the call that seems just to have returned. See LastCall.
+  void recallCall(int tid, std::optional<std::uint64_t> firstArgument);
 
   [[nodiscard]] Address instructionPointer() const;
 
@@ -46,8 +56,5 @@ class Registers {
  private:
   std::array<std::uint64_t, 40> words_{};
 };
-
-// The mmap(2) flag for an address that every ABI of this machine can pass to the kernel.
-int lowAddressFlag();
 
 }  // namespace chaperone

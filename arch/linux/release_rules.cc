@@ -7,6 +7,7 @@
 #include <array>
 
 #include "arch/linux/injector.h"
+#include "arch/linux/instruction_set.h"
 #include "arch/linux/made_call.h"
 #include "arch/linux/proc_files.h"
 #include "arch/linux/task.h"
@@ -112,7 +113,10 @@ Subscription releasingCalls() {
 }
 
 Ranges rangesGivenBack(Task& task, const RawCall& call) {
-  const MemoryRange named = pagesAt(argument(call, 0), argument(call, 1));
+  // mmap(2) and brk(2) refuse an address with a tag, and the others drop it.
+  const std::uint64_t start =
+      call.id == Sys::mmap ? argument(call, 0) : untagged(argument(call, 0));
+  const MemoryRange named = pagesAt(start, argument(call, 1));
   const bool discards =
       call.id == Sys::madvise &&
       std::ranges::find(kDiscardingAdvice, call.args[2]) != kDiscardingAdvice.end();
@@ -123,7 +127,7 @@ Ranges rangesGivenBack(Task& task, const RawCall& call) {
   } else if (call.id == Sys::brk) {
     include(ranges, heapGivenBack(task, argument(call, 0)));
   } else if (call.id == Sys::mremap) {
-    if (const MemoryRange kept = pagesAt(argument(call, 0), argument(call, 2)); !kept.empty()) {
+    if (const MemoryRange kept = pagesAt(start, argument(call, 2)); !kept.empty()) {
       include(ranges, {kept.end, named.end});
     }
     if ((call.args[3] & MREMAP_FIXED) != 0) {
@@ -152,7 +156,7 @@ bool isSureToRelease(Task& task, SpaceFiles& files, const RawCall& call, const R
       return canReplace(task, files, call, range, mappings);
     case Sys::mremap:
       return argument(call, 3) <= MREMAP_MAYMOVE && isPlain &&
-             mappings.front().range.contains(argument(call, 0)) &&
+             mappings.front().range.contains(untagged(argument(call, 0))) &&
              canUnmap(task, files, range, mappings);
     case Sys::brk: {
       const std::uint64_t start = numberAt(statFields(task.tid()), kStartOfHeapField).value_or(0);

@@ -16,7 +16,7 @@ bool isCutShort(const Registers& registers) {
 }  // namespace
 
 bool Resumption::mayBeCutShort(const Task& task) {
-  const std::optional<Registers> registers = task.registers();
+  const std::optional<Registers> registers = task.state().lastCall.load(task);
   return registers && isCutShort(*registers);
 }
 
@@ -41,7 +41,7 @@ Clock::time_point Resumption::startOfWait(Task& task) const {
 }
 
 void Resumption::begin(Task& task) {
-  const std::optional<Registers> registers = task.registers();
+  const std::optional<Registers> registers = task.state().lastCall.load(task);
   const std::optional<CallStop> stop =
       registers && isCutShort(*registers) ? CallStop::read(task.tid()) : std::nullopt;
   if (!registers || !stop || stop->abi == nullptr) {
@@ -76,9 +76,8 @@ void Resumption::afterNeedlessWakeUp(Task& task) {
     return;
   }
   if (job_ && job_->phase == Phase::CutShort) {
-    // The kernel rewinds the thread, unless a handler runs after all.
     Registers registers = job_->outcome;
-    registers.setResult(kRestartUnlessHandled);
+    registers.restartAtSignal();
     task.setRegisters(registers);
     job_->phase = Phase::Rewound;
   }
@@ -94,10 +93,7 @@ void Resumption::afterSignal(Task& task) {
 void Resumption::afterJobControlStop(Task& task) {
   afterSignal(task);
   // This ends such a call for an untraced thread too, so hide it from the SIGCONT that follows.
-  if (std::optional<Registers> registers = task.registers(); registers && isCutShort(*registers)) {
-    registers->setCallNumber(-1);
-    task.setRegisters(*registers);
-  }
+  task.state().lastCall.close(task);
 }
 
 bool Resumption::atEntry(Task& task) {
@@ -147,10 +143,11 @@ void Resumption::afterExit(Task& task) {
     if (mayGoOn && pieceIsDone) {
       registers->rewind(registers->callNumber());
       job_->phase = Phase::Rewound;
-    } else if (!mayGoOn) {
-      registers->setCallNumber(-1);  // so that no wake-up takes it up again
     }
     task.setRegisters(*registers);
+    if (!mayGoOn) {
+      task.state().lastCall.close(task);
+    }
   }
   if (!mayGoOn) {
     job_.reset();

@@ -1,13 +1,19 @@
 #include "arch/linux/seize.h"
 
+#include <elf.h>
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/ptrace.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstring>
 
 #include "arch/linux/proc_files.h"
+#include "runtime/descriptor.h"
 
 namespace chaperone {
 namespace {
@@ -15,6 +21,19 @@ namespace {
 constexpr long kFollowOptions = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
                                 PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC;
 constexpr long kOwnerOptions = kFollowOptions | PTRACE_O_TRACESECCOMP | PTRACE_O_EXITKILL;
+
+constexpr std::string_view kUnknownAbi = "32-bit programs cannot be supervised on this processor";
+
+bool knowsNarrowAbi() {
+  return std::ranges::any_of(abiTables(), [](const AbiTable& abi) { return abi.wordSize == 4; });
+}
+
+bool runsNarrowProgram(int pid) {
+  const Descriptor file(::open(fmt::format("/proc/{}/exe", pid).c_str(), O_RDONLY | O_CLOEXEC));
+  std::array<char, EI_NIDENT> identity{};
+  return ::read(file.get(), identity.data(), identity.size()) == EI_NIDENT &&
+         identity[EI_CLASS] == ELFCLASS32;
+}
 
 int tracerOf(int tid) { return static_cast<int>(statusNumber(tid, "TracerPid").value_or(0)); }
 
@@ -49,6 +68,14 @@ Task& seizeLauncher(Tree& tree, int pid, const Subscription& filtered) {
   return tree.tasks.addFirst(tree, pid, pid, {.watched = std::make_shared<Subscription>(filtered)});
 }
 
+void killIfOfUnknownAbi(Task& task) {
+  const std::optional<CallStop> stop = knowsNarrowAbi() ? std::nullopt : CallStop::read(task.tid());
+  if (stop && stop->abi == nullptr) {
+    task.sendSignal(SIGKILL);
+    task.tree().notices.push_back({task.pid(), Action::Kill, std::string(kUnknownAbi)});
+  }
+}
+
 void traceEnd(Task& task) {
   if (!task.tree().isAttached && !task.state().isGone) {
     ::ptrace(PTRACE_SETOPTIONS, task.tid(), nullptr, kOwnerOptions | PTRACE_O_TRACEEXIT);
@@ -57,6 +84,9 @@ void traceEnd(Task& task) {
 
 Task& seizeRunning(Tree& tree, int pid) {
   pid = static_cast<int>(statusNumber(pid, "Tgid").value_or(pid));
+  if (!knowsNarrowAbi() && runsNarrowProgram(pid)) {
+    throw Error(fmt::format("cannot attach to process {}: {}", pid, kUnknownAbi));
+  }
   const auto everything = std::make_shared<const Subscription>(Subscription::everything());
   Task* first = nullptr;
   int error = ESRCH;

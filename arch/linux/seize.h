@@ -12,6 +12,9 @@ Task& seizeLauncher(Tree& tree, int pid, const Subscription& filtered);
 // All of its threads; with no filter, each is stepped through every call.
 Task& seizeRunning(Tree& tree, int pid);
 
+// At an exec. The filter would fail every call of such a program, its exit too.
+void killIfOfUnknownAbi(Task& task);
+
 // Makes a stopped thread stop again just before it ends.
 void traceEnd(Task& task);
 

@@ -35,7 +35,8 @@ std::optional<Signal> readSignal(const Task& task) {
 
 void concludeSignal(Task& task) {
   Resumption& resumption = task.state().resumption;
-  if (!resumption.isActive() && !Resumption::mayBeCutShort(task)) {
+  LastCall& lastCall = task.state().lastCall;
+  if (!resumption.isActive() && !lastCall.needsSteps() && !Resumption::mayBeCutShort(task)) {
     return;
   }
   const int signal = task.state().signalToDeliver;
@@ -43,6 +44,7 @@ void concludeSignal(Task& task) {
     resumption.afterNeedlessWakeUp(task);
   } else {
     resumption.afterSignal(task);
+    lastCall.closeForHandler(task);
   }
 }
 

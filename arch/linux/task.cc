@@ -159,7 +159,7 @@ void Task::resume() {
     interrupt();
   }
   const bool steps = state_.call || state_.unfiltered || state_.resumption.isActive() ||
-                     group_->memory.awaitsGuardedRegion;
+                     state_.lastCall.needsSteps() || group_->memory.awaitsGuardedRegion;
   state_.isStopped = false;
   if (!state_.isGone) {
     ::ptrace(steps ? PTRACE_SYSCALL : PTRACE_CONT, tid_, nullptr,

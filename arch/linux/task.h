@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "arch/linux/kernel_call.h"
+#include "arch/linux/last_call.h"
 #include "arch/linux/registers.h"
 #include "arch/linux/resumption.h"
 #include "arch/linux/thread_group.h"
@@ -26,6 +27,7 @@ struct TaskState {
   // A new child has its parent's rewritten registers.
   std::optional<SpelledCall> inheritedCall;
 
+  LastCall lastCall;
   Resumption resumption;
   ThreadHistory history;
   int signalToDeliver = 0;
@@ -71,6 +73,7 @@ class Task final : public Tracee {
   [[nodiscard]] ThreadGroup& group() const { return *group_; }
   [[nodiscard]] const std::shared_ptr<ThreadGroup>& sharedGroup() const { return group_; }
   [[nodiscard]] TaskState& state() { return state_; }
+  [[nodiscard]] const TaskState& state() const { return state_; }
   [[nodiscard]] KernelCall& currentCall();
   [[nodiscard]] bool isAtCallEntry() const;
 

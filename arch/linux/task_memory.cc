@@ -7,6 +7,7 @@
 
 #include <cerrno>
 
+#include "arch/linux/instruction_set.h"
 #include "arch/linux/space_files.h"
 #include "arch/linux/task.h"
 
@@ -54,6 +55,7 @@ std::size_t countOf(ssize_t result) { return result < 0 ? 0 : static_cast<std::s
 }  // namespace
 
 std::size_t readMemory(Task& task, Address from, std::span<char> into) {
+  from = Address{untagged(toNumber(from))};
   if (const auto count = transfer(::process_vm_readv, task, from, into.data(), into.size())) {
     return *count;
   }
@@ -65,6 +67,7 @@ std::size_t writeMemory(Task& task, Address into, std::string_view bytes) {
   if (task.state().isGone) {
     return 0;
   }
+  into = Address{untagged(toNumber(into))};
   if (const auto count = transfer(::process_vm_writev, task, into, bytes.data(), bytes.size())) {
     return *count;
   }

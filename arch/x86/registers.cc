@@ -1,8 +1,9 @@
 #include "arch/linux/registers.h"
 
-#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/reg.h>
+
+#include "arch/linux/kernel_call.h"
 
 namespace chaperone {
 namespace {
@@ -57,6 +58,10 @@ void Registers::setArguments(const AbiTable& abi, const ArgRegisters& values) {
   }
 }
 
+void Registers::restoreArguments(const AbiTable& abi, const ArgRegisters& values) {
+  setArguments(abi, values);
+}
+
 std::int64_t Registers::result() const { return static_cast<std::int64_t>(words_[RAX]); }
 
 void Registers::setResult(std::int64_t value) { words_[RAX] = static_cast<std::uint64_t>(value); }
@@ -66,6 +71,10 @@ void Registers::rewind(int number) {
   setResult(number);
   setCallNumber(-1);
 }
+
+void Registers::restartAtSignal() { setResult(kRestartUnlessHandled); }
+
+void Registers::recallCall(int /*tid*/, std::optional<std::uint64_t> /*firstArgument*/) {}
 
 Address Registers::instructionPointer() const { return Address{words_[RIP]}; }
 
@@ -87,7 +96,5 @@ ThreadRegisters Registers::view() const {
 }
 
 Address Registers::freeStack() const { return Address{words_[RSP] - kRedZone}; }
-
-int lowAddressFlag() { return MAP_32BIT; }
 
 }  // namespace chaperone

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstring>
 #include <iterator>
+#include <utility>
 
 #include "chaperone/errors.h"
 #include "ghost-emu/memory/fault_scope.h"
@@ -29,6 +30,10 @@ int hostProtection(int protection) {
 }  // namespace
 
 AddressSpace::AddressSpace(bool is64) : size_(is64 ? kSpaceSize64 : std::uint64_t{1} << 32) {
+  if (std::cmp_greater(::getpagesize(), kPageSize)) {
+    throw Error("this kernel's pages have " + std::to_string(::getpagesize() >> 10) +
+                " KiB, too large to hold SPARC's pages of 8 KiB; use a kernel with 4 KiB pages");
+  }
   void* base = ::mmap(reinterpret_cast<void*>(kPreferredBase), size_ + kGuardSize, PROT_NONE,
                       kReservation, -1, 0);
   if (base == MAP_FAILED) {

@@ -1,0 +1,18 @@
+#include "arch/linux/instruction_set.h"
+
+#include <array>
+
+namespace chaperone {
+
+const InstructionSet& instructionSet() {
+  // Of all three base page sizes.
+  static constexpr std::array<std::uint64_t, 4> kLargePages{32ULL << 20, 512ULL << 20, 1ULL << 30,
+                                                            16ULL << 30};
+  static constexpr InstructionSet kAarch64{.lowAddressFlag = 0,
+                                           .tagBits = 0xffULL << 56,
+                                           .largePageSizes = kLargePages,
+                                           .forgetsCalls = true};
+  return kAarch64;
+}
+
+}  // namespace chaperone

@@ -1,0 +1,158 @@
+#include "arch/linux/registers.h"
+
+#include <elf.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+
+#include <algorithm>
+
+#include "arch/linux/proc_files.h"
+
+namespace chaperone {
+namespace {
+
+// The words of NT_PRSTATUS, whose first 32 are also the DWARF numbers.
+constexpr std::size_t kX0 = 0;
+constexpr std::size_t kX8 = 8;
+constexpr std::size_t kSp = 31;
+constexpr std::size_t kPc = 32;
+constexpr std::size_t kKernelWords = 34;
+
+// Our own words. x0 holds the first argument until the result replaces it.
+constexpr std::size_t kFirstArgument = 34;
+constexpr std::size_t kCallNumber = 35;
+constexpr std::size_t kCallNumberIsNew = 36;
+
+constexpr std::uint64_t kInstructionSize = 4;
+constexpr std::uint32_t kSvc = 0xd400'0001;
+constexpr std::uint32_t kSvcMask = 0xffe0'001f;  // the kernel ignores the immediate
+
+// False also if the set has another size, as it has for an AArch32 thread.
+bool transfer(__ptrace_request request, int tid, long set, void* data, std::size_t size) {
+  iovec vector{data, size};
+  return ::ptrace(request, tid, set, &vector) == 0 && vector.iov_len == size;
+}
+
+bool loadGeneral(int tid, std::uint64_t* words) {
+  return transfer(PTRACE_GETREGSET, tid, NT_PRSTATUS, words, kKernelWords * sizeof *words);
+}
+
+// The kernel has copied the number from x8 by the time of a stop.
+bool storeCallNumber(int tid, int number) {
+  return transfer(PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL, &number, sizeof number);
+}
+
+bool followsCallInstruction(int tid, std::uint64_t address) {
+  // An aligned word never reaches into another page.
+  const std::uint64_t before = address - kInstructionSize;
+  const auto word =
+      static_cast<std::uint64_t>(::ptrace(PTRACE_PEEKTEXT, tid, before & ~std::uint64_t{7}, 0L));
+  return ((word >> (8 * (before & 4))) & kSvcMask) == kSvc;
+}
+
+// ptrace has no word for the kernel's own copy. /proc shows it while the thread is in a call.
+std::optional<std::uint64_t> findFirstArgument(int tid, int number) {
+  storeCallNumber(tid, number);
+  const std::string line = readProcFile(tid, "syscall");
+  storeCallNumber(tid, -1);
+  const std::size_t digits = line.find("0x");
+  return digits == std::string::npos ? std::nullopt : numberAt(line.substr(digits + 2), 0, 16);
+}
+
+}  // namespace
+
+std::optional<Registers> Registers::load(int tid) {
+  Registers registers;
+  int number = -1;
+  if (!loadGeneral(tid, registers.words_.data()) ||
+      !transfer(PTRACE_GETREGSET, tid, NT_ARM_SYSTEM_CALL, &number, sizeof number)) {
+    return std::nullopt;
+  }
+  registers.words_[kFirstArgument] = registers.words_[kX0];
+  registers.words_[kCallNumber] = static_cast<std::uint64_t>(number);
+  return registers;
+}
+
+void Registers::store(int tid) const {
+  // At a PTRACE_SYSCALL stop, x7 reads as the stop's direction. That must not reach another stop.
+  std::array<std::uint64_t, kKernelWords> words{};
+  if (!loadGeneral(tid, words.data())) {
+    return;
+  }
+  std::copy_n(words_.begin(), kMaxArgs, words.begin());
+  for (const std::size_t index : {kX8, kSp, kPc}) {
+    words.at(index) = words_.at(index);
+  }
+  transfer(PTRACE_SETREGSET, tid, NT_PRSTATUS, words.data(), sizeof words);
+  if (words_[kCallNumberIsNew] != 0) {
+    storeCallNumber(tid, callNumber());
+  }
+}
+
+int Registers::callNumber() const { return static_cast<int>(words_[kCallNumber]); }
+
+void Registers::setCallNumber(int number) {
+  words_[kCallNumber] = static_cast<std::uint64_t>(number);
+  words_[kCallNumberIsNew] = 1;
+}
+
+ArgRegisters Registers::arguments(const AbiTable& /*abi*/) const {
+  ArgRegisters values{};
+  std::copy_n(words_.begin(), kMaxArgs, values.begin());
+  values[0] = words_[kFirstArgument];
+  return values;
+}
+
+void Registers::setArguments(const AbiTable& abi, const ArgRegisters& values) {
+  restoreArguments(abi, values);
+  words_[kX0] = values[0];
+}
+
+void Registers::restoreArguments(const AbiTable& /*abi*/, const ArgRegisters& values) {
+  std::copy(values.begin() + 1, values.end(), words_.begin() + 1);
+  words_[kFirstArgument] = values[0];
+}
+
+std::int64_t Registers::result() const { return static_cast<std::int64_t>(words_[kX0]); }
+
+void Registers::setResult(std::int64_t value) { words_[kX0] = static_cast<std::uint64_t>(value); }
+
+void Registers::rewind(int number) {
+  words_[kPc] -= kInstructionSize;
+  words_[kX0] = words_[kFirstArgument];
+  if (static_cast<int>(words_[kX8]) != number) {
+    words_[kX8] = static_cast<std::uint64_t>(number);
+  }
+  setCallNumber(-1);
+}
+
+// The kernel has made its own choice before the stop, so a restart code would come too late.
+void Registers::restartAtSignal() { rewind(callNumber()); }
+
+void Registers::recallCall(int tid, std::optional<std::uint64_t> firstArgument) {
+  const auto number = static_cast<int>(words_[kX8]);
+  if (callNumber() >= 0 || number < 0 || !followsCallInstruction(tid, words_[kPc])) {
+    return;
+  }
+  if (const auto first = firstArgument ? firstArgument : findFirstArgument(tid, number)) {
+    words_[kFirstArgument] = *first;
+    words_[kCallNumber] = static_cast<std::uint64_t>(number);
+  }
+}
+
+Address Registers::instructionPointer() const { return Address{words_[kPc]}; }
+
+Address Registers::stackPointer() const { return Address{words_[kSp]}; }
+
+void Registers::setStackPointer(Address value) { words_[kSp] = toNumber(value); }
+
+ThreadRegisters Registers::view() const {
+  return {.values = {words_.begin(), words_.begin() + kSp + 1},
+          .stackPointer = kSp,
+          .programCounter = words_[kPc],
+          .wordSize = sizeof(std::uint64_t)};
+}
+
+Address Registers::freeStack() const { return stackPointer(); }
+
+}  // namespace chaperone

@@ -1,0 +1,18 @@
+#include "arch/linux/instruction_set.h"
+
+#include <sys/mman.h>
+
+#include <array>
+
+namespace chaperone {
+
+const InstructionSet& instructionSet() {
+  static constexpr std::array<std::uint64_t, 1> kLargePages{1ULL << 30};
+  static constexpr InstructionSet kX86{.lowAddressFlag = MAP_32BIT,
+                                       .tagBits = 0,
+                                       .largePageSizes = kLargePages,
+                                       .forgetsCalls = false};
+  return kX86;
+}
+
+}  // namespace chaperone

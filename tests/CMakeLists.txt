@@ -28,4 +28,16 @@ foreach(source IN LISTS supervisor_sources)
 endforeach()
 
 add_subdirectory(guests)
-add_subdirectory(ghost-emu)
+
+# Debian has no SPARC compiler for arm64.
+find_program(SPARC_COMPILER sparc64-linux-gnu-g++)
+if(SPARC_COMPILER OR CHAPERONE_INSTRUCTION_SET STREQUAL x86)
+  add_subdirectory(ghost-emu)
+endif()
+
+# Never built: clang-tidy needs a compile command for each source.
+if(CHAPERONE_INSTRUCTION_SET STREQUAL x86)
+  file(GLOB foreign_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/arch/aarch64/*.cc")
+  add_library(aarch64_sources OBJECT ${foreign_sources})
+  target_link_libraries(aarch64_sources PRIVATE chaperone_runtime)
+endif()

@@ -24,6 +24,8 @@ constexpr int kSocketcall = 102;
 constexpr int kIpc = 117;
 constexpr int kBlock = kMaxArgs;
 
+bool hasI386() { return abiTables()[0].auditArch == AUDIT_ARCH_X86_64; }
+
 const AbiTable& i386Table() { return abiTables()[1]; }
 
 const AbiCall* findRow(const AbiTable& abi, int number, std::uint32_t selector = 0) {
@@ -52,10 +54,22 @@ std::vector<int> wordsOf(const AbiCall& row) {
   return words;
 }
 
+class X86AbiTable : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    if (!hasI386()) {
+      GTEST_SKIP() << "this machine has no i386 ABI";
+    }
+  }
+};
+
 TEST(AbiTable, ListsTheNativeAbiFirst) {
-  ASSERT_EQ(abiTables().size(), 2U);
   EXPECT_EQ(abiTables()[0].auditArch, seccomp_arch_native());
   EXPECT_EQ(abiTables()[0].wordSize, sizeof(void*));
+}
+
+TEST_F(X86AbiTable, HasI386AndRefusesX32) {
+  ASSERT_EQ(abiTables().size(), 2U);
   EXPECT_EQ(abiTables()[0].refusedBits, 1U << 30);
   EXPECT_EQ(i386Table().auditArch, std::uint32_t{AUDIT_ARCH_I386});
   EXPECT_EQ(i386Table().wordSize, 4);
@@ -67,7 +81,8 @@ TEST(AbiTable, AgreesWithLibseccompOnEveryNumberThatItKnows) {
     for (int number = 0; number <= abi.calls.back().number; ++number) {
       const std::unique_ptr<char, decltype(&std::free)> name(
           seccomp_syscall_resolve_num_arch(abi.auditArch, number), &std::free);
-      if (name == nullptr || (&abi == &i386Table() && (number == kSocketcall || number == kIpc))) {
+      if (name == nullptr ||
+          (abi.auditArch == AUDIT_ARCH_I386 && (number == kSocketcall || number == kIpc))) {
         continue;
       }
       const AbiCall* row = findRow(abi, number);
@@ -75,11 +90,11 @@ TEST(AbiTable, AgreesWithLibseccompOnEveryNumberThatItKnows) {
       EXPECT_EQ(row->name, name.get()) << abi.name << " " << number;
       ++compared;
     }
-    EXPECT_GT(compared, 350) << abi.name;
+    EXPECT_GT(compared, hasI386() ? 350 : 300) << abi.name;
   }
 }
 
-TEST(AbiTable, RecentCallsHaveOneNumberEverywhere) {
+TEST_F(X86AbiTable, RecentCallsHaveOneNumberEverywhere) {
   constexpr int kFirstSharedNumber = 424;
   for (int number = kFirstSharedNumber; number <= abiTables()[0].calls.back().number; ++number) {
     const AbiCall* native = findRow(abiTables()[0], number);
@@ -97,8 +112,11 @@ TEST(AbiTable, EveryCallHasANumberAndEveryNameIsFound) {
       numbered.insert(row.id);
     }
   }
+  // Between them, x86's two ABIs have every call.
   for (const CallInfo& call : callTable()) {
-    EXPECT_EQ(numbered.contains(call.id), call.id != Sys::unknown) << call.name;
+    EXPECT_TRUE(numbered.contains(call.id) ? call.id != Sys::unknown
+                                           : call.id == Sys::unknown || !hasI386())
+        << call.name;
   }
 }
 
@@ -126,7 +144,7 @@ TEST(AbiTable, WordsAndFieldsStayInBounds) {
   }
 }
 
-TEST(AbiTable, SocketcallReachesEveryNativeHandler) {
+TEST_F(X86AbiTable, SocketcallReachesEveryNativeHandler) {
   for (std::uint32_t selector = SYS_SOCKET; selector <= SYS_SENDMMSG; ++selector) {
     EXPECT_EQ(i386Row(kSocketcall, selector).blockRegister, 1);
   }
@@ -141,7 +159,7 @@ TEST(AbiTable, SocketcallReachesEveryNativeHandler) {
   EXPECT_EQ(findRow(i386Table(), kSocketcall, SYS_SENDMMSG + 1), nullptr);
 }
 
-TEST(AbiTable, AVersionDoesNotHideAnIpcCall) {
+TEST_F(X86AbiTable, AVersionDoesNotHideAnIpcCall) {
   for (const int selector : {SEMOP, SEMGET, SEMCTL, SEMTIMEDOP, MSGSND, MSGRCV, MSGGET, MSGCTL,
                              SHMAT, SHMDT, SHMGET, SHMCTL}) {
     const auto plain = static_cast<std::uint32_t>(selector);
@@ -152,7 +170,7 @@ TEST(AbiTable, AVersionDoesNotHideAnIpcCall) {
   EXPECT_THAT(wordsOf(i386Row(kIpc, SEMCTL)), ElementsAre(1, 2, 3, kBlock));
 }
 
-TEST(AbiTable, I386SplitsAndReordersArguments) {
+TEST_F(X86AbiTable, I386SplitsAndReordersArguments) {
   EXPECT_THAT(wordsOf(i386Row(120)), ElementsAre(0, 1, 2, 4, 3));     // clone
   EXPECT_THAT(wordsOf(i386Row(140)), ElementsAre(0, 2, 1, 3, 4));     // _llseek
   EXPECT_THAT(wordsOf(i386Row(180)), ElementsAre(0, 1, 2, 3, 4));     // pread64
@@ -164,7 +182,7 @@ TEST(AbiTable, I386SplitsAndReordersArguments) {
   EXPECT_FALSE(i386Row(212).slots[1].id16);                           // chown32
 }
 
-TEST(AbiTable, I386PicksTheLayoutByNumber) {
+TEST_F(X86AbiTable, I386PicksTheLayoutByNumber) {
   EXPECT_EQ(i386Row(106).layouts[1]->size, 64);  // stat
   EXPECT_EQ(i386Row(195).layouts[1]->size, 96);  // stat64
   EXPECT_EQ(i386Row(265).layouts[1]->size, 8);   // clock_gettime

@@ -1,5 +1,6 @@
 """Fixtures for running SPARC guests under ghost-emu and under qemu-user."""
 
+import shutil
 import struct
 from pathlib import Path
 
@@ -22,6 +23,8 @@ class Sparc:
         return self.box.native(["ghost-emu", *options, *argv], **native)
 
     def qemu(self, argv):
+        if not shutil.which("qemu-sparc64"):
+            pytest.skip("qemu-user, the oracle, is not installed")
         root = SYSROOT
         if self.bits == 32:
             # qemu looks for the 32-bit loader in lib, where Debian has the 64-bit libraries.
@@ -46,6 +49,12 @@ class Sparc:
         if self.bits == 64:
             return image + struct.pack(">II6Q", 1, 5, 0, base, base, size, size, 8192) + code
         return image + struct.pack(">8I", 1, 0, base, base, size, size, 5, 8192) + code
+
+
+@pytest.fixture(autouse=True)
+def guests_were_built(stage):
+    if not (stage.tests / "sparc").is_dir():
+        pytest.skip("this machine has no SPARC compiler")
 
 
 @pytest.fixture(params=[32, 64])

@@ -1,4 +1,4 @@
-# NAME.c becomes NAME and, unless NAME ends in _x64, the 32-bit NAME32.
+# NAME.c becomes NAME and, on x86, the 32-bit NAME32, unless NAME ends in _x64.
 
 # No inherited options: a sanitizer would add calls of its own, and LeakSanitizer cannot run traced.
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
@@ -17,10 +17,13 @@ function(add_guest name source)
 endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
+if(NOT CHAPERONE_INSTRUCTION_SET STREQUAL x86)
+  list(FILTER sources EXCLUDE REGEX "/(legacy_gate|x32_mkdir_x64)\\.c$")
+endif()
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   add_guest(${name} "${source}")
-  if(NOT name MATCHES "_x64$")
+  if(CHAPERONE_INSTRUCTION_SET STREQUAL x86 AND NOT name MATCHES "_x64$")
     add_guest(${name}32 "${source}")
     # The asm/ headers serve both widths, but only gcc-multilib links them into /usr/include, and
     # that package conflicts with the cross compilers.

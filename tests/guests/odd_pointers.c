@@ -22,7 +22,7 @@ static void passAsName(const char* kind, void* pointer) {
   struct statx facts;
   report(kind, "open", syscall(SYS_openat, AT_FDCWD, pointer, O_RDONLY));
   report(kind, "statx", syscall(SYS_statx, AT_FDCWD, pointer, 0, STATX_MODE, &facts));
-  report(kind, "rename", syscall(SYS_rename, "junk", pointer));
+  report(kind, "rename", syscall(SYS_renameat, AT_FDCWD, "junk", AT_FDCWD, pointer));
 
   char* none[] = {NULL};
   char* words[] = {"junk", NULL};

@@ -53,6 +53,19 @@ static long call(long number, long a, long b, long c) {
                    : "+a"(number), "+D"(first), "+S"(second), "+d"(third)
                    :
                    : "rcx", "r11", "memory");
+#elif defined(__aarch64__)
+  // The result replaces the first argument. At a stop, the kernel lends x7 to the tracer.
+  register long x0 __asm__("x0") = first;
+  register long x1 __asm__("x1") = second;
+  register long x2 __asm__("x2") = third;
+  register long x7 __asm__("x7") = ~number;
+  register long x8 __asm__("x8") = number;
+  __asm__ volatile("svc 0" : "+r"(x0), "+r"(x1), "+r"(x2), "+r"(x7), "+r"(x8) : : "memory");
+  const int othersAreKept = x7 == ~number && x8 == number;
+  number = x0;
+  second = x1;
+  third = x2;
+  require(othersAreKept, "x7 and x8 are untouched");
 #else
   __asm__ volatile("int $0x80" : "+a"(number), "+b"(first), "+c"(second), "+d"(third) : : "memory");
 #endif
@@ -228,13 +241,13 @@ static void run(const char* name) {
     sizeCase(name);
   } else if (strcmp(name, "mkdir") == 0) {
     struct stat64 status;
-    require(call(SYS_mkdir, (long)in.text, 0755, 0) == 0, "mkdir");
+    require(call(SYS_mkdirat, AT_FDCWD, (long)in.text, 0755) == 0, "mkdir");
     const char* made = access("short", F_OK) == 0 ? "short" : "a-good-deal-longer";
     require(stat64(made, &status) == 0, "stat");
     printf("%s %o", made, status.st_mode & 0777);
   } else if (strcmp(name, "symlink") == 0) {
     char target[64] = "";
-    require(call(SYS_symlink, (long)in.text, (long)"link", 0) == 0, "symlink");
+    require(call(SYS_symlinkat, (long)in.text, AT_FDCWD, (long)"link") == 0, "symlink");
     require(readlink("link", target, sizeof target - 1) > 0, "readlink");
     printf("%s", target);
   } else if (strcmp(name, "setrlimit") == 0) {

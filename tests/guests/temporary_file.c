@@ -55,12 +55,14 @@ static int throughDescriptor(const char* how) {
     return EBUSY;
   }
   announce("shared/t");
+#ifdef SYS_open
   if (strcmp(how, "creat") == 0) {
     return writeTo((int)syscall(SYS_creat, "shared/t", 0600));
   }
   if (strcmp(how, "open") == 0) {
     return writeTo((int)syscall(SYS_open, "shared/./t", O_WRONLY | O_CREAT, 0600));
   }
+#endif
   if (strcmp(how, "openat2") == 0) {
     const struct open_how request = {O_WRONLY | O_CREAT, 0600, RESOLVE_NO_MAGICLINKS};
     return writeTo((int)syscall(SYS_openat2, directory, "t", &request, sizeof request));

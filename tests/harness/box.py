@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.processor import require_x86
 from harness.stage import Stage
 
 Argv = Sequence[object]  # each word goes through str()
@@ -87,6 +88,8 @@ class Box:
         return path
 
     def guest(self, name: str) -> str:
+        if name.endswith("32") or name in ("legacy_gate", "x32_mkdir_x64"):
+            require_x86("32-bit ABI that Chaperone supervises")
         return self._built(f"guests/{name}")
 
     def supervisor(self, name: str) -> str:

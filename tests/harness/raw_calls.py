@@ -5,8 +5,13 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from harness import processor
 from harness.box import Argv, Box
 from harness.stage import SOURCE_ROOT
+
+AT_FDCWD = -100
+# For an ABI that has only the calls with a directory descriptor.
+SUCCESSORS = {"open": "openat", "access": "faccessat", "stat": "newfstatat"}
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,9 @@ class Entry:
 
 @functools.cache
 def entries(width: str) -> tuple[Entry, ...]:
-    table = SOURCE_ROOT / "arch/x86" / ("i386.abi" if width == "32" else "x86_64.abi")
+    if width == "32":
+        processor.require_x86("32-bit ABI that Chaperone supervises")
+    table = SOURCE_ROOT / processor.FOLDER / f"{'i386' if width == '32' else processor.NAME}.abi"
     found = []
     for line in table.read_text().splitlines():
         if line[:1].isdigit():
@@ -37,6 +44,8 @@ def entries(width: str) -> tuple[Entry, ...]:
 
 
 def call(width: str, name: str, *args: object) -> list[object]:
+    if name in SUCCESSORS and all(entry.name != name for entry in entries(width)):
+        return call(width, SUCCESSORS[name], AT_FDCWD, *args, 0)
     return next(entry for entry in reversed(entries(width)) if entry.name == name).words(*args)
 
 

@@ -27,6 +27,10 @@ def open_to_all(directory: Path) -> None:
 
 
 def stage_build(build: Path, prefix: Path) -> Stage:
+    """`build` may also be a stage made earlier, as it is in a virtual machine."""
+    if not (build / "CMakeCache.txt").exists():
+        shutil.copytree(build, prefix, symlinks=True)
+        return Stage(prefix, sanitized=False)
     subprocess.run(
         ["cmake", "--install", build, "--prefix", prefix], check=True, stdout=subprocess.DEVNULL
     )

@@ -3,8 +3,8 @@
     with VirtualMachine(debian_kernel("amd64"), scratch) as machine:
         outcome = machine.run(["uname", "-r"])
 
-The machine has no network. It sees the host's root read-only, with fresh /proc, /sys, /dev and
-/run; /run is its working directory. Emulation is slow, so take no timings in it.
+The machine has no network but loopback. It sees the host's root read-only, with fresh /proc, /sys,
+/dev and /run; /run is its working directory. Emulation is slow, so take no timings in it.
 """
 
 import contextlib
@@ -21,6 +21,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.box import Argv, Outcome
+from harness.debian_archive import Archive, run
 from harness.stage import SOURCE_ROOT
 
 CACHE = Path(os.environ.get("CHAPERONE_KERNELS", SOURCE_ROOT / "build/kernels"))
@@ -40,6 +41,12 @@ mount -t proc proc /host/proc
 mount -t sysfs sys /host/sys
 mount -t devtmpfs dev /host/dev
 mount -t tmpfs run /host/run
+mkdir /dev/pts /dev/shm
+mount -t devpts pts /host/dev/pts
+mount -t tmpfs shm /host/dev/shm
+ln -s /proc/self/fd /dev/fd
+ln -s fd/0 /dev/stdin; ln -s fd/1 /dev/stdout; ln -s fd/2 /dev/stderr
+ip link set lo up
 stty raw -echo
 echo "{END} 0"
 while read -r command; do
@@ -73,51 +80,14 @@ class Kernel:
     initramfs: Path
 
 
-def _run(*argv: object, cwd: Path | None = None, feed: bytes = b"") -> bytes:
-    done = subprocess.run([str(word) for word in argv], cwd=cwd, input=feed, capture_output=True)
-    if done.returncode != 0:
-        raise RuntimeError(f"{shlex.join(map(str, argv))} failed:\n{done.stderr.decode()}")
-    return done.stdout
-
-
 def _install(program: str, package: str) -> None:
     if shutil.which(program):
         return
     if os.geteuid() != 0:
         raise RuntimeError(f"{program} is missing; as root, run: apt-get install {package}")
     apt = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-o", "DPkg::Lock::Timeout=300"]
-    _run(*apt, "update")
-    _run(*apt, "install", "--yes", "--no-install-recommends", package)
-
-
-class Archive:
-    """Debian's packages for any architecture, unpacked without touching the host's dpkg."""
-
-    def __init__(self, architecture: str, directory: Path) -> None:
-        self._directory = directory
-        for part in ("lists/partial", "cache"):
-            (directory / part).mkdir(parents=True, exist_ok=True)
-        (directory / "status").touch()
-        settings = {
-            "APT::Architecture": architecture,
-            "APT::Architectures": architecture,
-            "Dir::State::Lists": directory / "lists",
-            "Dir::State::status": directory / "status",
-            "Dir::Cache": directory / "cache",
-        }
-        self._options = [f"-o{key}={value}" for key, value in settings.items()]
-        _run("apt-get", *self._options, "update")
-
-    def dependencies(self, package: str) -> list[str]:
-        listing = _run("apt-cache", *self._options, "depends", package).decode()
-        return re.findall(r"Depends: (\S+)", listing)
-
-    def unpack(self, packages: Sequence[str], into: Path) -> None:
-        """It follows no dependencies."""
-        _run("apt-get", *self._options, "download", *packages, cwd=self._directory)
-        for package in self._directory.glob("*.deb"):
-            _run("dpkg", "-x", package, into)
-            package.unlink()
+    run(*apt, "update")
+    run(*apt, "install", "--yes", "--no-install-recommends", package)
 
 
 def _fetch(architecture: str, package: str, place: Path) -> None:
@@ -155,7 +125,7 @@ def debian_kernel(architecture: str, package: str | None = None) -> Kernel:
             init.write_text(INIT)
             init.chmod(0o755)
             names = "\n".join(str(path.relative_to(root)) for path in sorted(root.rglob("*")))
-            packed = _run("cpio", "-o", "-H", "newc", cwd=root, feed=names.encode())
+            packed = run("cpio", "-o", "-H", "newc", cwd=root, feed=names.encode())
             (place / "initramfs").write_bytes(packed)
     return Kernel(architecture, place / "image", place / "initramfs")
 
@@ -164,16 +134,18 @@ class VirtualMachine(contextlib.AbstractContextManager["VirtualMachine"]):
     def __init__(
         self,
         kernel: Kernel,
-        scratch: Path,
+        scratch: Path | None,
         *,
         root: Path = Path("/"),
         megabytes: int = 256,
         boot_options: Sequence[str] = (),
     ) -> None:
-        """For another architecture, `root` needs its programs, and /proc, /sys, /dev and /run."""
+        """With `scratch`, its memory is a file there, which count_in_memory() needs.
+
+        For another architecture, `root` needs its programs, and /proc, /sys, /dev and /run.
+        """
         emulator = EMULATORS[kernel.architecture]
-        self._memory = scratch / "ram"
-        self._memory.unlink(missing_ok=True)
+        self._memory = scratch / "ram" if scratch else None
         options = {
             "-accel": "tcg",
             "-smp": 2,
@@ -182,15 +154,17 @@ class VirtualMachine(contextlib.AbstractContextManager["VirtualMachine"]):
             "-display": "none",
             "-monitor": "none",
             "-serial": "stdio",
-            "-object": f"memory-backend-file,id=ram,size={megabytes}M,share=on,"
-            f"mem-path={self._memory}",
-            "-machine": "memory-backend=ram",
             "-virtfs": f"local,path={root},mount_tag=host,security_model=none,readonly=on,"
             "multidevs=remap",
             "-kernel": kernel.image,
             "-initrd": kernel.initramfs,
             "-append": " ".join([f"console={emulator.console} loglevel=1 panic=-1", *boot_options]),
         }
+        if self._memory:
+            self._memory.unlink(missing_ok=True)
+            backend = f"memory-backend-file,id=ram,size={megabytes}M,share=on"
+            options["-object"] = f"{backend},mem-path={self._memory}"
+            options["-machine"] = "memory-backend=ram"
         words = [str(word) for option in options.items() for word in option]
         self._qemu = subprocess.Popen(
             [*emulator.command, "-no-reboot", *words],
@@ -204,17 +178,19 @@ class VirtualMachine(contextlib.AbstractContextManager["VirtualMachine"]):
             self.close()
             raise
 
-    def _read_to_end(self) -> tuple[str, int]:
+    def _read_to_end(self, echo: bool = False) -> tuple[str, int]:
         assert self._qemu.stdout
         text = ""
         for line in self._qemu.stdout:
             before, found, status = os.fsdecode(line).partition(END)
             text += before
+            if echo:
+                print(before, end="", flush=True)
             if found:
                 return text, int(status)
         raise RuntimeError(f"the virtual machine has stopped:\n{text}")
 
-    def run(self, argv: Argv) -> Outcome:
+    def run(self, argv: Argv, *, echo: bool = False) -> Outcome:
         """Runs a command as root, until its output is closed. Signal N gives 128 + N."""
         # Absolute, or busybox would run its own applet even after the chroot.
         start = ["chroot", "/host", "/usr/bin/env", "-i", "-C", "/run", "PATH=/usr/bin:/bin"]
@@ -222,11 +198,12 @@ class VirtualMachine(contextlib.AbstractContextManager["VirtualMachine"]):
         assert self._qemu.stdin and "\n" not in line, "put a script of several lines in a file"
         self._qemu.stdin.write(os.fsencode(line + "\n"))
         self._qemu.stdin.flush()
-        output, status = self._read_to_end()
-        return Outcome(status, output, self._read_to_end()[0])
+        output, status = self._read_to_end(echo)
+        return Outcome(status, output, self._read_to_end(echo)[0])
 
     def count_in_memory(self, needle: bytes) -> int:
         """Searches the machine's physical memory from outside."""
+        assert self._memory
         with open(self._memory, "rb") as file:
             with mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as ram:
                 return len(re.findall(re.escape(needle), ram))
@@ -234,7 +211,8 @@ class VirtualMachine(contextlib.AbstractContextManager["VirtualMachine"]):
     def close(self) -> None:
         self._qemu.kill()
         self._qemu.communicate()
-        self._memory.unlink(missing_ok=True)
+        if self._memory:
+            self._memory.unlink(missing_ok=True)
 
     def __exit__(self, *exception: object) -> None:
         self.close()

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from harness import processor
+
 ROOT = Path(__file__).resolve().parents[2]
 TABLES = ROOT / "runtime/table"
 ARCH = ROOT / "arch/x86"
@@ -21,9 +23,9 @@ from call_parser import read_calls  # noqa: E402
 from constant_sets import read_constants  # noqa: E402
 
 TABLE_KERNEL = (7, 3)
-CONSTANTS = read_constants([TABLES / "constants.tbl", ARCH / "constants.tbl"])
+CONSTANTS = read_constants([TABLES / "constants.tbl", ROOT / processor.FOLDER / "constants.tbl"])
 TABLE = read_calls(TABLES / "calls.tbl", CONSTANTS)
-NATIVE = read_abi(ARCH / "x86_64.abi", TABLE)
+NATIVE = read_abi(ROOT / processor.FOLDER / f"{processor.NAME}.abi", TABLE)
 I386 = read_abi(ARCH / "i386.abi", TABLE)
 
 
@@ -62,6 +64,14 @@ def test_unchanged_outputs_are_left_alone(tmp_path):
     assert {path.stat().st_mtime for path in outputs} == {1}
 
 
+def test_aarch64_has_every_recent_call():
+    def recent(path):
+        return [(row.number, row.name) for row in read_abi(path, TABLE).calls if row.number >= 424]
+
+    assert recent(ROOT / "arch/aarch64/aarch64.abi") == recent(ARCH / "x86_64.abi")
+
+
+@processor.only_on_x86
 def test_every_call_of_the_running_kernel_has_a_row():
     # A weak symbol is the ENOSYS stub of a call that this kernel was built without.
     symbols = Path("/proc/kallsyms")
@@ -90,8 +100,9 @@ CONSTANT_HEADERS = includes(
     sys/epoll.h sys/eventfd.h sys/fanotify.h sys/file.h sys/inotify.h sys/ioctl.h sys/ipc.h
     sys/mman.h sys/msg.h sys/prctl.h sys/ptrace.h sys/random.h sys/resource.h sys/sem.h sys/shm.h
     sys/signalfd.h sys/socket.h sys/stat.h sys/time.h sys/timerfd.h sys/uio.h sys/wait.h
-    sys/xattr.h asm/prctl.h asm/termbits.h linux/close_range.h linux/fs.h linux/futex.h
+    sys/xattr.h asm/termbits.h linux/close_range.h linux/fs.h linux/futex.h
     linux/ioprio.h linux/mount.h linux/openat2.h linux/sched.h linux/seccomp.h"""
+    + (" asm/prctl.h" if processor.IS_X86 else "")
 )
 
 
@@ -129,6 +140,7 @@ KERNEL_TYPES = {
 M32 = ["-m32", "-idirafter", "/usr/include/x86_64-linux-gnu"]
 
 
+@processor.only_on_x86
 @pytest.mark.parametrize("layout", I386.layouts.values(), ids=I386.layouts)
 def test_i386_layouts_agree_with_the_compiler(layout):
     facts = [f"sizeof(T) == {layout.size}"]
@@ -148,6 +160,7 @@ def test_i386_layouts_agree_with_the_compiler(layout):
     assert_compiles(KERNEL_HEADERS + source, "-xc", *M32)
 
 
+@processor.only_on_x86
 def test_structures_without_an_i386_layout_have_the_native_size():
     same = [TABLE.structs[name] for name, layout in I386.usual_layouts.items() if not layout]
     same = [struct for struct in same if struct.is_plain]
@@ -185,6 +198,8 @@ class Probe:
 
     def __init__(self, name, folder):
         self.call = TABLE.calls[name]
+        if all(row.call is not self.call for row in NATIVE.calls):
+            pytest.skip(f"{NATIVE.name} has no {name}")
         self.path = next(arg for arg in self.call.args if arg.kind == "Path")
         self.folder = folder
         self.dangling = folder / "dangling"

@@ -3,6 +3,7 @@
 import pytest
 
 from harness.processes import wait_until
+from harness.processor import only_on_x86
 from harness.virtual_machine import VirtualMachine, debian_kernel
 
 CAUSES = {
@@ -83,6 +84,7 @@ def test_a_mapping_file_can_bring_it_in_later(box, shred):
 
 
 @pytest.mark.slow
+@only_on_x86
 @pytest.mark.timeout(900)
 def test_no_stamp_is_left_in_physical_memory(stage, tmp_path):
     runs = [("stamped", way) for way in [*CAUSES, "protected"]]

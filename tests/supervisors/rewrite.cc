@@ -11,6 +11,7 @@ using namespace chaperone;
 
 constexpr std::string_view kShort = "short";
 constexpr std::string_view kLong = "a-good-deal-longer";
+constexpr std::int64_t kAliasFd = 77;
 constexpr std::int64_t kBeyond32Bits = (std::int64_t{1} << 32) + 5;
 
 template <class Text>
@@ -36,11 +37,19 @@ void rewrite(Message& message) {
 
 class Rewrite : public SupIfc {
  public:
-  void mkdir_entry(Path& path, Integer& mode) override {
+  void mkdirat_entry(Integer& /*dirfd*/, Path& path, Integer& mode) override {
     lengthen(path);
     mode.set(0700);
   }
-  void symlink_entry(CharPtr& target, Path& /*link*/) override { lengthen(target); }
+  void symlinkat_entry(CharPtr& target, Integer& /*dirfd*/, Path& /*link*/) override {
+    lengthen(target);
+  }
+  void read_entry(Integer& fd, Buffer& /*data*/, Integer& /*count*/) override {
+    // A restart that kept the new descriptor would be moved on again.
+    if (fd.get() == kAliasFd || fd.get() == kAliasFd + 1) {
+      fd.set(fd.get() + 1);
+    }
+  }
   void write_entry(Integer& /*fd*/, Buffer& data, Integer& /*count*/) override { lengthen(data); }
   void writev_entry(Integer& /*fd*/, IoVector& data, Integer& /*count*/) override {
     lengthen(data);

@@ -1,0 +1,17 @@
+"""What the tests need to know of the processor that they run on."""
+
+import platform
+
+import pytest
+
+NAME = platform.machine()
+IS_X86 = NAME == "x86_64"
+FOLDER = "arch/x86" if IS_X86 else f"arch/{NAME}"
+
+only_on_x86 = pytest.mark.skipif(not IS_X86, reason="it is about x86")
+only_on_aarch64 = pytest.mark.skipif(NAME != "aarch64", reason="it is about AArch64")
+
+
+def require_x86(what: str) -> None:
+    if not IS_X86:
+        pytest.skip(f"{NAME} has no {what}")

@@ -1,0 +1,83 @@
+"""Runs the tests under Debian's own kernel, in qemu-system. `./dev test-vm` builds, then calls it.
+
+usage: on_other_machine.py root ARCHITECTURE
+       on_other_machine.py test ARCHITECTURE BUILD [--short] [PYTEST-ARGS...]
+"""
+
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from harness.debian_archive import run
+from harness.foreign_root import make_root
+from harness.stage import SOURCE_ROOT, open_to_all, stage_build
+from harness.virtual_machine import VirtualMachine, debian_kernel
+
+SHORT_LIST = SOURCE_ROOT / "tests/short_pass.txt"
+
+# 9p is slow and read-only, so the tests run from memory. The host's /tmp may hold the copies, and
+# is hidden only after they are made.
+SCRIPT = """set -e
+cp -a "$1"/source "$1"/prefix /run
+mount -t tmpfs tmp /tmp
+cd /run/source
+export CHAPERONE_BUILD=/run/prefix HOME=/tmp LANG=C.UTF-8 PATH=/usr/bin:/usr/sbin
+echo "$2" >/proc/sys/kernel/yama/ptrace_scope
+echo "$(uname -srm), ptrace_scope $(cat /proc/sys/kernel/yama/ptrace_scope)"
+exec /usr/bin/python3 -m pytest --timeout 900 {arguments} 2>&1
+"""
+
+
+def root_of(architecture: str) -> Path:
+    if architecture == run("dpkg", "--print-architecture").decode().strip():
+        return Path("/")
+    root = SOURCE_ROOT / "build/roots" / architecture
+    make_root(architecture, root)
+    return root
+
+
+def pack(build: Path, parcel: Path) -> None:
+    def unwanted(directory: str, names: list[str]) -> set[str]:
+        return {"__pycache__"} | ({"build", ".git"} if Path(directory) == SOURCE_ROOT else set())
+
+    shutil.copytree(SOURCE_ROOT, parcel / "source", ignore=unwanted, symlinks=True)
+    stage_build(build, parcel / "prefix")
+    # This compiles the tests, which takes an emulated processor a minute.
+    collect = [sys.executable, "-m", "pytest", "--collect-only"]
+    run("env", "-u", "PYTHONDONTWRITEBYTECODE", *collect, cwd=parcel / "source")
+    open_to_all(parcel)
+
+
+def plan(words: list[str]) -> list[tuple[int, list[str]]]:
+    """Each value of Yama's ptrace_scope, with pytest's arguments for it."""
+    if words[:1] == ["--short"]:
+        lines = [line.partition("#")[0].strip() for line in SHORT_LIST.read_text().splitlines()]
+        return [(1, [*filter(None, lines), *words[1:]])]
+    return [(int(scope), words) for scope in os.environ.get("PTRACE_SCOPES", "0 1").split()]
+
+
+def run_tests(architecture: str, build: Path, words: list[str]) -> int:
+    root, kernel = root_of(architecture), debian_kernel(architecture)
+    status = 0
+    with tempfile.TemporaryDirectory(prefix="chaperone-", dir=root / "tmp") as name:
+        pack(build.resolve(), Path(name))
+        parcel = "/" / Path(name).relative_to(root)
+        for scope, arguments in plan(words):
+            Path(name, "script").write_text(SCRIPT.format(arguments=shlex.join(arguments)))
+            with VirtualMachine(kernel, None, root=root, megabytes=2048) as machine:
+                argv = ["sh", parcel / "script", parcel, scope]
+                status = machine.run(argv, echo=True).returncode or status
+    return status
+
+
+if __name__ == "__main__":
+    match sys.argv[1:]:
+        case ["root", architecture]:
+            root_of(architecture)
+        case ["test", architecture, build, *words]:
+            sys.exit(run_tests(architecture, Path(build), words))
+        case _:
+            sys.exit(__doc__)

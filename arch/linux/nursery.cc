@@ -59,6 +59,11 @@ void Nursery::holdUnclaimed(const WaitEvent& firstStop) {
     nextCheck_ = Clock::now() + kCheckInterval;
   }
   unclaimed_[firstStop.tid] = {firstStop, Clock::now()};
+  // A child inherits PTRACE_O_TRACEEXIT, so one that is killed stops once more, and no signal ends
+  // that stop.
+  if (firstStop.ptraceEvent == PTRACE_EVENT_EXIT) {
+    ::ptrace(PTRACE_CONT, firstStop.tid, nullptr, nullptr);
+  }
 }
 
 Task* Nursery::claim(Task& parent) {

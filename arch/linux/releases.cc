@@ -217,7 +217,8 @@ std::optional<Release> unlessUnreadable(Task& task, Find find) {
   try {
     return find();
   } catch (const ArgumentError& error) {
-    if (error.blame() == ArgumentError::Blame::Monitor) {
+    // A killed thread's call never runs.
+    if (error.blame() == ArgumentError::Blame::Monitor && !task.state().isGone) {
       noteUntouched(task, error.what());
     }
     return std::nullopt;

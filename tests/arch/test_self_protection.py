@@ -219,6 +219,13 @@ def test_sudden_deaths_neither_hang_nor_crash_the_monitor(box, options):
     assert [event for event in box.events() if event["action"] in ("deny", "kill")] == []
 
 
+def test_a_thread_killed_before_it_is_announced_can_end(box):
+    """Under shred it stops at its exit, although the monitor has never heard of it."""
+    options = ["-s", "shred", "-p", "period=0.01", "--log", "log"]
+    assert box.run(options, [box.guest("sudden_deaths"), 2, 60]) == Outcome(0, "60\n", "")
+    assert [event for event in box.events() if "No such process" in event["message"]] == []
+
+
 @unprivileged
 def test_a_namespaces_init_can_be_killed_while_the_monitor_makes_calls_in_it(box):
     """It cannot finish dying until the monitor has reaped the rest of its namespace."""

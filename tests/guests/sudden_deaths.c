@@ -1,5 +1,5 @@
-// sudden_deaths SEED ROUNDS: kills children at random moments while their threads fork, exec, open
-// and rename. Prints the number of children that died of it.
+// sudden_deaths SEED ROUNDS: kills children at random moments while their threads fork, clone,
+// exec, open and rename. Prints the number of children that died of it.
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -30,6 +30,15 @@ static void* keepForking(void* unused) {
   return unused;
 }
 
+static void* doNothing(void* unused) { return unused; }
+
+static void* keepCloning(void* unused) {
+  for (pthread_t thread; pthread_create(&thread, NULL, doNothing, NULL) == 0;) {
+    pthread_detach(thread);
+  }
+  return unused;
+}
+
 static void* execSelf(void* unused) {
   execl("/proc/self/exe", "sudden_deaths", NULL);
   return unused;
@@ -38,6 +47,7 @@ static void* execSelf(void* unused) {
 static void beBusy(int execs) {
   pthread_t thread;
   pthread_create(&thread, NULL, keepForking, NULL);
+  pthread_create(&thread, NULL, keepCloning, NULL);
   pthread_create(&thread, NULL, execs ? execSelf : keepOpening, NULL);
   keepOpening(NULL);
 }

@@ -27,7 +27,7 @@ bool writeAll(int fd, std::string_view text) {
 std::string readWholeFile(const std::string& path, std::size_t limit) {
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   std::string text;
-  std::array<char, std::size_t{64} << 10> chunk;
+  std::array<char, 4096> chunk;
   for (;;) {
     const ssize_t count = file ? ::read(file.get(), chunk.data(), chunk.size()) : -1;
     if (count < 0) {

@@ -7,6 +7,7 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
+#include <memory>
 
 #include "chaperone/errors.h"
 
@@ -90,7 +91,9 @@ Descriptor Channel::receiveDescriptor() const {
 }
 
 std::string Channel::receive() const {
-  std::array<char, kMaxText + 1> letter;
+  // Not on the stack, which is as small as the user's `ulimit -s`.
+  const auto storage = std::make_unique_for_overwrite<std::array<char, kMaxText + 1>>();
+  auto& letter = *storage;
   ssize_t size = 0;
   // A side that closes with a letter unread resets the line, which is reported once, and first.
   do {

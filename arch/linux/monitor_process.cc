@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <csignal>
@@ -22,6 +23,7 @@ namespace {
 
 constexpr std::array kCrashSignals{SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS};
 constexpr std::size_t kCrashStackSize = std::size_t{64} << 10;
+constexpr rlim_t kUsualStackSize = rlim_t{8} << 20;
 
 void onCrash(int signal, siginfo_t* info, void* /*context*/) {
   // A positive code marks a fault, except that SIGABRT has one when F_SETSIG of fcntl(2) sends it.
@@ -62,10 +64,11 @@ void takeChargeOfSignals() {
   }
 }
 
-void raiseToHardLimit(__rlimit_resource resource) {
+// As far as the hard limit lets us.
+void raiseLimit(__rlimit_resource resource, rlim_t wanted) {
   rlimit limit{};
   ::getrlimit(resource, &limit);
-  limit.rlim_cur = limit.rlim_max;
+  limit.rlim_cur = std::clamp(wanted, limit.rlim_cur, limit.rlim_max);
   ::setrlimit(resource, &limit);
 }
 
@@ -74,8 +77,9 @@ void raiseToHardLimit(__rlimit_resource resource) {
 MonitorProcess::MonitorProcess(int channel) {
   ::setsid();
   takeChargeOfSignals();
-  raiseToHardLimit(RLIMIT_NOFILE);
-  raiseToHardLimit(RLIMIT_CPU);
+  raiseLimit(RLIMIT_NOFILE, RLIM_INFINITY);
+  raiseLimit(RLIMIT_CPU, RLIM_INFINITY);
+  raiseLimit(RLIMIT_STACK, kUsualStackSize);
 
   std::array<char, 16> self{};
   if (::readlink("/proc/self", self.data(), self.size() - 1) <= 0 ||

@@ -105,12 +105,15 @@ void ProfileWriter::add(const std::vector<Rule>& rules, const std::vector<std::s
   }
   // Half a line could grant more than the whole, so a failed write is taken back.
   const off_t before = ::lseek(fd_, 0, SEEK_END);
-  errno = ENOSPC;
-  if (std::cmp_not_equal(::write(fd_, text.data(), text.size()), text.size())) {
-    const int cause = errno;
-    std::ignore = ::ftruncate(fd_, before);
-    errno = cause;
-    throw cannotWrite(file_);
+  for (std::string_view rest = text; !rest.empty();) {
+    const ssize_t count = ::write(fd_, rest.data(), rest.size());
+    if (count <= 0) {
+      const int cause = errno;
+      std::ignore = ::ftruncate(fd_, before);
+      errno = cause;
+      throw cannotWrite(file_);
+    }
+    rest.remove_prefix(static_cast<std::size_t>(count));
   }
 }
 

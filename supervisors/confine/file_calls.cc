@@ -94,6 +94,15 @@ bool isHarmless(std::string_view path, Word word) {
          isWithin(path, "/sys/devices/system") || isWithin(path, "/run/systemd");
 }
 
+// For a call that must not reach the kernel, since the program could make the file meanwhile.
+int causeOfAbsence(const File& file) {
+  if (nameOf(file.path).size() > NAME_MAX) {
+    return ENAMETOOLONG;
+  }
+  const bool isBadPath = !entryStatusOf(file.path) && (errno == ENOTDIR || errno == ELOOP);
+  return isBadPath ? errno : ENOENT;
+}
+
 class FileJudge {
  public:
   explicit FileJudge(Hearing& hearing) : hearing_(hearing), files_(hearing.sandbox.files) {}
@@ -364,7 +373,7 @@ class FileJudge {
 
   void rename(const File& from, const File& to) {
     if (!from.facts.exists) {
-      hearing_.verdict.answer = -ENOENT;
+      hearing_.verdict.answer = -causeOfAbsence(from);
       return;
     }
     changeEntry(from);
@@ -378,7 +387,7 @@ class FileJudge {
   // The new name has the rights of its directory, so the old one must have them already.
   void link(const File& from, const File& to) {
     if (!from.facts.exists || to.facts.exists) {
-      hearing_.verdict.answer = from.facts.exists ? -EEXIST : -ENOENT;
+      hearing_.verdict.answer = from.facts.exists ? -EEXIST : -causeOfAbsence(from);
       return;
     }
     entry_ = from.path;

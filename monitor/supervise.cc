@@ -77,6 +77,10 @@ void superviseCommand(std::string_view subcommand, const Options& options,
     Catalog catalog = openCatalog();
     Launch launch = plainLaunch(command);
     launch.trustedFiles = trustedFiles(options, trusted);
+    // One supervisor may have the program load a bundled library, which another must then allow.
+    if (options.supervisors.size() > 1 || options.mappingFile) {
+      launch.neededFiles.push_back(catalog.bundledDirectory());
+    }
     if (emulation) {
       emulation->declareNeeds(launch);
     }

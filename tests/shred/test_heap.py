@@ -168,3 +168,11 @@ def test_growing_a_block_byte_by_byte_stays_linear(intact):
 def test_the_c_library_still_catches_a_second_free(box, shred, width):
     outcome = shred.like_native([box.guest("live_data" + width), "second-free"])
     assert outcome.returncode == -signal.SIGABRT and "double free" in outcome.stderr
+
+
+@pytest.mark.parametrize("engine", ["auto", "monitor"])
+def test_the_layer_works_under_confine(box, shred, engine):
+    argv = [box.guest("stamped"), "free"]
+    confine = [box.stage.chaperone, "confine", "--engine", engine]
+    assert shred.left_by([*confine, "--", *argv]) > 0
+    assert shred.left_by([*confine, *shred.options(**HEAP_ALONE), "--", *argv]) == 0

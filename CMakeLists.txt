@@ -20,6 +20,7 @@ add_subdirectory(rg-supervisor)
 add_subdirectory(shred)
 add_subdirectory(ghost-emu)
 add_subdirectory(monitor)
+add_subdirectory(packaging)
 
 if(CHAPERONE_BUILD_TESTS)
   add_subdirectory(tests)

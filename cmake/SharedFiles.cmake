@@ -11,5 +11,3 @@ function(chaperone_provide destination)
   endforeach()
   install(FILES ${ARGN} DESTINATION "${destination}")
 endfunction()
-
-chaperone_provide(lib/cmake/Chaperone cmake/ChaperoneConfig.cmake cmake/ChaperoneSupervisor.cmake)

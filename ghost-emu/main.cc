@@ -21,12 +21,15 @@ Runs a 32- or 64-bit SPARC Linux program, with StackGhost guarding its return ad
                      /usr/sparc64-linux-gnu)
   --windows N        register windows, from 3 to 32 (default: 8)
   --stats            at the end, print instructions, spills and fills
-  -s SUPERVISOR      also load a supervisor that watches register windows
-  -p KEY=VALUE       set a parameter of the -s before it
+  -s, --supervisor NAME
+                     also load a supervisor that watches register windows
+  -p, --param KEY=VALUE
+                     set a parameter of the -s before it
   --log FILE         append events to FILE as JSON Lines, not to standard error
   --log-fd N         the same, to an open descriptor
   --argv0 NAME       the program's argv[0]
   --monitored        for 'chaperone run', which runs the supervisors' other hooks
+  -h, --help, --version
 
 The exit status is the program's; 125 is the emulator's failure, 126 not runnable, 127 not found.
 )";

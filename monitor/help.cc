@@ -18,7 +18,7 @@ Usage:
   chaperone list [SUPERVISOR]...              show supervisors and their parameters
   chaperone residue PID|CORE --needle-file F  count the copies of a secret in memory
   chaperone doctor                            show what this kernel offers
-  chaperone --help | --version
+  chaperone -h | --help | --version
 
 Options:
   -s, --supervisor NAME   a bundled name, a .sup spec or a .so; repeat it to stack
@@ -43,6 +43,9 @@ Options for confine:
       --profile FILE      take rules from a file, one a line: read /srv/data
       --explain           show every denial, then the rules that would allow them
       --engine monitor    decide everything in the monitor, with no Landlock
+
+learn takes the rules too, and:
+  -o, --output PROFILE    the profile to write, or to add to
 
 The exit status is the command's own; 125 if Chaperone fails, 126 if the command
 cannot be run, and 127 if it is not found.

@@ -86,7 +86,7 @@ Options:
   --emit-cpp       write the generated C++ to standard output, or to OUT
   --depfile FILE   list the spec and its imports in FILE, for make or ninja
   --cache-entry    write the library and its inputs to standard output, for chaperone
-  --help, --version
+  -h, --help, --version
 
 With no HELPER, extern functions come from FILE.cc. CXX names the C++ compiler.
 The exit status is 1 if the spec has errors or cannot be built.

@@ -40,7 +40,6 @@ mv $share/zsh/site-functions $share/zsh/vendor-completions
 mv $share/doc/chaperone/LICENSE $share/doc/chaperone/copyright
 install -m 644 debian/changelog $share/doc/chaperone/
 gzip -9n $share/man/man1/*.1 $share/doc/chaperone/changelog
-install -D -m 644 "$here/lintian-overrides" $share/lintian/overrides/chaperone
 
 mapfile -t native < <(find $tree/usr/bin $tree/usr/lib/chaperone -type f ! -path '*/shred/32/*')
 # Supervisors take their symbols from the program that loads them.

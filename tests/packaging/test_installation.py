@@ -1,0 +1,155 @@
+"""An installation stands on its own: in any prefix, from the package, and from a fresh clone."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness.box import sh
+from harness.stage import SOURCE_ROOT
+
+BUILD = SOURCE_ROOT / os.environ.get("CHAPERONE_BUILD", "build/release")
+
+pytestmark = [
+    pytest.mark.parametrize("box", ["user"], indirect=True),
+    pytest.mark.skipif(not (BUILD / "CMakeCache.txt").exists(), reason="this machine has no build to install"),
+]
+
+# Covers the directories before `--` in a mount namespace, and runs the rest with no capabilities.
+HIDE = """
+while [ "$1" != -- ]; do
+  if [ -e "$1" ]; then mount -t tmpfs hidden "$1" || exit; fi
+  shift
+done
+exec unshare --map-user="$OWN_ID" --map-group="$OWN_ID" "$@"
+"""
+
+# For each bundled supervisor, a script and something that it prints only if the supervisor works.
+USES = {
+    "audit": ("chaperone run -s audit -p calls=unlinkat -- rm -f absent", "unlinkat("),
+    "inject": ("chaperone run -s inject -p calls=mkdir,mkdirat -p errno=EMLINK -- mkdir d", "Too many links"),
+    "confine": ("chaperone confine -- touch new", "Permission denied"),
+    "learn": ("chaperone learn -o profile -- touch learned; cat profile", "write ~/learned"),
+    "raceguard": ("chaperone run -s raceguard -p strict=true -- sh race.sh", "kill open"),
+    "shred": ("chaperone confine -s shred -p stats=true -- grep -om1 shred-free /proc/self/maps", "\nshred-free"),
+    "stackghost": ("chaperone run -s stackghost -p usage=true -- ./sparc", "stackghost: "),
+    "untrusted-utility": ("chaperone run -s untrusted-utility -- mkdir d", "EPERM"),
+}
+
+# The link is made by a process outside the tree.
+RACE = "test -e name; echo >ask; cat answer; echo >name"
+PLANTER = "mkfifo ask answer; { cat ask; ln -s victim name; : >answer; } & "
+
+OUTSIDE_PROJECT = """
+cmake_minimum_required(VERSION 3.25)
+project(Outside CXX)
+find_package(Chaperone {version} REQUIRED)
+chaperone_add_supervisor(keep SOURCES keep.cc)
+"""
+
+
+def check(*argv, **run):
+    outcome = subprocess.run(argv, capture_output=True, text=True, check=False, **run)
+    assert outcome.returncode == 0, outcome.stdout + outcome.stderr
+    return outcome.stdout
+
+
+def first_block(page, language):
+    return re.findall(f"```{language}\n(.*?)```", page.read_text(), re.DOTALL)[0]
+
+
+class Installation:
+    """Runs scripts as an ordinary user, who sees neither the checkout nor the tests' own prefix."""
+
+    def __init__(self, box, prefix):
+        self.box = box
+        self.prefix = prefix
+        self._hidden = [BUILD, SOURCE_ROOT, box.stage.prefix]
+        if box.native(["unshare", "-Urm", "true"]).returncode != 0:
+            pytest.skip("hiding the build tree takes a user namespace, which this machine refuses")
+        assert self.run(f"ls {SOURCE_ROOT}/dev {BUILD}/bin").count("cannot access") == 2
+
+    def run(self, script):
+        env = {"PATH": f"{self.prefix}/bin:/usr/bin:/bin", "PREFIX": str(self.prefix), "OWN_ID": str(self.box.uid)}
+        outcome = self.box.native(["unshare", "-Urm", *sh(HIDE, *self._hidden, "--", *sh(script))], env=env)
+        return f"{outcome.stderr}\n{outcome.stdout}"
+
+    def runs_every_supervisor(self):
+        assert {path.stem for path in (self.prefix / "lib/chaperone").glob("*.so")} == set(USES)
+        self.box.write("race.sh", RACE)
+        self.box.write("sparc", (self.box.stage.tests / "sparc/bare_v8").read_bytes(), mode=0o755)
+        for name, (script, sign) in USES.items():
+            assert sign in self.run((PLANTER if name == "raceguard" else "") + script), name
+
+    def builds_supervisors(self):
+        manual = self.prefix / "share/doc/chaperone"
+        version = self.run("chaperone --version").split()[-1]
+        self.box.write("notes.md", "")
+        self.box.write("keep.sup", first_block(manual / "README.md", "sup"))
+        assert "keep.sup:4" in self.run("specc keep.sup && chaperone run -s keep.so -- rm notes.md")
+
+        self.box.write("keep.cc", first_block(manual / "docs/writing-a-supervisor.md", "cpp"))
+        self.box.write("CMakeLists.txt", OUTSIDE_PROJECT.format(version=version))
+        build = "cmake -B build -G Ninja && cmake --build build"
+        assert "is kept" in self.run(f"{build} && chaperone run -s build/keep.so -p 'files=*.md' -- rm notes.md")
+        assert (self.box.dir / "notes.md").exists()
+
+        # pkg-config escapes a blank for the shell.
+        flags = 'export PKG_CONFIG_PATH="$PREFIX/share/pkgconfig"; flags=$(pkg-config --cflags "chaperone = %s")'
+        headers = self.run(f'{flags % version} && eval "g++ -std=c++20 $flags -MM keep.cc"')
+        assert "chaperone/generated/sup_ifc.h" in headers
+
+
+def install(build, box):
+    """Into a prefix with a blank, and then moved."""
+    first, prefix = box.dir.parent / "first", box.dir.parent / "my tools"
+    check("cmake", "--install", build, "--prefix", first, umask=0o022)
+    return first.rename(prefix)
+
+
+def make_package(box):
+    if box.stage.sanitized or not shutil.which("dpkg-shlibdeps"):
+        pytest.skip("a package takes a release build and dpkg-dev")
+    return Path(check(SOURCE_ROOT / "packaging/debian/make-package.sh", BUILD, box.dir).strip())
+
+
+@pytest.mark.timeout(180)
+def test_a_prefix_needs_nothing_from_the_build(box):
+    prefix = install(BUILD, box)
+    assert [path for path in prefix.rglob("*") if path.is_symlink()] == []
+    installation = Installation(box, prefix)
+    installation.runs_every_supervisor()
+    installation.builds_supervisors()
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(180)
+def test_the_package_works_and_depends_on_the_libraries_that_it_uses(box):
+    package = make_package(box)
+    root = box.dir.parent / "root"
+    check("dpkg-deb", "--extract", package, root)
+    Installation(box, root / "usr").runs_every_supervisor()
+
+    binaries = [*root.glob("usr/bin/*"), *root.glob("usr/lib/chaperone/*.so")]
+    needed = set(re.findall(r"NEEDED +(\S+)", check("objdump", "-p", *binaries)))
+    depends = [entry.split()[0] for entry in check("dpkg-deb", "--field", package, "Depends").split(",")]
+    libraries = {name: {Path(file).name for file in check("dpkg", "-L", name).split()} for name in depends}
+    assert needed <= set().union(*libraries.values())
+    assert [name for name in depends if not libraries[name] & needed or "i386" in name] == []
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1800)
+def test_a_fresh_clone_installs(box):
+    clone = box.dir.parent / "clone"
+    check("git", "clone", "--quiet", SOURCE_ROOT, clone)
+    check("cmake", "--preset", "release", cwd=clone)
+    check("cmake", "--build", "--preset", "release", "--parallel", str(os.cpu_count()), cwd=clone)
+    prefix = install(clone / "build/release", box)
+    shutil.rmtree(clone)
+    installation = Installation(box, prefix)
+    installation.runs_every_supervisor()
+    installation.builds_supervisors()

@@ -51,18 +51,6 @@ std::string checkedSysroot(const std::string& directory) {
   return canonicalPath(directory);
 }
 
-void addSetting(Options& options, const std::string& setting) {
-  const std::size_t equals = setting.find('=');
-  if (options.supervisors.empty()) {
-    throw Error("-p " + setting + " must follow the -s of its supervisor");
-  }
-  if (equals == std::string::npos) {
-    throw Error("-p takes KEY=VALUE, not '" + setting + "'");
-  }
-  options.supervisors.back().settings.emplace_back(setting.substr(0, equals),
-                                                   setting.substr(equals + 1));
-}
-
 }  // namespace
 
 Options parseOptions(std::span<const std::string> words) {
@@ -92,7 +80,7 @@ Options parseOptions(std::span<const std::string> words) {
       case 'h': options.wantsHelp = true; break;
       case 'L': options.sysroot = checkedSysroot(value); break;
       case 's': options.supervisors.push_back({value}); break;
-      case 'p': addSetting(options, value); break;
+      case 'p': addSetting(options.supervisors, value); break;
       case ':': throw Error(std::string("the value of ") + argv[word] + " is missing");
       default: throw Error(std::string("unknown option '") + argv[word] + "'; see 'ghost-emu --help'");
     }

@@ -5,18 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "chaperone/rt_ifc.h"
+#include "runtime/supervisor_choice.h"
 
 namespace chaperone::ghost {
 
 // Our own dynamic loader must not act on the variables that are meant for the guest's, so they
 // cross an exec under this prefix.
 inline constexpr std::string_view kHiddenVariablePrefix = "GHOST_EMU_GUEST_";
-
-struct SupervisorChoice {
-  std::string name;
-  Settings settings;
-};
 
 struct Options {
   std::optional<std::string> protection;

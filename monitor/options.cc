@@ -49,18 +49,6 @@ std::vector<po::option> split(std::span<const std::string> words, std::span<cons
   }
 }
 
-void addSetting(Options& options, const std::string& setting) {
-  const std::size_t equals = setting.find('=');
-  if (options.supervisors.empty()) {
-    throw Error(fmt::format("-p {} must follow the -s of its supervisor", setting));
-  }
-  if (equals == std::string::npos) {
-    throw Error(fmt::format("-p takes KEY=VALUE, not '{}'", setting));
-  }
-  options.supervisors.back().settings.emplace_back(setting.substr(0, equals),
-                                                   setting.substr(equals + 1));
-}
-
 // Boost takes any word as a value, so `--log -- ls` would write to a file named `--`.
 void requireValue(const po::option& option) {
   const std::vector<std::string>& words = option.original_tokens;
@@ -86,7 +74,7 @@ Options parseOptions(std::span<const std::string> words, std::span<const OwnOpti
     if (key == "supervisor") {
       options.supervisors.push_back({option.value.at(0)});
     } else if (key == "param") {
-      addSetting(options, option.value.at(0));
+      addSetting(options.supervisors, option.value.at(0));
     } else if (key == "map") {
       setOnce(options.mappingFile, option);
     } else if (key == "log") {

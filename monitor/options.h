@@ -5,14 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "chaperone/rt_ifc.h"
+#include "runtime/supervisor_choice.h"
 
 namespace chaperone {
-
-struct SupervisorChoice {
-  std::string name;
-  Settings settings;
-};
 
 // An option that one subcommand adds. The name may end in a short form, as in "output,o".
 struct OwnOption {

@@ -133,6 +133,8 @@ std::span<const CallRow> controlCalls();
 std::span<const CallRow> waitingCalls();
 std::span<const CallRow> memoryCalls();
 std::span<const CallRow> processCalls();
+std::span<const CallRow> execCalls();
+std::span<const CallRow> propertyCalls();
 std::span<const CallRow> signalCalls();
 std::span<const CallRow> socketCalls();
 

@@ -46,3 +46,9 @@ def box(request, stage):
         problems += box.sanitizer_reports()
     if problems:
         pytest.fail("\n".join(problems), pytrace=False)
+
+
+@pytest.fixture(params=["", "32"], ids=["64", "32"])
+def width(request):
+    """The suffix of a guest's name."""
+    return request.param

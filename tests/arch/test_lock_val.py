@@ -6,9 +6,7 @@ from typing import NamedTuple
 import pytest
 
 from harness.box import Outcome, python, sh
-
-# The verdict does not depend on the user, and these take the longest.
-as_one_user = pytest.mark.parametrize("box", ["user"], indirect=True)
+from harness.marks import as_one_user
 
 # A naive supervisor is beaten long before this; the guest stops at its first success.
 UNGUARDED_TRIES = 1_000_000

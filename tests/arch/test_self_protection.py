@@ -12,7 +12,6 @@ from harness.processes import PATIENCE_SECONDS, children_of, has_ended, state, t
 
 # Only a supervisor that drops capabilities protects the monitor from root.
 unprivileged = pytest.mark.parametrize("box", ["user"], indirect=True)
-both_widths = pytest.mark.parametrize("width", ["", "32"], ids=["64", "32"])
 
 
 def confining(box):
@@ -80,7 +79,6 @@ def test_killing_the_monitor_kills_the_whole_tree(box, how):
 
 
 @unprivileged
-@both_widths
 def test_calls_aimed_at_the_monitor_are_refused(box, options, width):
     guest = box.guest(f"aim{width}")
     _, aim = start_victim(box, guest)
@@ -95,7 +93,6 @@ def test_calls_aimed_at_the_monitor_are_refused(box, options, width):
 
 
 @unprivileged
-@both_widths
 def test_no_signal_for_input_on_a_descriptor_harms_the_monitor(box, width):
     guest = box.guest(f"aim{width}")
     victim, aim = start_victim(box, guest)
@@ -148,7 +145,6 @@ def test_renicing_all_of_the_users_processes_is_refused(box):
 
 
 @unprivileged
-@both_widths
 @pytest.mark.parametrize("call", ["clone", "clone3"])
 def test_a_child_made_with_clone_untraced_is_supervised(box, options, call, width):
     argv = [box.guest(f"untraced_child{width}"), call]

@@ -5,12 +5,13 @@ import sys
 
 import pytest
 
+from harness.marks import as_one_user
 from harness.stage import SOURCE_ROOT
 
 MODES = ["none", "kernel-xor", "process-xor", "encrypt", "table"]
 
 # Nothing here depends on the user.
-pytestmark = pytest.mark.parametrize("box", ["user"], indirect=True)
+pytestmark = as_one_user
 
 LIKE_QEMU = "integers floats files descriptors jumps backtrace contexts signals threads processes"
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-one_user = pytest.mark.parametrize("box", ["user"], indirect=True)
+from harness.marks import as_one_user
+
 
 SAVE, RESTORE = 0x9DE3BF40, 0x81E80000
 
@@ -21,7 +22,7 @@ def answers(outcome):
     return [tuple(line.split(": ")) for line in outcome.stdout.splitlines()]
 
 
-@one_user
+@as_one_user
 @pytest.mark.parametrize(("windows", "spills"), [(None, 14), (3, 19), (21, 1), (22, 0)])
 def test_windows_spill_and_fill_as_the_hardware_does(box, sparc, windows, spills):
     """21 frames, of which all windows but the kernel's can hold one."""
@@ -34,7 +35,7 @@ def test_windows_spill_and_fill_as_the_hardware_does(box, sparc, windows, spills
     )
 
 
-@one_user
+@as_one_user
 def test_traps_become_the_signals_that_linux_sends(sparc):
     assert dict(answers(sparc.emulate([], [sparc.guest("probe"), "traps"]))) == {
         "nop": "nothing",
@@ -55,19 +56,19 @@ def test_traps_become_the_signals_that_linux_sends(sparc):
     }
 
 
-@one_user
+@as_one_user
 def test_an_unhandled_trap_ends_the_program_with_its_signal(box, sparc):
     outcome = sparc.emulate([], [box.write("bad", sparc.executable(0))])
     assert (outcome.returncode, outcome.stderr) == (-signal.SIGILL, "")
 
 
-@one_user
+@as_one_user
 def test_random_instructions_do_not_upset_the_emulator(sparc):
     outcome = sparc.emulate([], [sparc.guest("probe"), "noise", sparc.bits])
     assert (outcome.returncode, outcome.stdout.splitlines()[-1]) == (0, "survived")
 
 
-@one_user
+@as_one_user
 def test_bad_calls_get_an_errno(sparc):
     assert dict(answers(sparc.emulate([], [sparc.guest("probe"), "calls"]))) == {
         "unknown call": "ENOSYS",
@@ -113,7 +114,7 @@ def test_a_guest_cannot_reach_the_emulators_memory(box, sparc):
     ]
 
 
-@one_user
+@as_one_user
 def test_damaged_files_are_refused_or_run(box, sparc):
     """Cut and garbled headers. --stats shows that a signal was the guest's, not the emulator's."""
     image = sparc.executable(*exit_with(sparc, 7))
@@ -132,7 +133,7 @@ def test_damaged_files_are_refused_or_run(box, sparc):
     assert 10 < refused < len(variants)
 
 
-@one_user
+@as_one_user
 @pytest.mark.parametrize(
     ("words", "status", "message"),
     [

@@ -4,7 +4,9 @@ import signal
 
 import pytest
 
-pytestmark = pytest.mark.parametrize("box", ["user"], indirect=True)
+from harness.marks import as_one_user
+
+pytestmark = as_one_user
 
 SPEC = """
 supervisor Frames {

@@ -4,11 +4,11 @@ import signal
 
 import pytest
 
+from harness.marks import as_one_user
+
 PROTECTIONS = ["kernel-xor", "process-xor", "encrypt", "table"]
 MOMENTS = ["spilled", "flushed", "signalled", "thrown", "threaded", "forked"]
 DIVERTED = 66
-
-one_user = pytest.mark.parametrize("box", ["user"], indirect=True)
 
 
 def smash(sparc, mode, how, when):
@@ -24,7 +24,7 @@ def assert_reported(outcome, events):
     ]
 
 
-@one_user
+@as_one_user
 @pytest.mark.parametrize("when", MOMENTS)
 @pytest.mark.parametrize("how", ["overrun", "poke"])
 def test_an_overwritten_return_address_is_never_used(sparc, how, when):
@@ -39,14 +39,14 @@ def test_an_overwritten_return_address_is_never_used(sparc, how, when):
             assert_reported(outcome, events)
 
 
-@one_user
+@as_one_user
 @pytest.mark.parametrize("when", ["spilled", "flushed"])
 def test_the_table_covers_the_frame_pointer(sparc, when):
     assert smash(sparc, "none", "pivot", when)[0].returncode == DIVERTED
     assert_reported(*smash(sparc, "table", "pivot", when))
 
 
-@one_user
+@as_one_user
 @pytest.mark.parametrize("when", ["spilled", "flushed"])
 def test_the_table_refuses_an_outer_frames_link(sparc, when):
     unprotected = smash(sparc, "none", "replay", when)[0]
@@ -54,7 +54,7 @@ def test_the_table_refuses_an_outer_frames_link(sparc, when):
     assert_reported(*smash(sparc, "table", "replay", when))
 
 
-@one_user
+@as_one_user
 def test_damage_before_a_longjmp_is_not_used(sparc):
     unprotected = smash(sparc, "none", "poke", "jumped")[0]
     # The 64-bit longjmp takes the link from the jmp_buf instead.
@@ -62,7 +62,7 @@ def test_damage_before_a_longjmp_is_not_used(sparc):
     assert_reported(*smash(sparc, "table", "poke", "jumped"))
 
 
-@one_user
+@as_one_user
 def test_an_undamaged_program_is_left_alone(sparc):
     for when in [*MOMENTS, "jumped"]:
         outcome, events = smash(sparc, "table", "none", when)
@@ -85,7 +85,7 @@ def test_the_report_has_the_values_and_a_true_backtrace(sparc, when):
         assert text in line
 
 
-@one_user
+@as_one_user
 def test_cookies(sparc):
     def cookies(mode):
         """Of a program, and of the one that it then execs."""
@@ -100,7 +100,7 @@ def test_cookies(sparc):
     assert all(cookie & 3 for cookie in [shared, *own])
 
 
-@one_user
+@as_one_user
 def test_abandoned_frames_do_not_pile_up(sparc):
     """2,000 longjmps and 100 thread exits abandon more than 100,000 frames."""
     options = ["-s", "stackghost", "-p", "usage=true", "--log", "log"]
@@ -109,7 +109,7 @@ def test_abandoned_frames_do_not_pile_up(sparc):
     assert 0 < usage["sealed"] < 1000 and 0 < usage["open"] < 1000
 
 
-@one_user
+@as_one_user
 def test_the_cipher_matches_its_published_vectors(box):
     assert box.native([box.stage.tests / "sparc/speck_vectors"]).stdout.splitlines() == [
         "8c6fa548 454e028b decrypts",

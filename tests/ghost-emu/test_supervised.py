@@ -6,14 +6,14 @@ import signal
 
 import pytest
 
-one_user = pytest.mark.parametrize("box", ["user"], indirect=True)
+from harness.marks import as_one_user
 
 
 def kills(box):
     return [(e["supervisor"], e.get("function")) for e in box.events() if e["action"] == "kill"]
 
 
-@one_user
+@as_one_user
 @pytest.mark.parametrize("part", ["signals", "threads", "processes", "exec", "faults"])
 def test_run_changes_nothing(box, sparc64, part):
     argv = [sparc64.guest("corpus"), part]
@@ -39,7 +39,7 @@ def test_the_parameter_selects_the_protection(box, sparc):
     assert ["expected" in event for event in box.events()] == [False, True]
 
 
-@one_user
+@as_one_user
 def test_window_hooks_alone_are_an_error_elsewhere(box):
     box.write("map", "* stackghost\n")
     for words, message in [
@@ -73,7 +73,7 @@ def test_confine_grants_a_users_supervisor_and_sysroot(box, sparc64):
     assert [e["action"] for e in box.events() if e["supervisor"] == "windows"] == ["note"]
 
 
-@one_user
+@as_one_user
 def test_a_users_supervisor_sees_true_values_beside_stackghost(box, sparc):
     options = ["--stats", "-s", box.supervisor("windows"), "--log", "log"]
     outcome = sparc.emulate(options, [sparc.guest("corpus"), "jumps"])
@@ -84,7 +84,7 @@ def test_a_users_supervisor_sees_true_values_beside_stackghost(box, sparc):
     assert flushes > 0 and unaligned == 0
 
 
-@one_user
+@as_one_user
 @pytest.mark.parametrize("protection", ["none", "table"])  # alone, and stacked
 @pytest.mark.parametrize(
     ("act", "ending", "message"),

@@ -8,3 +8,6 @@ mostly_as_user = pytest.mark.parametrize(
     [pytest.param("root", marks=[pytest.mark.as_root, pytest.mark.slow]), "user"],
     indirect=True,
 )
+
+# For a test whose outcome does not depend on the user.
+as_one_user = pytest.mark.parametrize("box", ["user"], indirect=True)

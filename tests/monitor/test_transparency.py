@@ -15,8 +15,6 @@ from harness.stage import SOURCE_ROOT, open_to_all
 from harness.terminal import CTRL_C, CTRL_D, CTRL_Z, Terminal
 from harness.workloads import write_c_project
 
-both_widths = pytest.mark.parametrize("width", ["", "32"], ids=["64", "32"])
-
 
 def prints(text):
     return Outcome(0, text, "")
@@ -170,7 +168,6 @@ WRITE_CALLS = ["write", "writev", "send"]
 IGNORED_SIGNALS = ["child-exit", "ignored"]
 
 
-@both_widths
 def test_an_ignored_signal_leaves_a_wait_to_time_out_on_time(box, wrap, width):
     expected = [
         f"{call} {source} {result} on-time"
@@ -181,7 +178,6 @@ def test_an_ignored_signal_leaves_a_wait_to_time_out_on_time(box, wrap, width):
     check_interruptions(box, wrap, argv, expected)
 
 
-@both_widths
 def test_an_ignored_signal_leaves_a_blocking_write_whole(box, wrap, width):
     expected = [
         f"{call} {source} whole intact" for call in WRITE_CALLS for source in IGNORED_SIGNALS
@@ -260,7 +256,6 @@ def test_a_non_dumpable_program_runs(box, wrap):
         assert (outcome.returncode, outcome.stdout) == (0, "The agent has no identities.\n")
 
 
-@both_widths
 def test_newer_calls_work_and_are_seen(box, wrap, width):
     outcome = wrap.like_native([box.guest(f"newer_calls{width}")])
     assert {"statx ok", "faccessat2 ok", "close_range ok"} <= set(outcome.stdout.splitlines())

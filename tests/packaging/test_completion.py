@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from harness.marks import as_one_user
 from harness.terminal import Terminal
 
-pytestmark = [pytest.mark.xdist_group("options"), pytest.mark.parametrize("box", ["user"], indirect=True)]
+pytestmark = [pytest.mark.xdist_group("options"), as_one_user]
 
 # In each shell, Ctrl-T inserts all the completions, and Ctrl-N moves the line to the file .lines.
 BASHRC = r"""

@@ -9,12 +9,14 @@ from pathlib import Path
 import pytest
 
 from harness.box import sh
+from harness.manual import blocks
+from harness.marks import as_one_user
 from harness.stage import SOURCE_ROOT
 
 BUILD = SOURCE_ROOT / os.environ.get("CHAPERONE_BUILD", "build/release")
 
 pytestmark = [
-    pytest.mark.parametrize("box", ["user"], indirect=True),
+    as_one_user,
     pytest.mark.skipif(not (BUILD / "CMakeCache.txt").exists(), reason="this machine has no build to install"),
 ]
 
@@ -57,10 +59,6 @@ def check(*argv, **run):
     return outcome.stdout
 
 
-def first_block(page, language):
-    return re.findall(f"```{language}\n(.*?)```", page.read_text(), re.DOTALL)[0]
-
-
 class Installation:
     """Runs scripts as an ordinary user, who sees neither the checkout nor the tests' own prefix."""
 
@@ -88,10 +86,10 @@ class Installation:
         manual = self.prefix / "share/doc/chaperone"
         version = self.run("chaperone --version").split()[-1]
         self.box.write("notes.md", "")
-        self.box.write("keep.sup", first_block(manual / "README.md", "sup"))
+        self.box.write("keep.sup", blocks(manual / "README.md", "sup")[0])
         assert "keep.sup:4" in self.run("specc keep.sup && chaperone run -s keep.so -- rm notes.md")
 
-        self.box.write("keep.cc", first_block(manual / "docs/writing-a-supervisor.md", "cpp"))
+        self.box.write("keep.cc", blocks(manual / "docs/writing-a-supervisor.md", "cpp")[0])
         self.box.write("CMakeLists.txt", OUTSIDE_PROJECT.format(version=version))
         build = "cmake -B build -G Ninja && cmake --build build"
         assert "is kept" in self.run(f"{build} && chaperone run -s build/keep.so -p 'files=*.md' -- rm notes.md")

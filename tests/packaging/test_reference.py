@@ -5,9 +5,10 @@ import re
 import pytest
 
 from harness.box import Outcome
+from harness.marks import as_one_user
 from harness.stage import SOURCE_ROOT
 
-pytestmark = [pytest.mark.xdist_group("options"), pytest.mark.parametrize("box", ["user"], indirect=True)]
+pytestmark = [pytest.mark.xdist_group("options"), as_one_user]
 
 
 def options_in(text):

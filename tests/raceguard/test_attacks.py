@@ -10,9 +10,9 @@ import subprocess
 import pytest
 
 from harness.box import python, sh
+from harness.manual import blocks
+from harness.marks import as_one_user
 from harness.stage import SOURCE_ROOT
-
-as_one_user = pytest.mark.parametrize("box", ["user"], indirect=True)
 
 PAUSE = 'echo "$t"; read _'
 TEST_THEN_WRITE = f't=shared/t; [ -e $t ] || {{ {PAUSE}; echo damage >$t; }}'
@@ -86,7 +86,6 @@ def test_scripts(attack, victim):
         assert attack(VICTIMS[victim], kind)[1]["action"] == "kill"
 
 
-@pytest.mark.parametrize("width", ["", "32"])
 def test_c_programs(box, attack, width):
     for how in ["mktemp", "openat", "open", "openat2", "creat"]:
         for kind in KINDS:
@@ -174,7 +173,7 @@ def test_a_free_running_planter_never_wins(box, shared, guard, count):
 
 
 def test_the_manuals_demonstration(box):
-    page = (SOURCE_ROOT / "docs/raceguard.md").read_text()
-    outcome = box.native(sh(page.split("```sh\n")[1].split("```")[0]))
+    page = SOURCE_ROOT / "docs/raceguard.md"
+    outcome = box.native(sh(blocks(page, "sh")[0]))
     assert outcome.stdout == "overwritten\nprecious\n"
     assert "a symbolic link to" in outcome.stderr

@@ -7,9 +7,8 @@ import signal
 import pytest
 
 from harness.box import PYTHON, Outcome, python, sh
+from harness.marks import as_one_user
 from harness.workloads import write_c_project
-
-as_one_user = pytest.mark.parametrize("box", ["user"], indirect=True)
 
 SCRIPTS = {
     # Section 5 of the paper.
@@ -71,7 +70,6 @@ print("POSIX" in open("/proc/self/fdinfo/3").read())
     assert interleave(guard(), python(script), lambda name: box.write("shared/t", "")) == (0, "True\n")
 
 
-@pytest.mark.parametrize("width", ["", "32"])
 def test_every_open_can_reopen(box, shared, guard, interleave, width):
     for how in ["openat", "open", "openat2", "creat"]:
         victim = [box.guest("temporary_file" + width), how]

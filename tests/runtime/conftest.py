@@ -3,12 +3,6 @@
 import pytest
 
 
-@pytest.fixture(params=["", "32"], ids=["64", "32"])
-def width(request):
-    """The suffix of a guest's name."""
-    return request.param
-
-
 @pytest.fixture
 def steps(box, width):
     """Makes the command line of the guest `steps`."""

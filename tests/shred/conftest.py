@@ -59,12 +59,6 @@ def shred(box):
     return Shredder(box)
 
 
-@pytest.fixture(params=["", "32"], ids=["64", "32"])
-def width(request):
-    """The suffix of a guest's name."""
-    return request.param
-
-
 @pytest.fixture
 def intact(box, shred, width):
     """Checks that the cases of the guest `live_data` come out as they do natively."""

@@ -11,11 +11,6 @@ import pytest
 from harness.stage import open_to_all
 
 
-@pytest.fixture(params=["", "32"], ids=["64", "32"])
-def width(request):
-    return request.param
-
-
 @pytest.fixture(scope="session")
 def quick_headers(stage):
     """GCC finds a precompiled header by itself, which saves most of each spec's time."""

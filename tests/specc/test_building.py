@@ -5,9 +5,9 @@ import os
 import pytest
 
 from harness.box import Outcome, sh
+from harness.marks import as_one_user
 
 pytestmark = [pytest.mark.xdist_group("building"), pytest.mark.usefixtures("quick_headers")]
-as_one_user = pytest.mark.parametrize("box", ["user"], indirect=True)
 
 SPEC = "import number; supervisor Uid { on getuid { fake(kNumber); } }"
 NO_COMPILER = {"CXX": "/no/compiler"}

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from harness.marks import as_one_user
 from harness.stage import SOURCE_ROOT
 
 HEAD = """supervisor All {
@@ -70,7 +71,7 @@ def overloads(box, name):
 
 
 @pytest.mark.xdist_group("language")
-@pytest.mark.parametrize("box", ["user"], indirect=True)
+@as_one_user
 def test_every_overload_compiles(box, quick_headers):
     table = (SOURCE_ROOT / "specc/builtins.cc").read_text()
     names = set(re.findall(r'\{"([^ "]+)", k[A-Z]|FIELD\(\w+, "(\w+)"|\{"\w+", "(\w+)"', table))

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.parametrize("box", ["user"], indirect=True)
+from harness.marks import as_one_user
+
+pytestmark = as_one_user
 
 
 def check(box, text, *options):

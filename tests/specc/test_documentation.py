@@ -5,16 +5,14 @@ import re
 import pytest
 
 from harness.box import sh
+from harness.manual import blocks
+from harness.marks import as_one_user
 from harness.stage import SOURCE_ROOT
 
-pytestmark = [pytest.mark.xdist_group("examples"), pytest.mark.parametrize("box", ["user"], indirect=True)]
+pytestmark = [pytest.mark.xdist_group("examples"), as_one_user]
 
 TUTORIAL = SOURCE_ROOT / "docs/writing-a-spec.md"
 EXAMPLES = SOURCE_ROOT / "supervisors/examples"
-
-
-def blocks(page, language):
-    return re.findall(f"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
 def test_the_tutorial_shows_every_example_as_it_is(box):

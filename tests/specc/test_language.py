@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from harness.box import python, sh
+from harness.marks import as_one_user
 from harness.raw_calls import call, make_calls
 
 pytestmark = pytest.mark.xdist_group("language")
-as_one_user = pytest.mark.parametrize("box", ["user"], indirect=True)
 
 SPEC = Path(__file__).with_name("language.sup")
 

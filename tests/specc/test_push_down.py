@@ -8,6 +8,7 @@ import random
 import pytest
 
 from harness.box import python
+from harness.marks import as_one_user
 from harness.raw_calls import call, make_calls
 
 pytestmark = pytest.mark.xdist_group("push_down")
@@ -51,7 +52,7 @@ def random_condition(rng, depth):
     )
 
 
-@pytest.mark.parametrize("box", ["user"], indirect=True)
+@as_one_user
 @pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, 12))])
 def test_verdicts_are_equal_with_push_down_on_and_off(box, compiled, seed, width):
     rng = random.Random(seed)

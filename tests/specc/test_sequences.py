@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from harness.marks import as_one_user
 from harness.raw_calls import call, make_calls
 
 pytestmark = pytest.mark.xdist_group("sequences")
@@ -98,7 +99,7 @@ def spec_of(rules):
     return "\n".join([*lines, "on getgid { on_ = true; }", "}"])
 
 
-@pytest.mark.parametrize("box", ["user"], indirect=True)
+@as_one_user
 @pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, 22))])
 def test_the_automaton_agrees_with_a_naive_matcher(box, compiled, notes, seed):
     rng = random.Random(seed)

@@ -8,6 +8,7 @@ from collections import defaultdict
 
 import pytest
 
+from harness.marks import as_one_user
 from harness.raw_calls import call, entries, make_calls
 from harness.stage import SOURCE_ROOT
 
@@ -185,7 +186,7 @@ def test_the_handlers_see_every_member_call(box, compiled, notes, width):
     assert list(zip([name for name, _ in expected], actual, strict=True)) == expected
 
 
-@pytest.mark.parametrize("box", ["user"], indirect=True)
+@as_one_user
 def test_every_call_is_tested_and_every_path_call_has_an_event_or_a_reason(box):
     tested = defaultdict(set)
     for name, _, seen in CASES:

@@ -28,6 +28,7 @@ foreach(source IN LISTS supervisor_sources)
 endforeach()
 
 add_subdirectory(guests)
+add_subdirectory(fuzz)
 
 # Debian has no SPARC compiler for arm64.
 find_program(SPARC_COMPILER sparc64-linux-gnu-g++)

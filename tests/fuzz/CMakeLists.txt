@@ -1,0 +1,72 @@
+# The libFuzzer targets, which the `fuzz` preset builds; see docs/stress.md. Each has only the
+# sources of its parser, so the SPARC ones have no code that could carry out a guest's system call.
+
+if(NOT CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
+  # Never built: clang-tidy needs a compile command for each source.
+  file(GLOB sources CONFIGURE_DEPENDS *.cc)
+  add_library(fuzzer_sources OBJECT ${sources})
+  target_link_libraries(fuzzer_sources PRIVATE chaperone_runtime)
+  return()
+endif()
+
+find_package(FLEX 2.6 REQUIRED)
+find_package(BISON 3.8 REQUIRED)
+
+# The check of virtual calls would need the type information of classes that are left out.
+add_compile_options(-O1 -fno-sanitize=vptr -ffunction-sections)
+add_link_options(-fsanitize=fuzzer LINKER:--gc-sections)
+include_directories("${PROJECT_SOURCE_DIR}" "${CMAKE_CURRENT_BINARY_DIR}")
+link_libraries(chaperone_headers fmt::fmt)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+add_custom_target(fuzzers)
+
+# add_parts(LIBRARY FOLDER PATTERN...)
+function(add_parts library folder)
+  list(TRANSFORM ARGN PREPEND "${PROJECT_SOURCE_DIR}/${folder}/")
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  add_library(${library} STATIC ${sources})
+endfunction()
+
+function(add_fuzzer name)
+  add_executable(fuzz_${name} ${name}_fuzzer.cc)
+  target_link_libraries(fuzz_${name} PRIVATE ${ARGN})
+  add_dependencies(fuzzers fuzz_${name})
+endfunction()
+
+add_parts(fuzzed_runtime runtime call_list.cc constants.cc glob.cc mapping_file.cc printable.cc
+  rule_file.cc socket_address.cc subscription.cc suggestion.cc symbolic_links.cc text_file.cc
+  utf8.cc write_fully.cc)
+set_source_files_properties(${CHAPERONE_GENERATED_RUNTIME_SOURCES} PROPERTIES GENERATED ON)
+target_sources(fuzzed_runtime PRIVATE ${CHAPERONE_GENERATED_RUNTIME_SOURCES})
+add_fuzzer(mapping fuzzed_runtime)
+
+add_parts(fuzzed_confine supervisors/confine file_policy.cc net_policy.cc paths.cc rules.cc)
+add_fuzzer(profile fuzzed_confine fuzzed_runtime)
+target_link_options(fuzz_profile PRIVATE LINKER:--defsym=getaddrinfo=refuseLookup)
+
+add_parts(fuzzed_shred shred elf_file.cc)
+add_fuzzer(shred_elf fuzzed_shred "${DW_LIBRARY}" "${ELF_LIBRARY}")
+
+add_parts(fuzzed_emulator ghost-emu cpu/*.cc loader/*.cc memory/*.cc)
+target_compile_options(fuzzed_emulator PRIVATE -frounding-math -ffp-contract=off)
+add_fuzzer(sparc_elf fuzzed_emulator)
+add_fuzzer(sparc_code fuzzed_emulator)
+
+set(generated "${CMAKE_CURRENT_BINARY_DIR}/specc")
+file(MAKE_DIRECTORY "${generated}")
+bison_target(fuzzed_parser "${PROJECT_SOURCE_DIR}/specc/parser.y" "${generated}/parser.cc"
+  DEFINES_FILE "${generated}/parser.h")
+flex_target(fuzzed_lexer "${PROJECT_SOURCE_DIR}/specc/lexer.l" "${generated}/lexer.cc")
+add_flex_bison_dependency(fuzzed_lexer fuzzed_parser)
+set(grammar ${BISON_fuzzed_parser_OUTPUT_SOURCE} ${FLEX_fuzzed_lexer_OUTPUTS})
+set_source_files_properties(${grammar} PROPERTIES COMPILE_OPTIONS -w)
+file(GLOB sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/specc/*.cc")
+list(FILTER sources EXCLUDE REGEX
+  "/(child_process|input_record|main|make_rule|options|spec_cache|toolchain)\\.cc$")
+add_library(fuzzed_specc STATIC ${sources} ${grammar})
+target_compile_definitions(fuzzed_specc PRIVATE CHAPERONE_VERSION="${PROJECT_VERSION}")
+# Unoptimised, this builds in a third of the time.
+target_compile_options(fuzzed_specc PRIVATE -O0)
+target_precompile_headers(fuzzed_specc PRIVATE
+  <fmt/format.h> <algorithm> <deque> <filesystem> <map> <ranges> <set> <string> <vector>)
+add_fuzzer(spec fuzzed_specc fuzzed_runtime)

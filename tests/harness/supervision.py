@@ -1,0 +1,21 @@
+"""Each bundled supervisor, set so that it does its work and refuses nothing in the box."""
+
+from harness.box import Argv, Box
+
+SUPERVISIONS = {
+    "audit": ["run", "-s", "audit", "-p", "failed=true"],
+    "inject": ["run", "-s", "inject", "-p", "calls=file", "-p", "path=*.never"],
+    "raceguard": ["run", "-s", "raceguard"],
+    "shred": ["run", "-s", "shred", "-p", "period=0.2"],
+    "confine": ["confine", "--write", "."],
+    "confine-monitor": ["confine", "--engine", "monitor", "--write", "."],
+    "learn": ["learn", "-o", "../out/profile"],
+}
+
+
+def supervised(box: Box, supervision: str, argv: Argv) -> list[object]:
+    """The events go to ../out/log, out of the command's way."""
+    out = box.dir.parent / "out"
+    out.mkdir(exist_ok=True)
+    box.own(out)
+    return [box.stage.chaperone, *SUPERVISIONS[supervision], "--log", out / "log", "--", *argv]

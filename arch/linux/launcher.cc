@@ -15,6 +15,7 @@
 #include <cstring>
 
 #include "arch/linux/launch_terms.h"
+#include "runtime/levers.h"
 #include "runtime/printable.h"
 
 namespace chaperone {
@@ -98,6 +99,7 @@ Handover::Handover(Channel channel, int userPid)
 void Handover::prepare() {
   channel_.send(std::to_string(::getpid()));
   process_.emplace(channel_.descriptor());
+  checkLevers();
 }
 
 void Handover::startCommand(PtraceBackend& backend, const Launch& launch) {

@@ -16,9 +16,11 @@ struct Tree {
   bool watchesNames = false;
   bool isAttached = false;  // the processes are not ours to kill
 
-  Waiter waiter;
+  bool mayHaveNewRoots = false;  // see likeness.h
+
   NameGate gate;
   TaskTable tasks;
+  Waiter waiter{tasks};
   std::deque<stop::Notice> notices;
 
   // Threads that are giving back pages which they share with a relative.

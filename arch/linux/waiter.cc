@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "arch/linux/proc_files.h"
+#include "arch/linux/task_table.h"
+#include "runtime/levers.h"
 
 namespace chaperone {
 namespace {
@@ -13,7 +15,16 @@ namespace {
 using namespace std::chrono_literals;
 
 // Busy tracees can keep every sweep fruitful, and a request to quit must still be heard.
-constexpr unsigned kMaxSweepsWithoutSignal = 64;
+constexpr unsigned kMaxEventsWithoutSignal = 256;
+
+// While polling, a glance finds a stop in one call. The first look and every so many are thorough.
+constexpr unsigned kRoundsPerLook = 16;
+
+// A sweep, which is waitid(2) for any task, takes some 40 ns for each. In a large tree we instead
+// ask after the tasks that are busy, and those that a signal names, and sweep at intervals.
+constexpr std::size_t kLargeTree = 32;
+constexpr Clock::duration kSweepIntervalPerTask = 4us;
+constexpr Clock::duration kLately = 2ms;
 
 constexpr auto kPatienceStep = 20ms;
 constexpr int kPatienceSteps = 1500;
@@ -56,29 +67,50 @@ sigset_t Waiter::awaitedSignals() {
 }
 
 WaitEvent Waiter::next(Deadline deadline) {
-  // Deadlines and sweeps take turns, so that a slow timer starves nobody either.
+  // Deadlines and stops take turns, so that a slow timer starves nobody either.
   bool mayTimeOut = !std::exchange(justTimedOut_, false);
-  while (ready_.empty()) {
-    if (mayTimeOut && deadline && *deadline <= Clock::now()) {
+  const Clock::time_point start = Clock::now();
+  const Clock::time_point pollLimit = ready_.empty() ? budget_.limit(start) : start;
+  Clock::time_point now = start;
+  for (unsigned rounds = 0; ready_.empty(); now = Clock::now()) {
+    if (mayTimeOut && deadline && *deadline <= now) {
       justTimedOut_ = true;
       return {};
     }
-    const bool isBusy = sweepsSinceSignal_ >= kMaxSweepsWithoutSignal;
-    if (needsSweep_ && !isBusy) {
-      sweep();
-    } else if (const auto quit = awaitSignal(needsSweep_ ? Clock::now() : deadline)) {
-      return *quit;
+    std::optional<WaitEvent> quit;
+    if (eventsSinceSignal_ >= kMaxEventsWithoutSignal) {
+      quit = awaitSignal(now);
     } else {
+      const bool polls = now < pollLimit;
+      if (polls && ++rounds % kRoundsPerLook != 1) {
+        glance();
+      } else if (polls || needsSweep_) {
+        look(now);
+      }
+      if (!polls && ready_.empty()) {
+        quit = awaitSignal(needsSweep_ ? earlier(deadline, nextSweep_) : deadline);
+      }
       mayTimeOut = true;
     }
+    if (quit) {
+      return *quit;
+    }
   }
+  budget_.note(now - start);
   const WaitEvent event = ready_.front();
   ready_.pop_front();
+  ++eventsSinceSignal_;
+  if (isTreeLarge() && event.kind == WaitEvent::Kind::Stopped) {
+    std::erase_if(stoppedLately_, [&](const Lately& task) {
+      return task.tid == event.tid || now - task.when > kLately;
+    });
+    stoppedLately_.push_back({event.tid, now});
+  }
   return event;
 }
 
 std::optional<WaitEvent> Waiter::awaitSignal(Deadline deadline) {
-  sweepsSinceSignal_ = 0;
+  eventsSinceSignal_ = 0;
   const sigset_t signals = awaitedSignals();
   const timespec timeout = deadline ? toTimespec(*deadline - Clock::now()) : timespec{};
   siginfo_t info{};
@@ -86,9 +118,7 @@ std::optional<WaitEvent> Waiter::awaitSignal(Deadline deadline) {
   if (signal == SIGCHLD) {
     // Signals coalesce, so others may have stopped too; but this one need not wait for the sweep.
     needsSweep_ = true;
-    if (const auto event = takeStop(info.si_pid)) {
-      push(*event);
-    }
+    takeEventOf(info.si_pid);
   } else if (signal > 0 && (info.si_code == SI_USER || info.si_code == SI_QUEUE)) {
     // Any other code could be the program's doing, through F_SETOWN and F_SETSIG of fcntl(2).
     return WaitEvent{.kind = WaitEvent::Kind::Quit, .tid = info.si_pid, .signal = signal};
@@ -96,22 +126,59 @@ std::optional<WaitEvent> Waiter::awaitSignal(Deadline deadline) {
   return std::nullopt;
 }
 
-void Waiter::sweep() {
-  ++sweepsSinceSignal_;
-  needsSweep_ = false;
-  const auto first = poll(P_ALL, 0, WSTOPPED | WEXITED | WNOWAIT);
-  if (!first) {
-    return;
+void Waiter::takeEventOf(int tid) {
+  if (const auto stop = takeStop(tid)) {
+    push(*stop);
+  } else if (const auto end = poll(P_PID, tid, WEXITED | WNOWAIT);
+             end && end->kind == WaitEvent::Kind::Ended) {
+    push(*end);
   }
-  // A zombie hides those behind it until it is reaped, so look again after this batch.
+}
+
+bool Waiter::isTreeLarge() const { return tasks_->size() >= kLargeTree && isOn(Lever::LazySweeps); }
+
+void Waiter::glance() {
   needsSweep_ = true;
-  while (const auto stop = poll(P_ALL, 0, WSTOPPED)) {
+  const bool asksOne = isTreeLarge() && !stoppedLately_.empty();
+  if (const auto stop = asksOne ? takeStop(stoppedLately_.back().tid) : poll(P_ALL, 0, WSTOPPED)) {
     push(*stop);
   }
-  if (const auto end =
-          first->kind == WaitEvent::Kind::Ended ? first : poll(P_ALL, 0, WEXITED | WNOWAIT);
-      end && end->kind == WaitEvent::Kind::Ended) {
-    push(*end);
+}
+
+void Waiter::look(Clock::time_point now) {
+  if (isTreeLarge()) {
+    for (const Lately& task : stoppedLately_) {
+      takeEventOf(task.tid);
+    }
+    if (now < nextSweep_) {
+      return;
+    }
+  }
+  sweep();
+  // Whoever the sweep found was overlooked, and may not be the last.
+  const bool wasNeeded = std::ranges::any_of(ready_, [&](const WaitEvent& event) {
+    return std::ranges::find(stoppedLately_, event.tid, &Lately::tid) == stoppedLately_.end();
+  });
+  nextSweep_ = isTreeLarge() && !wasNeeded
+                   ? now + (kSweepIntervalPerTask * static_cast<int>(tasks_->size()))
+                   : now;
+}
+
+void Waiter::sweep() {
+  needsSweep_ = false;
+  while (const auto event = poll(P_ALL, 0, WSTOPPED | WEXITED | WNOWAIT)) {
+    if (event->kind == WaitEvent::Kind::Ended) {
+      // A zombie hides those behind it until it is reaped, so look again after this batch.
+      needsSweep_ = true;
+      while (const auto stop = poll(P_ALL, 0, WSTOPPED)) {
+        push(*stop);
+      }
+      push(*event);
+      return;
+    }
+    if (const auto stop = takeStop(event->tid)) {
+      push(*stop);
+    }
   }
 }
 
@@ -128,9 +195,17 @@ std::optional<WaitEvent> Waiter::nextFor(int tid) {
   sigaddset(&child, SIGCHLD);
   const timespec step = toTimespec(kPatienceStep);
   needsSweep_ = true;
+  const Clock::time_point start = Clock::now();
+  for (const Clock::time_point limit = budget_.limit(start); Clock::now() < limit;) {
+    if (const auto stop = takeStop(tid)) {
+      budget_.note(Clock::now() - start);
+      return stop;
+    }
+  }
   for (int waited = 0; waited < kPatienceSteps;) {
     const bool isQuiet = ::sigtimedwait(&child, nullptr, &step) < 0;
     if (const auto stop = takeStop(tid)) {
+      budget_.note(Clock::now() - start);
       return stop;
     }
     // A dead leader is not reported while its threads are unreaped, so ask /proc.

@@ -4,11 +4,15 @@
 #include <cstdint>
 #include <deque>
 #include <optional>
+#include <vector>
 
+#include "arch/linux/poll_budget.h"
 #include "chaperone/supervisor.h"
 #include "runtime/backend.h"
 
 namespace chaperone {
+
+class TaskTable;
 
 struct WaitEvent {
   enum class Kind : std::uint8_t { Stopped, Ended, Timeout, Quit };
@@ -25,6 +29,8 @@ struct WaitEvent {
 // ask us to quit must be blocked.
 class Waiter {
  public:
+  explicit Waiter(const TaskTable& tasks) : tasks_(&tasks) {}
+
   static sigset_t awaitedSignals();
 
   // A task that has ended stays a zombie, unseen by its parent, until reap().
@@ -42,13 +48,28 @@ class Waiter {
   static bool isOurs(int tid);
 
  private:
+  struct Lately {
+    int tid;
+    Clock::time_point when;
+  };
+
+  [[nodiscard]] bool isTreeLarge() const;
+  void glance();
+  void look(Clock::time_point now);
   void sweep();
+  void takeEventOf(int tid);
   std::optional<WaitEvent> awaitSignal(Deadline deadline);
 
+  const TaskTable* tasks_;
   std::deque<WaitEvent> ready_;
-  bool needsSweep_ = true;
+  bool needsSweep_ = true;  // a stop may be waiting for which no signal is
   bool justTimedOut_ = false;
-  unsigned sweepsSinceSignal_ = 0;
+  unsigned eventsSinceSignal_ = 0;
+  PollBudget budget_;
+
+  // Only in a large tree.
+  std::vector<Lately> stoppedLately_;
+  Clock::time_point nextSweep_;
 };
 
 }  // namespace chaperone

@@ -28,19 +28,6 @@ std::string cppTrigger(const Leaf& leaf, const Condition& condition) {
                      tests.empty() ? "" : fmt::format(", {}, {{{{{}}}}}", condition.size(), tests));
 }
 
-std::vector<std::string> triggersOf(const RulePlan& plan) {
-  std::vector<std::string> rows;
-  std::set<std::string> seen;
-  for (const Leaf& leaf : plan.leaves) {
-    for (const Condition& condition : leaf.tests) {
-      if (std::string row = cppTrigger(leaf, condition); seen.insert(row).second) {
-        rows.push_back(std::move(row));
-      }
-    }
-  }
-  return rows;
-}
-
 std::vector<std::string> stepsOf(const RulePlan& plan, std::size_t index) {
   std::vector<std::string> rows;
   for (std::size_t i = 0; i < plan.rule->steps.size(); ++i) {
@@ -72,6 +59,29 @@ std::string emitArray(CodeWriter& out, std::string_view type, const std::string&
   return name;
 }
 
+}  // namespace
+
+std::string stepName(std::size_t rule, std::size_t step) {
+  return fmt::format("rule{}_step{}", rule + 1, step);
+}
+
+std::string actionName(std::size_t rule) { return fmt::format("rule{}_action", rule + 1); }
+
+std::string familyName(std::size_t family) { return fmt::format("family{}", family + 1); }
+
+std::vector<std::string> triggersOf(const RulePlan& plan) {
+  std::vector<std::string> rows;
+  std::set<std::string> seen;
+  for (const Leaf& leaf : plan.leaves) {
+    for (const Condition& condition : leaf.tests) {
+      if (std::string row = cppTrigger(leaf, condition); seen.insert(row).second) {
+        rows.push_back(std::move(row));
+      }
+    }
+  }
+  return rows;
+}
+
 std::string_view powerOf(const Rule& rule) {
   if ((rule.effects & (Acts | CallsHelper)) != 0) {
     return "Acts";
@@ -81,14 +91,6 @@ std::string_view powerOf(const Rule& rule) {
   }
   return rule.body->body.empty() ? "Nothing" : "Logs";
 }
-
-}  // namespace
-
-std::string stepName(std::size_t rule, std::size_t step) {
-  return fmt::format("rule{}_step{}", rule + 1, step);
-}
-
-std::string actionName(std::size_t rule) { return fmt::format("rule{}_action", rule + 1); }
 
 void emitRuleTables(CodeWriter& out, const std::vector<RulePlan>& plans) {
   constexpr std::array<std::string_view, 6> kForms{"On",      "After",    "Instead",
@@ -115,6 +117,21 @@ void emitRuleTables(CodeWriter& out, const std::vector<RulePlan>& plans) {
   }
   out.line();
   emitArray(out, "Rule", "kRules", rules);
+}
+
+void emitFamilyTables(CodeWriter& out, const std::vector<RuleFamily>& families) {
+  std::vector<std::string> rows;
+  for (std::size_t i = 0; i < families.size(); ++i) {
+    std::vector<std::string> members;
+    for (const auto& [rule, name, coversContents] : families[i].members) {
+      members.push_back(
+          fmt::format("{{&kRules[{}], {}sv, {}}},", rule, quoteForCpp(name), coversContents));
+    }
+    rows.push_back(
+        fmt::format("{{static_cast<Match>(&Spec::{}), {}, {}}},", familyName(i), families[i].slot,
+                    emitArray(out, "Family::Member", fmt::format("kMembers{}", i + 1), members)));
+  }
+  emitArray(out, "Family", "kFamilies", rows);
 }
 
 }  // namespace chaperone::specc

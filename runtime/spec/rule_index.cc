@@ -14,23 +14,36 @@ std::span<const ArgTest> testsOf(const Trigger& trigger) {
 
 }  // namespace
 
+void RuleIndex::addFamily(KeyedRules family) {
+  families_.push_back(std::move(family));
+  for (const Rule* member : families_.back().members()) {
+    familyOf_[member] = &families_.back();
+  }
+}
+
 void RuleIndex::add(const Rule& rule) {
+  const auto found = familyOf_.find(&rule);
+  const KeyedRules* family = found != familyOf_.end() ? found->second : nullptr;
+  if (family != nullptr && family->members().front() != &rule) {
+    return;
+  }
   for (const Trigger& trigger : rule.triggers) {
     if (trigger.fit != Trigger::Fit::EveryCall) {
-      entries_[static_cast<std::size_t>(trigger.call)].push_back({&rule, &trigger});
+      entries_[static_cast<std::size_t>(trigger.call)].push_back({&rule, &trigger, family});
       continue;
     }
     for (const CallInfo& call : callTable()) {
       // The first is the kernel's way to go on with a call that was allowed. For the second, a
       // confined program gets ENOSYS, which lets it fall back to a call that we know.
       if (call.id != Sys::restart_syscall && (call.id != Sys::unknown || !confines_)) {
-        entries_[static_cast<std::size_t>(call.id)].push_back({&rule, &trigger});
+        entries_[static_cast<std::size_t>(call.id)].push_back({&rule, &trigger, family});
       }
     }
   }
 }
 
 void RuleIndex::build(std::span<const Rule> rules, Setup& setup) {
+  rules_ = rules;
   for (const Rule& rule : rules) {
     confines_ = confines_ || (rule.power == Power::Acts && setup.role() == Role::Confine);
     defaultPower_ =
@@ -80,12 +93,12 @@ std::vector<RuleIndex::Concerned> RuleIndex::rulesFor(const Call& call) const {
     return test.holds(values);
   };
   std::vector<Concerned> rules;
-  for (const auto& [rule, trigger] : entries_[static_cast<std::size_t>(call.id())]) {
+  for (const auto& [rule, trigger, family] : entries_[static_cast<std::size_t>(call.id())]) {
     if (!std::ranges::all_of(testsOf(*trigger), holds)) {
       continue;
     }
     if (rules.empty() || rules.back().rule != rule) {
-      rules.push_back({rule, 0});
+      rules.push_back({rule, 0, family});
     }
     rules.back().reads |= trigger->reads;
   }

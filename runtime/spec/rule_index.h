@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
+#include <map>
 #include <span>
 #include <vector>
 
 #include "chaperone/spec_supervisor.h"
+#include "runtime/spec/keyed_rules.h"
 
 namespace chaperone::spec {
 
@@ -14,7 +17,11 @@ class RuleIndex {
   struct Concerned {
     const Rule* rule;
     std::uint8_t reads;
+    const KeyedRules* family;  // if the rule stands for all of one
   };
+
+  // Before build().
+  void addFamily(KeyedRules family);
 
   // Also sets the role and the subscriptions.
   void build(std::span<const Rule> rules, Setup& setup);
@@ -25,18 +32,23 @@ class RuleIndex {
   // Whether a verdict can depend on what this rule reads.
   [[nodiscard]] bool needsLocks(const Rule& rule) const;
 
+  [[nodiscard]] std::span<const Rule> rules() const { return rules_; }
   [[nodiscard]] bool confines() const { return confines_; }
 
  private:
   struct Entry {
     const Rule* rule;
     const Trigger* trigger;
+    const KeyedRules* family;
   };
 
   void add(const Rule& rule);
   [[nodiscard]] bool needsStop(Sys call, const Entry& entry) const;
 
+  std::span<const Rule> rules_;
   std::vector<std::vector<Entry>> entries_;  // by Sys
+  std::deque<KeyedRules> families_;
+  std::map<const Rule*, const KeyedRules*> familyOf_;
   Rule::Power defaultPower_ = Rule::Power::Nothing;
   bool confines_ = false;
 };

@@ -17,7 +17,9 @@ RuleRunner::RuleRunner(Session& session, SpecSupervisor& supervisor, const Call&
     : session_(&session),
       supervisor_(&supervisor),
       call_(call),
-      rules_(session.index.rulesFor(call)) {
+      rules_(session.index.rulesFor(call)),
+      hasFamilies_(
+          std::ranges::any_of(rules_, [](const auto& one) { return one.family != nullptr; })) {
   session.begin(supervisor);
   session.locks = std::ranges::any_of(
       rules_, [&](const auto& concerned) { return session.index.needsLocks(*concerned.rule); });
@@ -94,27 +96,55 @@ bool RuleRunner::runSequence(const Rule& rule, const Histories& histories) {
   return runAction(rule, step.ended).first > 0;
 }
 
+bool RuleRunner::runAtEntry(const Rule& rule, const Histories& own, bool isMatched) {
+  attempt(rule, [&] {
+    // A faked call is still history, so sequences go on after a verdict.
+    if (rule.form >= Form::Sequence) {
+      isMatched |= runSequence(rule, rule.form == Form::Sequence ? own : session_->sharedHistories);
+    } else if (rule.form == Form::On && !supervisor_->isDecided()) {
+      isMatched |= runSingle(rule);
+    } else if (rule.form == Form::Instead) {
+      call_.askLastWord();
+    } else if (rule.form == Form::Default && !isMatched) {
+      runAction(rule, {{Row{}}});
+    }
+  });
+  return isMatched;
+}
+
+// Asks anew after each rule, which may have changed the path.
+bool RuleRunner::runKeyed(const Rule* first, const Rule* limit) {
+  bool isMatched = false;
+  while (hasFamilies_ && !supervisor_->isDecided()) {
+    const Rule* rule = limit;
+    for (const auto& concerned : rules_) {
+      rule = concerned.family != nullptr ? concerned.family->next(*supervisor_, first, rule) : rule;
+    }
+    if (rule == limit) {
+      break;
+    }
+    attempt(*rule, [&] { isMatched |= runSingle(*rule); });
+    first = rule + 1;
+  }
+  return isMatched;
+}
+
 void RuleRunner::enter(const Histories& own) {
   session_->filesAtEntry.erase(supervisor_->tid());
   session_->pending.ofRule.clear();
 
   bool isMatched = false;
-  for (const auto& concerned : rules_) {
-    const Rule& rule = *concerned.rule;
-    attempt(rule, [&] {
-      // A faked call is still history, so sequences go on after a verdict.
-      if (rule.form >= Form::Sequence) {
-        isMatched |=
-            runSequence(rule, rule.form == Form::Sequence ? own : session_->sharedHistories);
-      } else if (rule.form == Form::On && !supervisor_->isDecided()) {
-        isMatched |= runSingle(rule);
-      } else if (rule.form == Form::Instead) {
-        call_.askLastWord();
-      } else if (rule.form == Form::Default && !isMatched) {
-        runAction(rule, {{Row{}}});
-      }
-    });
+  const std::span<const Rule> all = session_->index.rules();
+  const Rule* const end = std::to_address(all.end());
+  const Rule* first = all.data();  // of the keyed rules that are still to come
+  for (const auto& [rule, reads, family] : rules_) {
+    if (family == nullptr) {
+      const Rule* limit = rule->form == Form::Default ? end : rule;
+      isMatched |= runKeyed(std::exchange(first, limit), limit);
+      isMatched = runAtEntry(*rule, own, isMatched);
+    }
   }
+  runKeyed(first, end);
 
   for (const auto& concerned : rules_) {
     for (std::size_t index = 0; index < kMaxArgs; ++index) {

@@ -23,7 +23,9 @@ class RuleRunner {
   void fault(const char* cause);
   void runAll(Rule::Form form);
 
-  // Each returns whether the rule has matched the call.
+  // Each of these returns whether a rule has matched the call.
+  bool runAtEntry(const Rule& rule, const Histories& own, bool isMatched);
+  bool runKeyed(const Rule* first, const Rule* limit);
   bool runSingle(const Rule& rule);
   bool runSequence(const Rule& rule, const Histories& histories);
 
@@ -34,6 +36,7 @@ class RuleRunner {
   SpecSupervisor* supervisor_;
   Call call_;
   std::vector<RuleIndex::Concerned> rules_;
+  bool hasFamilies_;
   std::exception_ptr unreadable_;
 };
 

@@ -11,6 +11,7 @@
 #include <cstdlib>
 
 #include "chaperone/errors.h"
+#include "runtime/levers.h"
 #include "runtime/printable.h"
 #include "runtime/spec/rule_runner.h"
 
@@ -88,6 +89,12 @@ void SpecSupervisor::configure(Setup& setup) {
   session_->names.setStartDirectory(setup.startDirectory());
   session_->begin(*this);
   session_->index.build(start(setup), setup);
+}
+
+void SpecSupervisor::addFamily(const Family& family) {
+  if (isOn(Lever::RuleKeys)) {
+    session_->index.addFamily({family, session_->names});
+  }
 }
 
 void SpecSupervisor::any_entry(Call& call) {

@@ -60,6 +60,20 @@ struct Rule {
   bool (SpecSupervisor::*run)(const Row& variables);  // false if `when` does not hold
 };
 
+// `on` rules with one pattern and the same triggers, none of which can hold unless the path in
+// `slot` is its name, or lies in it.
+struct Family {
+  struct Member {
+    const Rule* rule;
+    std::string_view name;
+    bool coversContents;
+  };
+
+  decltype(Step::match) match;
+  std::size_t slot;
+  std::span<const Member> members;  // in source order
+};
+
 // An argument of a call that a spec makes.
 struct Operand {
   Operand(Int value) : number(value) {}
@@ -96,6 +110,9 @@ class CHAPERONE_API SpecSupervisor : public Supervisor {
   enum class Use : std::uint8_t { Name, Glob, Network, Supervisor };
   void pin(Setup& setup, Use use, std::string_view text);
   void pin(Setup& setup, Use use, const Table& texts);
+
+  // Once the names are pinned.
+  void addFamily(const Family& family);
 
   [[nodiscard]] bool is(Sys call) const { return call == call_; }
   Arg argument(std::size_t index);

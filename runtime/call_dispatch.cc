@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <ranges>
 
+#include "runtime/name_lookup.h"
 #include "runtime/staging.h"
 
 namespace chaperone {
@@ -151,14 +152,15 @@ void CallDispatch::release(EntryOptions options) {
       }
       call_->execTarget = target.resolved();
     }
-    if (const int error = state.doomedWith(); error != 0) {
-      call_->answer = -error;
-      return;
-    }
     const bool hasExitHandler =
         std::ranges::any_of(call_->participants, [&](const Participant& participant) {
           return participant.wantsExit && matches(participant.layer->blueprint->exits(), state);
         });
+    const bool isAbsent = hasExitHandler && probesAbsentName(state);
+    if (state.doomedWith() != 0 || isAbsent) {
+      call_->answer = state.doomedWith() != 0 ? -state.doomedWith() : -ENOENT;
+      return;
+    }
     const RawCall staged = stageArguments(state);
     call_->awaitsExit =
         (hasExitHandler || needsResultMending(state)) && state.info().result != ResultKind::Never;

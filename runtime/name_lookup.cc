@@ -2,12 +2,15 @@
 
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <string>
 
 #include "chaperone/arguments.h"
 #include "runtime/argument_data.h"
+#include "runtime/levers.h"
 
 namespace chaperone {
 namespace {
@@ -77,6 +80,35 @@ std::optional<std::string> nameIn(CallState& call, std::size_t index) {
   return SocketAddress(loadPeer(call, index).bytes).unixPath();
 }
 
+// Which argument is the name, if the call is a probe whose other arguments cause no error.
+std::optional<std::size_t> nameOfPlainProbe(const CallState& call) {
+  constexpr std::int64_t kStatFlags = AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT;
+  constexpr std::int64_t kAccessModes = R_OK | W_OK | X_OK;
+  const auto within = [&](std::size_t index, std::int64_t bits) {
+    return (call.value(index) & ~bits) == 0;
+  };
+  const auto nameIf = [](bool isPlain, std::size_t index) {
+    return isPlain ? std::optional(index) : std::nullopt;
+  };
+  switch (call.raw().id) {
+    case Sys::stat:
+    case Sys::lstat:
+      return 0;
+    case Sys::access:
+      return nameIf(within(1, kAccessModes), 0);
+    case Sys::faccessat:
+      return nameIf(within(2, kAccessModes), 1);
+    case Sys::faccessat2:
+      return nameIf(within(2, kAccessModes) && within(3, AT_SYMLINK_NOFOLLOW | AT_EACCESS), 1);
+    case Sys::newfstatat:
+      return nameIf(within(3, kStatFlags), 1);
+    case Sys::statx:
+      return nameIf(within(2, kStatFlags) && within(3, STATX_ALL), 1);
+    default:
+      return std::nullopt;
+  }
+}
+
 }  // namespace
 
 const Resolution& lookUp(CallState& call, std::size_t index) {
@@ -110,6 +142,35 @@ void holdEarlierLookup(CallState& call, std::size_t index) {
     call.doom(held.error);
   }
   arg.resolutionIsHeld = true;
+}
+
+bool resolveProbeLast(const Path& path) {
+  struct Inside : Path {
+    using Path::index, Path::state;
+  };
+  const Inside inside{path};
+  const bool isProbe = isOn(Lever::EarlyAnswers) && nameOfPlainProbe(inside.state());
+  inside.state().arg(inside.index()).isResolvedLast = isProbe;
+  return isProbe;
+}
+
+bool probesAbsentName(CallState& call) {
+  const std::optional<std::size_t> index = nameOfPlainProbe(call);
+  if (!index || !isOn(Lever::EarlyAnswers)) {
+    return false;
+  }
+  const ArgState& arg = call.arg(*index);
+  try {
+    if (!arg.resolution) {
+      return arg.isResolvedLast && lookUp(call, *index).isPlainlyAbsent &&
+             call.tracee().looksUpAsWeDo();
+    }
+    // Look again, since a supervisor may have made the file meanwhile.
+    return arg.resolution->isPlainlyAbsent && call.tracee().looksUpAsWeDo() &&
+           call.tracee().resolve(makeQuery(call, *index, arg.value.bytes), false).isPlainlyAbsent;
+  } catch (const ArgumentError&) {
+    return false;  // a handler that asks for the name meets the error itself
+  }
 }
 
 const std::string& Path::resolved() const { return lookUp(state(), index()).path; }

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 
+#include "chaperone/arguments.h"
 #include "runtime/call_state.h"
 
 // Resolves the name in a Path, or in a Unix socket address, by the rules of its call.
@@ -14,5 +15,13 @@ const Resolution& lookUp(CallState& call, std::size_t index);
 // For a lock that comes after the supervisor has seen the resolved name: if that changed in
 // between, the verdict rests on nothing, and this throws.
 void holdEarlierLookup(CallState& call, std::size_t index);
+
+// For a name that is wanted only at the exit: if the call is a probe, which changes nothing, puts
+// the lookup off until every entry handler has run.
+bool resolveProbeLast(const Path& path);
+
+// When the call is about to run: whether it only asks about a name that a supervisor wants looked
+// up, and is sure to get ENOENT. We can then answer it, and spare it the stop at its exit.
+bool probesAbsentName(CallState& call);
 
 }  // namespace chaperone

@@ -29,6 +29,9 @@ struct Resolution {
   // make `path` true.
   int error = 0;
 
+  // The walk met a missing name before any link, and outside /proc, which depends on who looks.
+  bool isPlainlyAbsent = false;
+
   bool passesOutsider = false;  // see Path::passesOutsider()
 };
 

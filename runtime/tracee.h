@@ -50,6 +50,8 @@ class Tracee {
   virtual Resolution resolve(const PathQuery& query, bool hold) = 0;
   virtual std::string absolutePath(const PathQuery& query) = 0;
   virtual std::string descriptorPath(int fd) = 0;
+  // Whether the thread has our root and our rights, and so finds absent what we do.
+  virtual bool looksUpAsWeDo() { return false; }
   virtual SocketAddress localAddress(int /*fd*/) { return {}; }
 
   virtual void sendSignal(int signal) = 0;

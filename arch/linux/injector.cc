@@ -81,6 +81,7 @@ std::int64_t Injector::call(Sys id, const ArgValues& args) {
     return -EPERM;
   }
 
+  noteCall(*task_, id);
   Registers registers = *saved_;
   registers.setArguments(*abi_, call->registers());
   const bool isFirst = !std::exchange(hasMoved_, true);

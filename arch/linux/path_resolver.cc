@@ -56,18 +56,20 @@ void appendComponents(std::string& path, std::string_view text) {
   }
 }
 
-bool climbs(std::string_view text) {
-  while (!text.empty()) {
-    if (takeComponent(text) == "..") {
-      return true;
-    }
-  }
-  return false;
+Descriptor openHandle(int from, const char* name, std::uint64_t flags, std::uint64_t resolveFlags) {
+  open_how how{.flags = kHandle | flags, .mode = 0, .resolve = resolveFlags};
+  return Descriptor(static_cast<int>(::syscall(SYS_openat2, from, name, &how, sizeof how)));
 }
 
-Descriptor openDirectory(int from, const char* name, std::uint64_t resolveFlags) {
-  open_how how{.flags = kHandle | O_DIRECTORY, .mode = 0, .resolve = resolveFlags};
-  return Descriptor(static_cast<int>(::syscall(SYS_openat2, from, name, &how, sizeof how)));
+// How much of `text` leads up to and through its last "..".
+std::size_t climbingPart(std::string_view text) {
+  std::size_t size = 0;
+  for (std::string_view rest = text; !rest.empty();) {
+    if (const std::string_view component = takeComponent(rest); component == "..") {
+      size = static_cast<std::size_t>(component.end() - text.begin());
+    }
+  }
+  return size;
 }
 
 std::string taskLink(int tid, const std::string& link) {
@@ -115,9 +117,11 @@ Descriptor openTaskLink(int tid, const std::string& link) {
 // text or to climb past the root, since it would do either as the monitor.
 class Walker {
  public:
-  Walker(Viewpoint viewpoint, const PathQuery& query)
+  Walker(Viewpoint viewpoint, const PathQuery& query, bool needsError)
       : viewpoint_(viewpoint),
         query_(query),
+        needsError_(needsError),
+        sharesOurRoot_(viewpoint.sharesOurRoot && !query.directoryIsRoot),
         followLast_(query.followLast || (query.path.ends_with('/') && !query.namesEntry)),
         rest_(query.path) {}
 
@@ -155,7 +159,7 @@ class Walker {
       fail(ENAMETOOLONG, Blame::Program);
     }
     if (startsAtRoot(query_)) {
-      jumpTo(openRoot());
+      jumpToRoot();
       return;
     }
     if (hasDescriptor(query_)) {
@@ -168,6 +172,16 @@ class Walker {
     return openTaskLink(viewpoint_.tid, query_.directoryIsRoot ? directoryLink(query_) : "root");
   }
 
+  // Our own root is opened only if the stride from it fails.
+  void jumpToRoot() {
+    path_ = "/";
+    if (sharesOurRoot_) {
+      here_.reset();
+    } else {
+      jumpTo(openRoot());
+    }
+  }
+
   void jumpTo(Descriptor file) {
     bool hasLostName = false;
     path_ = nameOpenFile(file.get(), viewpoint_.tid, &hasLostName);
@@ -178,6 +192,15 @@ class Walker {
   void step() {
     if (std::exchange(mayStride_, false)) {
       stride();
+      if (rest_.empty()) {
+        return;
+      }
+    }
+    if (!here_) {
+      here_ = Descriptor(::open("/", kHandle));
+      if (!here_) {
+        fail(errno, Blame::Monitor);
+      }
     }
     const std::string name(takeComponent(rest_));
     if (name.empty() || name == ".") {
@@ -199,23 +222,55 @@ class Walker {
     }
   }
 
-  // The common case in one call: every directory up to the last component, if none is a link or
-  // "..". After any failure, an old kernel's ENOSYS included, single steps find the cause.
+  // The common case in one call: every directory up to the last component, if none is a link.
+  // After a failure, an old kernel's ENOSYS included, single steps find the cause.
   void stride() {
     const std::size_t first = rest_.find_first_not_of('/');
     const std::size_t end = rest_.rfind('/', rest_.find_last_not_of('/'));
     if (first == kNone || end == kNone || end < first) {
       return;
     }
-    const std::string parents(rest_.substr(first, end - first));
-    if (climbs(parents)) {
-      return;
+    const std::size_t climb = climbingPart(rest_.substr(0, end));
+    if (climb > 0) {
+      if (sharesOurRoot_ && strideOver(climb)) {
+        stride();
+      }
+    } else if (needsError_ || climbingPart(rest_) > 0 || !leap()) {
+      strideOver(end);
     }
-    if (Descriptor parent = openDirectory(here_.get(), parents.c_str(), RESOLVE_NO_SYMLINKS)) {
-      here_ = std::move(parent);
-      appendComponents(path_, parents);
-      rest_.remove_prefix(end);
+  }
+
+  [[nodiscard]] Descriptor openAhead(std::string_view part, std::uint64_t flags) const {
+    const std::string name = (here_ ? "./" : "/") + std::string(part);
+    return openHandle(here_ ? here_.get() : AT_FDCWD, name.c_str(), flags, RESOLVE_NO_SYMLINKS);
+  }
+
+  bool strideOver(std::size_t size) {
+    Descriptor parent = openAhead(rest_.substr(0, size), O_DIRECTORY);
+    if (!parent) {
+      return false;
     }
+    here_ = std::move(parent);
+    appendComponents(path_, rest_.substr(0, size));
+    rest_.remove_prefix(size);
+    return true;
+  }
+
+  // Straight to the end, which does not tell in which directory a name is missing.
+  bool leap() {
+    const Descriptor last = openAhead(rest_, O_NOFOLLOW);
+    struct stat status{};
+    if (last ? ::fstat(last.get(), &status) != 0 || (S_ISLNK(status.st_mode) && followLast_)
+             : errno != ENOENT) {
+      return false;
+    }
+    appendComponents(path_, std::exchange(rest_, {}));
+    if (last) {
+      lastFacts_ = factsOf(status);
+    } else {
+      acceptMissing(ENOENT);
+    }
+    return true;
   }
 
   void moveTo(const char* name) {
@@ -252,7 +307,7 @@ class Walker {
       // openat2(2) gives EAGAIN if anything on the system was renamed meanwhile.
       for (int attempt = 0; attempt < 16 && !rootTop_ && (attempt == 0 || errno == EAGAIN);
            ++attempt) {
-        rootTop_ = openDirectory(root.get(), "..", RESOLVE_IN_ROOT);
+        rootTop_ = openHandle(root.get(), "..", O_DIRECTORY, RESOLVE_IN_ROOT);
       }
       if (!rootTop_) {
         rootTop_ = std::move(root);
@@ -296,10 +351,12 @@ class Walker {
   // A missing name can only become a file or an empty directory before the kernel looks. On procfs
   // it can become a link to anywhere.
   void acceptMissing(int code) {
-    if (code != ENOENT || isOnProcfs(here_.get())) {
+    if (code != ENOENT || ((needsError_ || climbingPart(rest_) > 0) && isOnProcfs(here_.get()))) {
       failLookup(code);
     }
     missing_ = 1;
+    walk_.resolution.isPlainlyAbsent |=
+        !std::exchange(hasMissed_, true) && links_ == 0 && !path_.starts_with("/proc/");
   }
 
   void follow(const std::string& name) {
@@ -355,8 +412,7 @@ class Walker {
     expanded_ = text + "/" + std::string(rest_);
     rest_ = expanded_;
     if (text.starts_with('/')) {
-      path_ = "/";
-      jumpTo(openRoot());
+      jumpToRoot();
     } else {
       appendComponents(path_, "..");
     }
@@ -387,6 +443,8 @@ class Walker {
 
   Viewpoint viewpoint_;
   PathQuery query_;
+  bool needsError_;
+  bool sharesOurRoot_;
   bool followLast_;
   PathWalk walk_;
 
@@ -397,6 +455,7 @@ class Walker {
   int missing_ = 0;   // how many components at the end of `path_` do not exist
   FileFacts lastFacts_;
   int links_ = 0;
+  bool hasMissed_ = false;
   bool mayStride_ = true;
   bool endsUnlinked_ = false;
 
@@ -412,14 +471,16 @@ std::optional<std::string> plainLinkText(int tid, const std::string& link) {
 
 }  // namespace
 
-PathWalk resolvePath(Viewpoint viewpoint, const PathQuery& query) {
-  return Walker(viewpoint, query).run();
+PathWalk resolvePath(Viewpoint viewpoint, const PathQuery& query, bool needsError) {
+  return Walker(viewpoint, query, needsError).run();
 }
 
 std::string absolutePath(Viewpoint viewpoint, const PathQuery& query) {
-  if (!climbs(query.path) && (!query.path.empty() || query.emptyNamesDirectory)) {
-    if (auto path =
-            plainLinkText(viewpoint.tid, startsAtRoot(query) ? "root" : directoryLink(query))) {
+  if (climbingPart(query.path) == 0 && (!query.path.empty() || query.emptyNamesDirectory)) {
+    if (auto path = startsAtRoot(query) && viewpoint.sharesOurRoot
+                        ? "/"
+                        : plainLinkText(viewpoint.tid,
+                                        startsAtRoot(query) ? "root" : directoryLink(query))) {
       appendComponents(*path, query.path);
       return std::move(*path);
     }

@@ -11,6 +11,7 @@ namespace chaperone {
 struct Viewpoint {
   int pid = 0;
   int tid = 0;
+  bool sharesOurRoot = false;  // known to; the kernel may then take the steps from there for us
 };
 
 struct PathWalk {
@@ -28,7 +29,8 @@ struct PathWalk {
 
 // Walks a name as path_resolution(7) does for that thread: from its root, working directory or
 // descriptor, with /proc/self meaning that thread. Paths come out as the monitor would name them.
-PathWalk resolvePath(Viewpoint viewpoint, const PathQuery& query);
+// Without `needsError`, which saves steps, a name that is missing on procfs may pass for any other.
+PathWalk resolvePath(Viewpoint viewpoint, const PathQuery& query, bool needsError = true);
 
 // The start directory joined with the name, with no walk unless the name holds "..".
 std::string absolutePath(Viewpoint viewpoint, const PathQuery& query);

@@ -90,7 +90,7 @@ std::optional<std::int64_t> prepareKill(Task& task, const RawCall& call) {
 }  // namespace
 
 Subscription specialCalls() {
-  Subscription calls;
+  Subscription calls = likenessChangers();
   calls.add(Sys::kill, {{1, Compare::NotEqual, 0}});
   calls.add(Sys::clone3);
   calls.add(Sys::seccomp, {{0, Compare::Equal, SECCOMP_SET_MODE_FILTER}});
@@ -100,6 +100,7 @@ Subscription specialCalls() {
 }
 
 std::optional<std::int64_t> prepareSpecialCall(Task& task, const RawCall& call) {
+  noteCall(task, call.id);
   const std::int64_t first = call.args[0];
   if (call.id == Sys::kill) {
     return prepareKill(task, call);

@@ -49,7 +49,7 @@ Resolution Task::resolve(const PathQuery& query, bool hold) {
     watchNames(*tree_);
   }
   for (;;) {
-    PathWalk walk = resolvePath({pid(), tid_}, query);
+    PathWalk walk = resolvePath({pid(), tid_, sharesOurRoot(*this)}, query, hold);
     // A killed thread loses its directories before we hear of its end, and its call never runs.
     // One whose state we cannot read does not count as killed.
     if (walk.monitorFailed && !state_.isGone && Waiter::isOurs(tid_) &&
@@ -72,10 +72,12 @@ Resolution Task::resolve(const PathQuery& query, bool hold) {
 }
 
 std::string Task::absolutePath(const PathQuery& query) {
-  return chaperone::absolutePath({pid(), tid_}, query);
+  return chaperone::absolutePath({pid(), tid_, sharesOurRoot(*this)}, query);
 }
 
 std::string Task::descriptorPath(int fd) { return chaperone::descriptorPath({pid(), tid_}, fd); }
+
+bool Task::looksUpAsWeDo() { return sharesOurRoot(*this) && hasOurRights(*this); }
 
 bool Task::isInTree(int id) const { return tree_->tasks.find(id) != nullptr; }
 

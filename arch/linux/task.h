@@ -6,6 +6,7 @@
 
 #include "arch/linux/kernel_call.h"
 #include "arch/linux/last_call.h"
+#include "arch/linux/likeness.h"
 #include "arch/linux/registers.h"
 #include "arch/linux/resumption.h"
 #include "arch/linux/thread_group.h"
@@ -30,6 +31,7 @@ struct TaskState {
   LastCall lastCall;
   Resumption resumption;
   ThreadHistory history;
+  Likeness likeness;
   int signalToDeliver = 0;
   std::uint64_t stops = 0;
   bool isStopped = false;
@@ -56,6 +58,7 @@ class Task final : public Tracee {
   Resolution resolve(const PathQuery& query, bool hold) override;
   std::string absolutePath(const PathQuery& query) override;
   std::string descriptorPath(int fd) override;
+  bool looksUpAsWeDo() override;
   SocketAddress localAddress(int fd) override;
   void sendSignal(int signal) override;
   void watch(const Subscription& calls) override;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "chaperone/errors.h"
+#include "runtime/name_lookup.h"
 #include "runtime/program_memory.h"
 #include "runtime/spec/session.h"
 
@@ -312,7 +313,9 @@ void prepareForExit(const Source& argument) {
     session.filesAtEntry[session.supervisor->tid()][argument.index] = readDescriptor(argument);
   } else if (info.kind == ArgKind::SockAddr || info.kind == ArgKind::Message) {
     std::ignore = locked(argument, addressOf(argument)).path();
-  } else if (info.kind == ArgKind::Path || argument.session->locks) {
+  } else if (info.kind == ArgKind::Path
+                 ? argument.session->index.confines() || !resolveProbeLast(handle<Path>(argument))
+                 : argument.session->locks) {
     std::ignore = contentOf(argument);
   }
 }

@@ -20,6 +20,7 @@
 #include <sstream>
 #include <thread>
 
+#include "arch/linux/path_naming.h"
 #include "tests/arch/forked_child.h"
 
 namespace chaperone {
@@ -88,7 +89,24 @@ class Program {
 
   [[nodiscard]] PathWalk walk(const PathQuery& query) const {
     EXPECT_EQ(state_, "ready");
-    return resolvePath(viewpoint(), query);
+    PathWalk walk = resolvePath(viewpoint(), query);
+    const std::string root = "/proc/" + to_string(pid()) + "/root/";
+    if (identifyFile(AT_FDCWD, root.c_str()) == identifyFile(AT_FDCWD, "/")) {
+      expectSameByShortcuts(query, walk.resolution);
+    }
+    return walk;
+  }
+
+  void expectSameByShortcuts(const PathQuery& query, const Resolution& plain) const {
+    const auto gist = [](const Resolution& found) {
+      return std::tie(found.path, found.entry, found.facts.exists, found.facts.inode,
+                      found.entryFacts.inode);
+    };
+    const Resolution exact = resolvePath({pid(), pid(), true}, query).resolution;
+    const Resolution quick = resolvePath({pid(), pid(), true}, query, false).resolution;
+    EXPECT_EQ(exact.error, plain.error) << query.path;
+    EXPECT_EQ(gist(exact), gist(plain)) << query.path;
+    EXPECT_EQ(gist(quick), gist(plain)) << query.path;
   }
   [[nodiscard]] Resolution resolve(const std::string& path) const {
     return walk({.path = path}).resolution;

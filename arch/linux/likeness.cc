@@ -1,0 +1,99 @@
+#include "arch/linux/likeness.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <string>
+
+#include "arch/linux/path_naming.h"
+#include "arch/linux/proc_files.h"
+#include "arch/linux/task.h"
+#include "arch/linux/tree.h"
+#include "runtime/levers.h"
+
+namespace chaperone {
+namespace {
+
+// These reach other threads too, at a moment that we do not see.
+constexpr std::array kRootChangers{Sys::chroot, Sys::fchroot, Sys::pivot_root, Sys::setns,
+                                   Sys::unshare};
+
+// These change the calling thread alone.
+constexpr std::array kRightsChangers{Sys::setuid,   Sys::setgid,           Sys::setreuid,
+                                     Sys::setregid, Sys::setresuid,        Sys::setresgid,
+                                     Sys::setfsuid, Sys::setfsgid,         Sys::setgroups,
+                                     Sys::capset,   Sys::lsm_set_self_attr};
+
+// Everything that the kernel weighs in a lookup; empty if we cannot tell.
+std::string rightsOf(int tid) {
+  const std::string status = readProcFile(tid, "status");
+  const std::string userNamespace = readProcLink(tid, "ns/user");
+  if (status.empty() || userNamespace.empty()) {
+    return {};
+  }
+  std::string rights = userNamespace + readProcFile(tid, "attr/current");
+  for (const std::string_view key : {"Uid", "Gid", "Groups", "CapEff", "CapPrm"}) {
+    rights.append("\n").append(fieldOf(status, key));
+  }
+  return rights;
+}
+
+// access(2) goes by the real ids, and drops the capabilities of any user but root.
+bool accessHasOurRights() {
+  const std::string status = readProcFile(::getpid(), "status");
+  const auto capabilities = [&](std::string_view key) {
+    return numberAt(fieldOf(status, key), 0, 16);
+  };
+  return ::getuid() == ::geteuid() && ::getgid() == ::getegid() &&
+         capabilities("CapEff") == (::getuid() == 0 ? capabilities("CapPrm") : 0);
+}
+
+}  // namespace
+
+Subscription likenessChangers() {
+  Subscription calls;
+  for (const Sys call : kRootChangers) {
+    calls.add(call);
+  }
+  for (const Sys call : kRightsChangers) {
+    calls.add(call);
+  }
+  return calls;
+}
+
+void noteCall(Task& task, Sys call) {
+  if (std::ranges::find(kRootChangers, call) != kRootChangers.end()) {
+    task.tree().mayHaveNewRoots = true;
+  } else if (std::ranges::find(kRightsChangers, call) != kRightsChangers.end()) {
+    task.state().likeness.ofRights.reset();
+  }
+}
+
+bool sharesOurRoot(Task& task) {
+  // A call may have been under way when we attached.
+  if (task.tree().mayHaveNewRoots || task.tree().isAttached || !isOn(Lever::SharedRoot)) {
+    return false;
+  }
+  std::optional<bool>& known = task.state().likeness.ofRoot;
+  if (!known) {
+    // A mount belongs to one namespace. Linux tells which mount from 5.8 on.
+    const std::optional<MountedFile> ours = identifyFile(AT_FDCWD, "/");
+    known = ours && ours->mount != 0 &&
+            ours == identifyFile(AT_FDCWD, fmt::format("/proc/{}/root/", task.tid()).c_str());
+  }
+  return *known;
+}
+
+bool hasOurRights(Task& task) {
+  static const std::string kOurs = accessHasOurRights() ? rightsOf(::getpid()) : "";
+  std::optional<bool>& known = task.state().likeness.ofRights;
+  if (!known) {
+    known = !kOurs.empty() && rightsOf(task.tid()) == kOurs;
+  }
+  return *known;
+}
+
+}  // namespace chaperone

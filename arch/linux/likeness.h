@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+
+#include "chaperone/subscription.h"
+
+// Whether a thread sees the file system as the monitor does. Most do, and the kernel can then look
+// their names up for us in fewer steps. Every answer is "no" when in doubt.
+
+namespace chaperone {
+
+class Task;
+
+// What we have found out since the thread began, ran a program or changed its credentials.
+struct Likeness {
+  std::optional<bool> ofRoot;
+  std::optional<bool> ofRights;
+};
+
+// The calls that can make a thread unlike us. Each must stop, and be passed to noteCall().
+Subscription likenessChangers();
+void noteCall(Task& task, Sys call);
+
+bool sharesOurRoot(Task& task);
+bool hasOurRights(Task& task);
+
+}  // namespace chaperone

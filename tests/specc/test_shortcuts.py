@@ -1,0 +1,227 @@
+"""The levers that save time change nothing else."""
+
+import json
+import random
+import re
+
+import pytest
+
+from harness.box import python
+from harness.marks import mostly_as_user
+
+SEES_PROBES = """
+import linux;
+supervisor Sees {
+  role intervene;
+  after fileProbe(f) returns result when matches(f.raw, "*wanted*") { log("{} {}", f, result); }
+}
+"""
+
+PRELUDE = """
+import ctypes, errno, os, resource, sys, threading
+libc = ctypes.CDLL(None, use_errno=True)
+buffer = ctypes.create_string_buffer(512)
+def error(result):
+    return errno.errorcode[ctypes.get_errno()] if result < 0 else "ok"
+def probe(name, directory=-100):
+    name = name.encode()
+    print(name, *(error(call()) for call in (
+        lambda: libc.fstatat(directory, name, buffer, 0),
+        lambda: libc.fstatat(directory, name, buffer, 0x100),
+        lambda: libc.fstatat(directory, name, buffer, 0x40000),
+        lambda: libc.fstatat(directory, name, None, 0),
+        lambda: libc.statx(directory, name, 0, 0x7FF, buffer),
+        lambda: libc.statx(directory, name, 0, -1, buffer),
+        lambda: libc.statx(directory, name, 0x6000, 0x7FF, buffer),
+        lambda: libc.faccessat(directory, name, os.W_OK, 0),
+        lambda: libc.faccessat(directory, name, 8, 0),
+    )))
+"""
+
+ODD_NAMES = """
+os.dup2(os.open("full", os.O_PATH), 77)
+directory = os.open("dir", os.O_PATH)
+for name in ["wanted", "dir/wanted", "none/wanted", "file/wanted", "dir/../wanted", "wanted/..",
+             "none/../wanted", "dangling/wanted", "loop/wanted", "link/wanted", "closed/wanted",
+             "wanted" * 50, "dir/wanted/", "none/../link/wanted", "mine/wanted"]:
+    probe(name)
+    probe(os.path.abspath(".") + "/" + name)
+    probe(name, directory)
+    probe(name, 99)
+probe("/proc/self/fd/77")
+"""
+
+
+def as_with_every_lever_off(box, options, argv, notes):
+    """Returns the notes."""
+    native = box.native(argv)
+    assert (native.returncode, native.stderr) == (0, "")
+    assert box.run(options, argv, env={"CHAPERONE_WITHOUT": "all"}) == native
+    plain = notes()
+    assert box.run(options, argv, env={"CHAPERONE_WITHOUT": ""}) == native
+    assert notes() == plain
+    return plain
+
+
+def test_an_early_answer_is_the_kernels(box, compiled, notes):
+    box.write("dir/file", "")
+    box.write("file", "")
+    box.write("full/wanted", "")
+    box.write("closed/file", "").parent.chmod(0)
+    for name, text in {"dangling": "none", "loop": "loop", "link": "dir", "mine": "/dev/fd/77"}.items():
+        (box.dir / name).symlink_to(text)
+    seen = as_with_every_lever_off(box, compiled(SEES_PROBES), python(PRELUDE + ODD_NAMES), notes)
+    assert f"{box.dir}/dir/wanted -2" in seen
+
+
+CHANGES = {
+    "setuid": "os.setresuid(65534, 65534, 0)",
+    "setfsuid": "libc.setfsuid(65534)",
+    "real id alone": "os.setresuid(65534, 0, 0)",
+    "capset": "libc.capset((ctypes.c_int * 2)(0x20080522, 0), (ctypes.c_int * 6)())",
+    "chroot": "os.chroot('jail')",
+    "chroot by a thread": "t = threading.Thread(target=os.chroot, args=['jail']); t.start(); t.join()",
+    "mount": "assert libc.unshare(0x20000) == libc.mount(0, b'/', 0, 0x44000, 0) == 0;"
+    "assert libc.mount(b'jail' + top.encode(), top.encode(), 0, 0x1000, 0) == 0",
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize("box", [pytest.param("root", marks=pytest.mark.as_root)], indirect=True)
+def test_a_program_that_becomes_unlike_the_monitor_is_not_answered_for(box, compiled, notes, change):
+    box.write("closed/file", "").parent.chmod(0)
+    box.write(f"jail{box.dir}/closed/wanted", "")
+    ask = "probe(top + '/closed/wanted')"
+    argv = python(f"{PRELUDE}\ntop = os.getcwd()\n{ask}\n{CHANGES[change]}\n{ask}")
+    before, after = box.native(argv).stdout.splitlines()
+    assert before != after
+    assert box.run(compiled(SEES_PROBES), argv) == box.native(argv)
+
+
+STOPS_PER_PROBE = """
+before = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
+for _ in range(500):
+    os.access(sys.argv[1], os.F_OK)
+print(round((resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw - before) / 500))
+"""
+
+
+@mostly_as_user
+def test_a_probe_of_an_absent_name_takes_one_stop(box, compiled):
+    def stops(name, without):
+        argv = python(PRELUDE + STOPS_PER_PROBE, name)
+        return int(box.run(compiled(SEES_PROBES), argv, env={"CHAPERONE_WITHOUT": without}).stdout)
+
+    assert [stops("absent", ""), stops("absent", "early-answers"), stops(".", "")] == [1, 2, 2]
+
+
+def keyed_spec(seed, top):
+    """Rules of a few families, among others, that log, deny, allow or change the path."""
+    rng = random.Random(seed)
+    names = ["a", "a/b", "a/b/c", "ab", "d", "d/e", "link", "link/b", "/dev/stdin", "/", f"{top}/d"]
+    rules = []
+    for number in range(40):
+        name, event = json.dumps(rng.choice(names)), rng.choice(["fileRead(f)", "fileOpen(f)"])
+        test = rng.choice([f"f == {name}", f"{name} == f", f"isInDir(f, {name})"] * 3 + [f"f != {name}"])
+        test += rng.choice(["", "", " && pid > 0", " && pid < 0", ' || f == "ab"'])
+        action = rng.choice(["", "", "", "", "abort(EXDEV);", 'f.set("d/e");'])
+        body = f'{{ if (f.raw in kNames) {{ log("{number} {{}}", f); {action} }} }}'
+        rules.append(rng.choice([f"on {event} when {test} {body}", f"on ({event} | {test}) {body}"]))
+    known = ", ".join(map(json.dumps, names))
+    return names, f"import linux;\nsupervisor Keyed {{\nconst set<string> kNames = {{{known}}};\n" + "\n".join(rules) + "}"
+
+
+OPEN_EACH = """
+import ctypes, sys
+libc = ctypes.CDLL(None, use_errno=True)
+for name in [*(name.encode() for name in sys.argv[1:]), 1]:
+    for flags in (0, 1):
+        print(libc.open(name, flags) >= 0 or ctypes.get_errno())
+"""
+
+
+@mostly_as_user
+@pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, 12))])
+def test_rules_found_by_their_names_run_as_they_would_one_by_one(box, compiled, notes, seed):
+    for name in ("a/b/c", "ab", "d/e"):
+        box.write(name, "")
+    (box.dir / "link").symlink_to("a")
+    names, spec = keyed_spec(seed, box.dir)
+    box.write("keyed.sup", spec)
+    specc = [box.stage.prefix / "bin/specc", "keyed.sup", "--emit-cpp", "-o", "keyed.cc"]
+    assert box.native(specc).returncode == 0
+    assert "addFamily" in (box.dir / "keyed.cc").read_text()
+
+    def outcome(without):
+        argv = python(OPEN_EACH, *names)
+        ran = box.run(compiled(spec), argv, env={"CHAPERONE_WITHOUT": without})
+        return ran, [re.sub(r"pipe:.*", "pipe", note) for note in notes()]
+
+    one_by_one = outcome("rule-keys")
+    assert len(one_by_one[1]) > 10
+    assert outcome("") == one_by_one
+
+
+LISTED = """
+import linux;
+supervisor Listed {
+  on fileOpen(f) when isInDir(f, "/usr") {}
+  on fileOpen(f) when isInDir(f, "/etc") {}
+  on fileOpen(f) when f == "one" {}
+  on fileOpen(f) when f == "two" {}
+  on default { if (callName == "openat") abort(EXDEV); }
+}
+"""
+
+
+@mostly_as_user
+def test_a_rule_found_by_its_name_keeps_the_default_away(box, compiled):
+    for name in ("two", "three"):
+        box.write(name, name)
+    outcome = box.run(compiled(LISTED), ["cat", "two", "three"])
+    assert (outcome.stdout, outcome.stderr) == ("two", "cat: three: Invalid cross-device link\n")
+
+
+SLOW_HANDLER = """
+import linux;
+supervisor Slow {
+  role intervene;
+  state int count = 0;
+  const set<int> kTen = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9};
+  on getppid { for (a in kTen) for (b in kTen) for (c in kTen) count += 1; }
+  on getpgid { count += 1; }
+}
+"""
+
+# The busy processes are the oldest, so wait(2) comes to them first. They end only after the
+# youngest has made all of its calls.
+CROWD = """
+import os, signal, sys
+def child(work):
+    if (pid := os.fork()) == 0:
+        work()
+        os._exit(0)
+    return pid
+def forever(call):
+    while True:
+        call()
+others = [child(lambda: forever(call)) for call in (os.getppid, lambda: os.getpgid(0)) * 2]
+others += [child(signal.pause) for _ in range(int(sys.argv[1]))]
+os.waitpid(child(lambda: [os.getpgid(0) for _ in range(200)]), 0)
+for pid in others:
+    os.kill(pid, signal.SIGKILL)
+print(sum(os.waitpid(pid, 0)[1] == signal.SIGKILL for pid in others))
+"""
+
+
+@mostly_as_user
+@pytest.mark.parametrize("idle", [0, 60])
+def test_a_slow_handler_and_busy_processes_starve_nobody(box, compiled, idle):
+    assert box.run(compiled(SLOW_HANDLER), python(CROWD, idle)).stdout == f"{idle + 4}\n"
+
+
+def test_an_unknown_lever_is_refused(box):
+    outcome = box.run([], ["touch", "ran"], env={"CHAPERONE_WITHOUT": "polling,speed"})
+    assert outcome.returncode == 125
+    assert "cannot name 'speed'; use polling, " in outcome.stderr
+    assert not (box.dir / "ran").exists()

@@ -21,6 +21,7 @@ add_subdirectory(shred)
 add_subdirectory(ghost-emu)
 add_subdirectory(monitor)
 add_subdirectory(packaging)
+add_subdirectory(bench/programs EXCLUDE_FROM_ALL)
 
 if(CHAPERONE_BUILD_TESTS)
   add_subdirectory(tests)

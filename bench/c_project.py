@@ -19,7 +19,7 @@ int work{unit}_{number}(char** words, int count) {{
 """
 HEADERS = "".join(f"#include <{name}.h>\n" for name in ("ctype", "stdio", "stdlib", "string"))
 MAKEFILE = """\
-library.so: $(patsubst %.c,%.o,$(wildcard unit*.c))
+library.so: {objects}
 \tgcc -shared -o $@ $^
 %.o: %.c
 \tgcc -O2 -g -fPIC -c $<
@@ -29,7 +29,8 @@ BUILD = ["make", "-sB", f"-j{os.cpu_count()}"]
 
 
 def write_c_project(directory: Path) -> None:
-    (directory / "Makefile").write_text(MAKEFILE)
+    objects = " ".join(f"unit{unit}.o" for unit in range(UNITS))
+    (directory / "Makefile").write_text(MAKEFILE.format(objects=objects))
     for unit in range(UNITS):
         functions = (FUNCTION.format(unit=unit, number=number) for number in range(FUNCTIONS))
         (directory / f"unit{unit}.c").write_text(HEADERS + "".join(functions))

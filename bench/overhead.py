@@ -1,108 +1,86 @@
-"""Prints what Chaperone costs beside a native run and beside other tools.
+"""Prints what Chaperone costs beside a native run and beside its peers.
 
-To extend it, add a row to wrappers() or to WORKLOADS.
+Started as root, it measures as `nobody`.
 """
 
-import argparse
+import multiprocessing
 import os
-import platform
+import pwd
 import shutil
-import statistics
 import tempfile
-from collections.abc import Mapping
-from dataclasses import dataclass
+from argparse import Namespace
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
+import chart
+import single_calls
+import workloads
+from figures import Figure, merge_into, print_table
 from footprint import monitor_peak_kib
-from timing import Command, paired_ratio, time_interleaved
+from timing import machine, option_parser
+from wrappers import Place, wrappers
 
+MEASURES = [*workloads.WORKLOADS, *single_calls.MEASURES, "memory"]
 TREE_SIZE = 100
 
 
-def wrappers(chaperone: str) -> dict[str, Command]:
-    """The words that go before a workload's command."""
-    return {
-        "native": [],
-        "native again": [],
-        "chaperone": [chaperone, "run", "--"],
-        "chaperone audit": [chaperone, "run", "-s", "audit", "--log", os.devnull, "--"],
-        "strace -f": [shutil.which("strace") or "strace", "-f", "-o", os.devnull],
-    }
+def report_memory(place: Place) -> None:
+    print(f"\nA tree of {TREE_SIZE} processes\n\n| Run | Monitor's peak RSS (MB) |\n|---|---|")
+    for name, options in {"no supervisor": [], "audit": ["-s", "audit", "--log", os.devnull]}.items():
+        print(f"| {name} | {monitor_peak_kib(place.run(*options), TREE_SIZE) * 1024 / 1e6:.1f} |")
 
 
-@dataclass(frozen=True)
-class Workload:
-    command: Command
-    rounds: int
-    comparisons: list[tuple[str, str]]  # a wrapper, and the one that it is divided by
-
-
-# Shows how much of a ratio is noise.
-CONTROL = ("native again", "native")
-
-WORKLOADS = {
-    "tar": Workload(
-        ["tar", "cf", "include.tar", "-C", "/usr", "include"],
-        rounds=61,
-        comparisons=[CONTROL, ("chaperone", "native")],
-    ),
-    "start": Workload(
-        ["/bin/true"],
-        rounds=201,
-        comparisons=[
-            CONTROL,
-            ("chaperone", "native"),
-            ("chaperone", "strace -f"),
-            ("chaperone audit", "strace -f"),
-        ],
-    ),
-}
-
-
-def report_time(workload: Workload, prefixes: Mapping[str, Command], rounds: int) -> None:
-    names = {name for pair in workload.comparisons for name in pair}
-    commands = {name: [*prefixes[name], *workload.command] for name in names}
+def measure(name: str, prefix: str, options: Namespace) -> list[Figure]:
     # In memory where there is room, since a disk's write-back would drown the differences.
-    roomy = os.path.isdir("/dev/shm") and shutil.disk_usage("/dev/shm").free > 1 << 30
+    roomy = os.path.isdir("/dev/shm") and shutil.disk_usage("/dev/shm").free > 2 << 30
     with tempfile.TemporaryDirectory(dir="/dev/shm" if roomy else None) as scratch:
-        samples = time_interleaved(commands, rounds, scratch)
+        place = Place(prefix, scratch)
+        os.mkdir(f"{scratch}/out")
+        if name == "memory":
+            report_memory(place)
+            return []
+        if name in single_calls.MEASURES:
+            figures = single_calls.MEASURES[name](place, options.rounds)
+        else:
+            figures = workloads.measure(name, place, options.rounds, options.wrappers or [])
+    print_table(name, figures)
+    return figures
 
-    print(f"\n`{' '.join(workload.command)}`, {rounds} rounds\n")
-    print("| Run | Against | Median times (ms) | Median ratio | Quartiles |")
-    print("|---|---|---|---|---|")
-    for name, baseline in workload.comparisons:
-        ratio = paired_ratio(samples[name], samples[baseline])
-        ours, theirs = (statistics.median(samples[each]) * 1000 for each in (name, baseline))
-        print(
-            f"| {name} | {baseline} | {ours:.2f} / {theirs:.2f} | {ratio.median:.3f} "
-            f"| {ratio.low:.3f} to {ratio.high:.3f} |"
-        )
 
-
-def report_memory(prefixes: Mapping[str, Command]) -> None:
-    print(f"\nA tree of {TREE_SIZE} processes\n")
-    print("| Run | Monitor's peak RSS (MB) |")
-    print("|---|---|")
-    for name in ("chaperone", "chaperone audit"):
-        print(f"| {name} | {monitor_peak_kib(prefixes[name], TREE_SIZE) * 1024 / 1e6:.1f} |")
+def become_nobody() -> None:
+    user = pwd.getpwnam("nobody")
+    os.setgroups([])
+    os.setgid(user.pw_gid)
+    os.setuid(user.pw_uid)
+    os.environ["HOME"] = user.pw_dir
+    os.chdir("/")
 
 
 def main() -> None:
-    measures = [*WORKLOADS, "memory"]
-    parser = argparse.ArgumentParser(description="Measures Chaperone's overhead.")
-    parser.add_argument("chaperone", help="the program to measure")
-    parser.add_argument("--only", action="append", choices=measures, help="may be repeated")
-    parser.add_argument("--rounds", type=int, help="instead of each workload's own number")
+    parser = option_parser("Measures Chaperone's overhead.", MEASURES)
+    names = list(wrappers(Place("", "")))
+    parser.add_argument("--with", dest="wrappers", action="append", choices=names, help="may be repeated")
+    parser.add_argument("--figures", type=Path, help="a JSON file that collects the results of runs")
+    parser.add_argument("--chart", type=Path, help="draw the results into this SVG file")
     options = parser.parse_args()
-    if options.rounds is not None and options.rounds < 2:
-        parser.error("--rounds must be at least 2")
 
-    prefixes = wrappers(os.path.abspath(options.chaperone))
-    print(f"Linux {platform.release()}, {platform.machine()}, {os.cpu_count()} processors")
-    for name in options.only or measures:
-        if name in WORKLOADS:
-            report_time(WORKLOADS[name], prefixes, options.rounds or WORKLOADS[name].rounds)
-        else:
-            report_memory(prefixes)
+    print(machine(), flush=True)
+    context = multiprocessing.get_context("fork")
+    with tempfile.TemporaryDirectory(dir="/tmp") as prefix:
+        # A copy, since the build may be private.
+        for part in ("bin", "lib", "include", "share", "bench"):
+            shutil.copytree(Path(options.chaperone).parents[1] / part, f"{prefix}/{part}")
+        os.chmod(prefix, 0o755)
+        with ProcessPoolExecutor(1, context, become_nobody if os.geteuid() == 0 else None) as user:
+            figures = [
+                figure
+                for name in options.only or MEASURES
+                for figure in user.submit(measure, name, prefix, options).result()
+            ]
+    if options.figures:
+        figures = merge_into(options.figures, figures)
+    if options.chart:
+        options.chart.write_text(chart.draw(figures))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,6 @@
 """Prints what shred costs beside a native run, and how many stamps survive it."""
 
-import argparse
 import os
-import platform
 import statistics
 import subprocess
 import tempfile
@@ -12,7 +10,7 @@ from pathlib import Path
 
 import stamps
 from c_project import BUILD, write_c_project
-from timing import Command, paired_ratio, time_interleaved
+from timing import Command, machine, option_parser, paired_ratio, time_interleaved
 
 # Both do little but make and drop blocks of mixed sizes: some 100 and 400 MB of them.
 PERL = """
@@ -92,18 +90,13 @@ def report_stamps(curves: Mapping[str, stamps.Curve]) -> None:
 
 def main() -> None:
     measures = [*WORKLOADS, "stamps"]
-    parser = argparse.ArgumentParser(description="Measures the supervisor shred.")
-    parser.add_argument("chaperone", help="the program to measure")
-    parser.add_argument("--only", action="append", choices=measures, help="may be repeated")
-    parser.add_argument("--rounds", type=int, help="instead of each workload's own number")
+    parser = option_parser("Measures the supervisor shred.", measures)
     parser.add_argument("--plot", type=Path, help="write the stamps' curves to this SVG file")
     options = parser.parse_args()
-    if options.rounds is not None and options.rounds < 2:
-        parser.error("--rounds must be at least 2")
 
-    chaperone = os.path.abspath(options.chaperone)
+    chaperone = options.chaperone
     chosen = options.only or measures
-    print(f"Linux {platform.release()}, {platform.machine()}, {os.cpu_count()} processors\n")
+    print(f"{machine()}\n")
     with tempfile.TemporaryDirectory() as directory:
         scratch = Path(directory)
         prepare(scratch)

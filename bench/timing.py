@@ -1,18 +1,23 @@
-"""Times commands against each other on a machine whose speed drifts."""
+"""Times jobs against each other on a machine whose speed drifts."""
 
+import argparse
+import functools
+import os
+import platform
 import random
 import statistics
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 Command = Sequence[str]
+Job = Callable[[], float]  # runs once, and returns the seconds that count
 
 
 @dataclass(frozen=True)
 class Ratio:
-    """The quartiles of one command's time over another's, taken round by round."""
+    """The quartiles of one job's time over another's, taken round by round."""
 
     low: float
     median: float
@@ -31,27 +36,48 @@ def time_once(command: Command, directory: str) -> float:
     return seconds
 
 
+def interleave(
+    jobs: Mapping[str, Job], rounds: int, clean: Callable[[], None] = lambda: None
+) -> dict[str, list[float]]:
+    """Runs each job once a round, in a new order. `clean` runs after each, and is not timed."""
+    samples: dict[str, list[float]] = {name: [] for name in jobs}
+    for _ in range(rounds):
+        for name in random.sample(list(jobs), len(jobs)):
+            samples[name].append(jobs[name]())
+            clean()
+    return samples
+
+
 def time_interleaved(
     commands: Mapping[str, Command],
     rounds: int,
     directory: str,
     clean: Callable[[], None] = lambda: None,
 ) -> dict[str, list[float]]:
-    """After a warm-up, runs each command once a round in a new order. They must print little.
-
-    `clean` runs after each, and is not timed.
-    """
-    for command in commands.values():
-        time_once(command, directory)
-        clean()
-    samples: dict[str, list[float]] = {name: [] for name in commands}
-    for _ in range(rounds):
-        for name in random.sample(list(commands), len(commands)):
-            samples[name].append(time_once(commands[name], directory))
-            clean()
-    return samples
+    """Interleaves commands, after a warm-up. They must print little."""
+    jobs = {name: functools.partial(time_once, each, directory) for name, each in commands.items()}
+    interleave(jobs, 1, clean)
+    return interleave(jobs, rounds, clean)
 
 
 def paired_ratio(samples: Sequence[float], baseline: Sequence[float]) -> Ratio:
     ratios = [sample / base for sample, base in zip(samples, baseline, strict=True)]
     return Ratio(*statistics.quantiles(ratios, n=4, method="inclusive"))
+
+
+def _rounds(text: str) -> int:
+    if not text.isdigit() or int(text) < 2:
+        raise argparse.ArgumentTypeError("must be a number, and at least 2")
+    return int(text)
+
+
+def option_parser(description: str, measures: Iterable[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("chaperone", type=os.path.abspath, help="the program to measure")
+    parser.add_argument("--only", action="append", choices=list(measures), help="may be repeated")
+    parser.add_argument("--rounds", type=_rounds, help="instead of each workload's own number")
+    return parser
+
+
+def machine() -> str:
+    return f"Linux {platform.release()}, {platform.machine()}, {os.cpu_count()} processors"

@@ -113,6 +113,12 @@ Descriptor openTaskLink(int tid, const std::string& link) {
   return file;
 }
 
+// The name in one call, where the link's text can be taken as it stands.
+std::optional<std::string> plainLinkText(int tid, const std::string& link) {
+  std::optional<std::string> text = readLinkText(AT_FDCWD, taskLink(tid, link).c_str());
+  return text && !text->ends_with(kDeletedMark) ? text : std::nullopt;
+}
+
 // One lookup. The kernel takes each step, from a descriptor, and is never left to follow a link's
 // text or to climb past the root, since it would do either as the monitor.
 class Walker {
@@ -165,7 +171,42 @@ class Walker {
     if (hasDescriptor(query_)) {
       noteOwner(viewpoint_.tid);
     }
-    jumpTo(openTaskLink(viewpoint_.tid, directoryLink(query_)));
+    if (!sharesOurRoot_ || !peek()) {
+      jumpTo(openTaskLink(viewpoint_.tid, directoryLink(query_)));
+    }
+  }
+
+  // A bare name in two calls, through the thread's link to its directory.
+  bool peek() {
+    if (rest_.empty() || rest_.find('/') != kNone || rest_ == "." || rest_ == "..") {
+      return false;
+    }
+    const std::string link = directoryLink(query_);
+    std::optional<std::string> directory = plainLinkText(viewpoint_.tid, link);
+    if (!directory || !directory->starts_with('/')) {
+      return false;
+    }
+    struct stat status{};
+    const std::string name = taskLink(viewpoint_.tid, link).append("/").append(rest_);
+    const int result = ::lstat(name.c_str(), &status);
+    return arrive(*directory, result == 0 ? &status : nullptr);
+  }
+
+  // Ends the walk with what a look at all of the rest has found, if that settles it. Null stands
+  // for a failure, which errno names.
+  bool arrive(const std::string& from, const struct stat* status) {
+    if (status != nullptr ? S_ISLNK(status->st_mode) && followLast_
+                          : errno != ENOENT || needsError_) {
+      return false;
+    }
+    path_ = from;
+    appendComponents(path_, std::exchange(rest_, {}));
+    if (status != nullptr) {
+      lastFacts_ = factsOf(*status);
+    } else {
+      acceptMissing(ENOENT);
+    }
+    return true;
   }
 
   [[nodiscard]] Descriptor openRoot() const {
@@ -260,17 +301,7 @@ class Walker {
   bool leap() {
     const Descriptor last = openAhead(rest_, O_NOFOLLOW);
     struct stat status{};
-    if (last ? ::fstat(last.get(), &status) != 0 || (S_ISLNK(status.st_mode) && followLast_)
-             : errno != ENOENT) {
-      return false;
-    }
-    appendComponents(path_, std::exchange(rest_, {}));
-    if (last) {
-      lastFacts_ = factsOf(status);
-    } else {
-      acceptMissing(ENOENT);
-    }
-    return true;
+    return arrive(path_, last && ::fstat(last.get(), &status) == 0 ? &status : nullptr);
   }
 
   void moveTo(const char* name) {
@@ -462,12 +493,6 @@ class Walker {
   std::optional<MountedFile> root_;  // this and `rootTop_` are fetched by the first ".."
   Descriptor rootTop_;
 };
-
-// The name in one call, where the link's text can be taken as it stands.
-std::optional<std::string> plainLinkText(int tid, const std::string& link) {
-  std::optional<std::string> text = readLinkText(AT_FDCWD, taskLink(tid, link).c_str());
-  return text && !text->ends_with(kDeletedMark) ? text : std::nullopt;
-}
 
 }  // namespace
 

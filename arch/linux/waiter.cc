@@ -1,5 +1,6 @@
 #include "arch/linux/waiter.h"
 
+#include <sched.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -50,6 +51,13 @@ std::optional<WaitEvent> poll(idtype_t type, int tid, int options) {
 
 std::optional<WaitEvent> takeStop(int tid) { return poll(P_PID, tid, WSTOPPED); }
 
+// The kernel may have woken the thread on our own processor.
+void yieldAtTimes(unsigned round) {
+  if (round % 4 == 2) {
+    ::sched_yield();
+  }
+}
+
 timespec toTimespec(Clock::duration duration) {
   const auto nanoseconds = std::max(std::chrono::nanoseconds(duration), 0ns).count();
   return {nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000};
@@ -83,6 +91,7 @@ WaitEvent Waiter::next(Deadline deadline) {
     } else {
       const bool polls = now < pollLimit;
       if (polls && ++rounds % kRoundsPerLook != 1) {
+        yieldAtTimes(rounds);
         glance();
       } else if (polls || needsSweep_) {
         look(now);
@@ -196,7 +205,8 @@ std::optional<WaitEvent> Waiter::nextFor(int tid) {
   const timespec step = toTimespec(kPatienceStep);
   needsSweep_ = true;
   const Clock::time_point start = Clock::now();
-  for (const Clock::time_point limit = budget_.limit(start); Clock::now() < limit;) {
+  const Clock::time_point limit = budget_.limit(start);
+  for (unsigned rounds = 1; Clock::now() < limit; yieldAtTimes(++rounds)) {
     if (const auto stop = takeStop(tid)) {
       budget_.note(Clock::now() - start);
       return stop;

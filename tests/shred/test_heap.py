@@ -67,7 +67,9 @@ def test_it_reaches_descendants_that_lose_their_environment(box, shred, width):
 
 
 @pytest.mark.parametrize("env", [{}, {"LD_PRELOAD": "libm.so.6", "LD_LIBRARY_PATH": "/opt"}])
-def test_the_program_sees_its_own_environment(shred, env):
+def test_the_program_sees_its_own_environment(box, shred, env):
+    if box.stage.sanitized:
+        box.env["ASAN_OPTIONS"] += ":verify_asan_link_order=0"  # Chaperone gets the preload too
     shred.like_native(sh("env; env -i /usr/bin/env; cat /proc/self/environ"), env=env)
 
 

@@ -5,8 +5,9 @@
 #include <sys/uio.h>
 
 #include <algorithm>
+#include <csignal>
 
-#include "arch/linux/proc_files.h"
+#include "arch/linux/kernel_call.h"
 
 namespace chaperone {
 namespace {
@@ -37,11 +38,6 @@ bool loadGeneral(int tid, std::uint64_t* words) {
   return transfer(PTRACE_GETREGSET, tid, NT_PRSTATUS, words, kKernelWords * sizeof *words);
 }
 
-// The kernel has copied the number from x8 by the time of a stop.
-bool storeCallNumber(int tid, int number) {
-  return transfer(PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL, &number, sizeof number);
-}
-
 bool followsCallInstruction(int tid, std::uint64_t address) {
   // An aligned word never reaches into another page.
   const std::uint64_t before = address - kInstructionSize;
@@ -50,13 +46,21 @@ bool followsCallInstruction(int tid, std::uint64_t address) {
   return ((word >> (8 * (before & 4))) & kSvcMask) == kSvc;
 }
 
-// ptrace has no word for the kernel's own copy. /proc shows it while the thread is in a call.
-std::optional<std::uint64_t> findFirstArgument(int tid, int number) {
-  storeCallNumber(tid, number);
-  const std::string line = readProcFile(tid, "syscall");
-  storeCallNumber(tid, -1);
-  const std::size_t digits = line.find("0x");
-  return digits == std::string::npos ? std::nullopt : numberAt(line.substr(digits + 2), 0, 16);
+// No register set has the kernel's own copy, and setting the call number would overwrite it on some
+// kernels. PTRACE_GET_SYSCALL_INFO shows it at any stop whose siginfo says "seccomp".
+std::optional<std::uint64_t> findFirstArgument(int tid) {
+  siginfo_t real{};
+  if (::ptrace(PTRACE_GETSIGINFO, tid, nullptr, &real) != 0) {
+    return std::nullopt;
+  }
+  siginfo_t borrowed{};
+  borrowed.si_signo = SIGTRAP;
+  borrowed.si_code = SIGTRAP | (PTRACE_EVENT_SECCOMP << 8);
+  ::ptrace(PTRACE_SETSIGINFO, tid, nullptr, &borrowed);
+  const std::optional<CallStop> stop = CallStop::read(tid);
+  ::ptrace(PTRACE_SETSIGINFO, tid, nullptr, &real);
+  return stop && stop->kind == CallStop::Kind::Seccomp ? std::optional(stop->registers[0])
+                                                       : std::nullopt;
 }
 
 }  // namespace
@@ -83,10 +87,11 @@ void Registers::store(int tid) const {
   for (const std::size_t index : {kX8, kSp, kPc}) {
     words.at(index) = words_.at(index);
   }
-  transfer(PTRACE_SETREGSET, tid, NT_PRSTATUS, words.data(), sizeof words);
-  if (words_[kCallNumberIsNew] != 0) {
-    storeCallNumber(tid, callNumber());
+  // The kernel has copied the number from x8 by the time of a stop.
+  if (int number = callNumber(); words_[kCallNumberIsNew] != 0) {
+    transfer(PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL, &number, sizeof number);
   }
+  transfer(PTRACE_SETREGSET, tid, NT_PRSTATUS, words.data(), sizeof words);
 }
 
 int Registers::callNumber() const { return static_cast<int>(words_[kCallNumber]); }
@@ -134,7 +139,7 @@ void Registers::recallCall(int tid, std::optional<std::uint64_t> firstArgument) 
   if (callNumber() >= 0 || number < 0 || !followsCallInstruction(tid, words_[kPc])) {
     return;
   }
-  if (const auto first = firstArgument ? firstArgument : findFirstArgument(tid, number)) {
+  if (const auto first = firstArgument ? firstArgument : findFirstArgument(tid)) {
     words_[kFirstArgument] = *first;
     words_[kCallNumber] = static_cast<std::uint64_t>(number);
   }

@@ -18,16 +18,20 @@ from harness.virtual_machine import VirtualMachine, debian_kernel
 
 SHORT_LIST = SOURCE_ROOT / "tests/short_pass.txt"
 
-# 9p is slow and read-only, so the tests run from memory. The host's /tmp may hold the copies, and
-# is hidden only after they are made.
+# All for speed. qemu translates a library anew for each address that it is loaded at.
+BOOT_OPTIONS = ["norandmaps", "mitigations=off", "cryptomgr.notests"]
+
+# 9p is slow and read-only, so the tests run from memory. The host's /tmp holds the archive, and
+# is hidden only once that is unpacked.
 SCRIPT = """set -e
-cp -a "$1"/source "$1"/prefix /run
+tar -xf "$1"/files.tar -C /run
 mount -t tmpfs tmp /tmp
 cd /run/source
 export CHAPERONE_BUILD=/run/prefix HOME=/tmp LANG=C.UTF-8 PATH=/usr/bin:/usr/sbin
 echo "$2" >/proc/sys/kernel/yama/ptrace_scope
 echo "$(uname -srm), ptrace_scope $(cat /proc/sys/kernel/yama/ptrace_scope)"
-exec /usr/bin/python3 -m pytest --timeout 900 {arguments} 2>&1
+export PYTEST_DISABLE_PLUGIN_AUTOLOAD=1
+exec /usr/bin/python3 -m pytest -p pytest_timeout -p xdist.plugin --timeout 900 {arguments} 2>&1
 """
 
 
@@ -49,6 +53,7 @@ def pack(build: Path, parcel: Path) -> None:
     collect = [sys.executable, "-m", "pytest", "--collect-only"]
     run("env", "-u", "PYTHONDONTWRITEBYTECODE", *collect, cwd=parcel / "source")
     open_to_all(parcel)
+    run("tar", "-cf", "files.tar", "--remove-files", "source", "prefix", cwd=parcel)
 
 
 def plan(words: list[str]) -> list[tuple[int, list[str]]]:
@@ -67,7 +72,9 @@ def run_tests(architecture: str, build: Path, words: list[str]) -> int:
         parcel = "/" / Path(name).relative_to(root)
         for scope, arguments in plan(words):
             Path(name, "script").write_text(SCRIPT.format(arguments=shlex.join(arguments)))
-            with VirtualMachine(kernel, None, root=root, megabytes=2048) as machine:
+            with VirtualMachine(
+                kernel, None, root=root, megabytes=2048, boot_options=BOOT_OPTIONS
+            ) as machine:
                 argv = ["sh", parcel / "script", parcel, scope]
                 status = machine.run(argv, echo=True).returncode or status
     return status

@@ -21,6 +21,7 @@
 
 static int channel[2] = {-1, -1};
 static volatile sig_atomic_t alarms;
+static volatile sig_atomic_t interval;
 
 static void require(int holds, const char* what) {
   if (!holds) {
@@ -29,16 +30,18 @@ static void require(int holds, const char* what) {
   }
 }
 
+// Each alarm sets the next, so that a slow machine is not kept in the handler for ever.
+static void setAlarms(long microseconds) {
+  interval = (sig_atomic_t)microseconds;
+  setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {0, microseconds}}, NULL);
+}
+
 static void onAlarm(int number) {
   (void)number;
   if (++alarms == 5 && channel[1] >= 0) {
     require(write(channel[1], "x", 1) == 1, "write");
   }
-}
-
-static void setAlarms(long microseconds) {
-  const struct itimerval timer = {{0, microseconds}, {0, microseconds}};
-  setitimer(ITIMER_REAL, &timer, NULL);
+  setAlarms(interval);
 }
 
 static void forbidDup3(void) {

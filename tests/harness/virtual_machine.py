@@ -66,7 +66,7 @@ class Emulator:
 
 
 EMULATORS = {
-    "amd64": Emulator("qemu-system-x86", ["qemu-system-x86_64", "-cpu", "max"], "ttyS0"),
+    "amd64": Emulator("qemu-system-x86", ["qemu-system-x86_64", "-cpu", "qemu64"], "ttyS0"),
     "arm64": Emulator(
         "qemu-system-arm", ["qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a72"], "ttyAMA0"
     ),

@@ -10,8 +10,9 @@ import pytest
 
 from harness.box import python, sh
 from harness.processes import has_ended, state, status, tracer_of, wait_until
+from harness.processor import MKDIR
 
-FAIL_MKDIR = ["-s", "inject", "-p", "calls=mkdir", "-p", "errno=EROFS"]
+FAIL_MKDIR = ["-s", "inject", "-p", f"calls={MKDIR}", "-p", "errno=EROFS"]
 
 both_endings = pytest.mark.parametrize(
     "ending", [signal.SIGINT, signal.SIGKILL], ids=lambda ending: ending.name
@@ -91,10 +92,10 @@ def finish(process):
 
 def test_audit_sees_old_threads_and_new_children(box):
     target = start(box, MAKER)
-    attachment = Attachment(box, target, ["-s", "audit", "-p", "calls=mkdir"])
+    attachment = Attachment(box, target, ["-s", "audit", "-p", f"calls={MKDIR}"])
     assert ask(target) == "ok ok"
     attachment.end()
-    thread, child = (event for event in box.events() if event.get("syscall") == "mkdir")
+    thread, child = (event for event in box.events() if event.get("syscall") == MKDIR)
     assert thread["pid"] == target.pid != thread["tid"]
     assert child["pid"] != target.pid
     assert thread["path"] == child["path"] == str(box.dir / "made")
@@ -115,7 +116,7 @@ def test_inject_acts_only_while_it_is_attached(box, ending):
 
 @pytest.mark.parametrize(("glob", "answer"), [("python3*", "EROFS EROFS"), ("other", "ok ok")])
 def test_a_mapping_file_applies_to_the_running_program(box, glob, answer):
-    box.write("map", f"{glob} inject calls=mkdir errno=EROFS\n")
+    box.write("map", f"{glob} inject calls={MKDIR} errno=EROFS\n")
     target = start(box, MAKER)
     attachment = Attachment(box, target, ["--map", "map"])
     assert ask(target) == answer

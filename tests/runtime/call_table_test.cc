@@ -62,9 +62,11 @@ TEST(CallTable, IsIndexedBySysAndSearchableByName) {
 }
 
 TEST(CallTable, FindsTheSpellingsOfOtherAbis) {
+#ifdef __x86_64__
   EXPECT_EQ(findCall("stat64"), Sys::stat);
   EXPECT_EQ(findCall("mmap2"), Sys::mmap);
   EXPECT_EQ(findCall("send"), Sys::sendto);
+#endif
   EXPECT_EQ(findCall("opne"), std::nullopt);
   EXPECT_EQ(findCall(""), std::nullopt);
 }

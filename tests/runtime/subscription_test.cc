@@ -62,7 +62,9 @@ TEST(CallList, TakesNamesClassesAndSpaces) {
   EXPECT_TRUE(calls.has(Sys::openat));
   EXPECT_TRUE(calls.has(Sys::connect));
   EXPECT_FALSE(calls.has(Sys::bind));
+#ifdef __x86_64__
   EXPECT_TRUE(parseCallList("stat64").has(Sys::stat));
+#endif
   EXPECT_TRUE(parseCallList("all").has(Sys::unknown));
 }
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness.box import PYTHON, Outcome, python, sh
+from harness.processor import MKDIR, POLL, RMDIR
 from harness.workloads import write_c_project
 
 
@@ -86,43 +87,43 @@ def test_counts_agree_with_strace_on_python(box):
         thread.start(), thread.join()
         subprocess.run(["echo", json.dumps([1])])
     """
-    check_counts_against_strace(box, python(script), {"execve", "openat", "mkdir", "rmdir"})
+    check_counts_against_strace(box, python(script), {"execve", "openat", MKDIR, RMDIR})
 
 
 # Parameters
 
 
 def test_calls_takes_names(box):
-    box.run(audit("calls=mkdir,rmdir"), sh("mkdir a; rmdir a"))
-    assert [event["syscall"] for event in calls(box)] == ["mkdir", "rmdir"]
+    box.run(audit(f"calls={MKDIR},{RMDIR}"), sh("mkdir a; rmdir a"))
+    assert [event["syscall"] for event in calls(box)] == [MKDIR, RMDIR]
 
 
 def test_calls_takes_classes_beside_names(box):
     script = "import os, socket; socket.socket(); os.mkdir('a'); os.getppid(); os.times()"
     assert box.run(audit("calls=file,getppid"), python(script)).returncode == 0
     seen = {event["syscall"] for event in calls(box)}
-    assert {"openat", "mkdir", "getppid"} <= seen
+    assert {"openat", MKDIR, "getppid"} <= seen
     assert not {"socket", "times", "brk"} & seen
 
 
 def test_failed_keeps_only_failures(box):
     box.run(audit("failed=true"), sh("mkdir a; mkdir a"))
     assert all("errno" in event for event in box.events())
-    assert [event["errno"] for event in calls(box, "mkdir")] == ["EEXIST"]
+    assert [event["errno"] for event in calls(box, MKDIR)] == ["EEXIST"]
 
 
 def test_summary_counts_over_the_whole_tree(box):
-    options = audit("calls=mkdir,rmdir", "summary=true", log=None)
+    options = audit(f"calls={MKDIR},{RMDIR}", "summary=true", log=None)
     outcome = box.run(options, sh("mkdir a b; mkdir a 2>/dev/null; rmdir a"))
     rows = re.findall(r"(\w+) +(\d+) calls +(\d+) errors +\d+\.\d+ s", outcome.stderr)
-    assert sorted(rows) == [("mkdir", "3", "1"), ("rmdir", "1", "0"), ("total", "4", "1")]
+    assert sorted(rows) == sorted([(MKDIR, "3", "1"), (RMDIR, "1", "0"), ("total", "4", "1")])
     assert len(outcome.stderr.splitlines()) == len(rows)
 
 
 def test_summary_in_a_log_has_numbers(box):
     script = "import select; select.poll().poll(20); select.poll().poll(20)"
-    box.run(audit("calls=poll", "summary=true"), python(script))
-    [row] = calls(box, "poll")
+    box.run(audit(f"calls={POLL}", "summary=true"), python(script))
+    [row] = calls(box, POLL)
     assert (row["calls"], row["errors"]) == (2, 0)
     assert row["seconds"] >= 0.04
 
@@ -146,14 +147,14 @@ def test_an_event_says_who_did_what_and_when(box):
 
 
 def test_without_a_log_events_are_lines_on_standard_error(box):
-    outcome = box.run(audit("calls=mkdir", log=None), sh("mkdir a a 2>/dev/null; echo done"))
+    outcome = box.run(audit(f"calls={MKDIR}", log=None), sh("mkdir a a 2>/dev/null; echo done"))
     made, refused, *ends = outcome.stderr.splitlines()
     assert [line.split(": ")[-1] for line in ends if "exited" in line] == [
         "exited with 1",
         "exited with 0",
     ]
     assert outcome.stdout == "done\n"
-    assert re.search(r'mkdir\(path="a", .*\) = 0', made)
+    assert re.search(MKDIR + r'\((dirfd=AT_FDCWD, )?path="a", .*\) = 0', made)
     assert "EEXIST" in refused
 
 
@@ -223,7 +224,7 @@ def test_i386_calls_have_the_native_names(box, guest):
     assert looked["abi"] == connected["abi"] == "i386"
 
 
-@pytest.mark.parametrize("subscription", ["calls=all", "calls=mkdir"])
+@pytest.mark.parametrize("subscription", ["calls=all", f"calls={MKDIR}"])
 def test_x32_calls_are_refused(box, subscription):
     assert box.run(audit(subscription), [box.guest("x32_mkdir_x64")]) == Outcome(0, "ENOSYS\n", "")
     assert not (box.dir / "made").exists()
@@ -236,7 +237,7 @@ BINARY_NAME = b"not\xff\xfeutf8\xc3"
 
 
 def test_hostile_names_survive_in_json(box):
-    box.run(audit("calls=mkdir"), ["mkdir", CONTROL_NAME, os.fsdecode(BINARY_NAME)])
+    box.run(audit(f"calls={MKDIR}"), ["mkdir", CONTROL_NAME, os.fsdecode(BINARY_NAME)])
     control, binary = calls(box)
     assert control["args"]["path"] == CONTROL_NAME
     assert "path_hex" not in control["args"]
@@ -247,8 +248,8 @@ def test_hostile_names_survive_in_json(box):
 def test_hostile_names_cannot_drive_a_terminal(box):
     program = box.write(CONTROL_NAME + "-program", Path("/bin/mkdir").read_bytes(), mode=0o755)
     argv = [program, CONTROL_NAME, os.fsdecode(BINARY_NAME)]
-    lines = box.run(audit("calls=mkdir", log=None), argv).stderr.removesuffix("\n").split("\n")
-    assert ["mkdir(" in line for line in lines] == [True, True, False]
+    lines = box.run(audit(f"calls={MKDIR}", log=None), argv).stderr.removesuffix("\n").split("\n")
+    assert [f"{MKDIR}(" in line for line in lines] == [True, True, False]
     # Bytes that are not UTF-8 have become surrogates, Cs.
     assert not {"Cc", "Cs"} & {unicodedata.category(c) for c in "".join(lines)}
 
@@ -277,7 +278,7 @@ def test_odd_pointers_get_the_kernels_answers(box, supervisor, width):
 
 def test_the_log_is_private_and_appended_to(box):
     for name in ("first", "second"):
-        box.run(audit("calls=mkdir"), ["mkdir", name], umask=0)
+        box.run(audit(f"calls={MKDIR}"), ["mkdir", name], umask=0)
     assert stat.S_IMODE((box.dir / "log").stat().st_mode) == 0o600
     assert [event["args"]["path"] for event in calls(box)] == ["first", "second"]
 

@@ -5,6 +5,7 @@ import errno
 import pytest
 
 from harness.box import Outcome, python, sh
+from harness.processor import MKDIR, RENAME
 
 
 def inject(*parameters):
@@ -31,7 +32,7 @@ def attempts(*statements):
 
 def test_only_the_named_calls_fail_and_they_do_not_run(box):
     argv = attempts("os.mkdir('a')", "os.symlink('a', 'b')", "os.rename('b', 'c')")
-    outcome = box.run(inject("calls=mkdir,rename", "errno=EROFS"), argv)
+    outcome = box.run(inject(f"calls={MKDIR},{RENAME}", "errno=EROFS"), argv)
     assert outcome == Outcome(0, "EROFS ok EROFS\n", "")
     assert sorted(path.name for path in box.dir.iterdir()) == ["b", "log"]
     assert box.native(sh('rm b; "$@"', *argv)).stdout == "ok ok ok\n"
@@ -57,7 +58,7 @@ def test_a_program_sees_the_error_as_the_real_one(box, code):
 )
 def test_nth_counts_over_the_whole_tree(box, parameters, made):
     script = "mkdir a; sh -c 'mkdir b'; mkdir c d; mkdir e"
-    box.run(inject("calls=mkdir", "errno=EIO", *parameters), sh(script))
+    box.run(inject(f"calls={MKDIR}", "errno=EIO", *parameters), sh(script))
     assert "".join(sorted(path.name for path in box.dir.iterdir() if path.is_dir())) == made
     assert len(box.events()) == 5 - len(made)
 
@@ -103,15 +104,15 @@ def test_i386_calls_can_be_failed(box, guest):
 
 
 def test_each_injection_is_a_deny_event(box):
-    box.run(inject("calls=mkdir", "errno=EDQUOT", "nth=2+"), ["mkdir", "a", "b", "c"])
+    box.run(inject(f"calls={MKDIR}", "errno=EDQUOT", "nth=2+"), ["mkdir", "a", "b", "c"])
     keys = ["supervisor", "action", "syscall", "errno", "path"]
     assert [[event[key] for key in keys] for event in box.events()] == [
-        ["inject", "deny", "mkdir", "EDQUOT", str(box.dir / name)] for name in "bc"
+        ["inject", "deny", MKDIR, "EDQUOT", str(box.dir / name)] for name in "bc"
     ]
 
 
 def test_without_a_log_an_injection_is_a_line_on_standard_error(box):
-    outcome = box.run(["-s", "inject", "-p", "calls=mkdir"], attempts("os.mkdir('a')"))
+    outcome = box.run(["-s", "inject", "-p", f"calls={MKDIR}"], attempts("os.mkdir('a')"))
     [line] = outcome.stderr.splitlines()
     assert all(word in line for word in ("inject", "deny", "mkdir", "EIO"))
 

@@ -18,6 +18,17 @@ from harness.virtual_machine import VirtualMachine, debian_kernel
 
 SHORT_LIST = SOURCE_ROOT / "tests/short_pass.txt"
 
+# With no test named, these run. The others test the build or load the machine.
+SUITES = "arch confine ghost-emu monitor raceguard runtime shred specc supervisors".split()
+# A foreign root lacks the programs that these run.
+NEED_HOST = [
+    "--ignore=tests/confine/test_real_jobs.py",
+    "--ignore=tests/shred/test_real_programs.py",
+    "--deselect=tests/ghost-emu/test_corpus.py::test_plain_v8_matches_qemu",
+    "--deselect=tests/raceguard/test_no_false_alarms.py::test_real_work",
+    "--deselect=tests/specc/test_building.py::test_an_outside_project_builds_a_spec_with_cmake",
+]
+
 # All for speed. qemu translates a library anew for each address that it is loaded at.
 BOOT_OPTIONS = ["norandmaps", "mitigations=off", "cryptomgr.notests"]
 
@@ -56,11 +67,14 @@ def pack(build: Path, parcel: Path) -> None:
     run("tar", "-cf", "files.tar", "--remove-files", "source", "prefix", cwd=parcel)
 
 
-def plan(words: list[str]) -> list[tuple[int, list[str]]]:
+def plan(words: list[str], root: Path) -> list[tuple[int, list[str]]]:
     """Each value of Yama's ptrace_scope, with pytest's arguments for it."""
     if words[:1] == ["--short"]:
         lines = [line.partition("#")[0].strip() for line in SHORT_LIST.read_text().splitlines()]
         return [(1, [*filter(None, lines), *words[1:]])]
+    words = [*words, "-o", "testpaths=" + " ".join(f"tests/{suite}" for suite in SUITES)]
+    if root != Path("/"):
+        words += NEED_HOST
     return [(int(scope), words) for scope in os.environ.get("PTRACE_SCOPES", "0 1").split()]
 
 
@@ -70,7 +84,7 @@ def run_tests(architecture: str, build: Path, words: list[str]) -> int:
     with tempfile.TemporaryDirectory(prefix="chaperone-", dir=root / "tmp") as name:
         pack(build.resolve(), Path(name))
         parcel = "/" / Path(name).relative_to(root)
-        for scope, arguments in plan(words):
+        for scope, arguments in plan(words, root):
             Path(name, "script").write_text(SCRIPT.format(arguments=shlex.join(arguments)))
             with VirtualMachine(
                 kernel, None, root=root, megabytes=2048, boot_options=BOOT_OPTIONS

@@ -30,7 +30,7 @@ static void require(int holds, const char* what) {
   }
 }
 
-// Each alarm sets the next, so that a slow machine is not kept in the handler for ever.
+// Each alarm sets the next, and a later one, so that a slow machine gets out of the handler.
 static void setAlarms(long microseconds) {
   interval = (sig_atomic_t)microseconds;
   setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {0, microseconds}}, NULL);
@@ -41,7 +41,7 @@ static void onAlarm(int number) {
   if (++alarms == 5 && channel[1] >= 0) {
     require(write(channel[1], "x", 1) == 1, "write");
   }
-  setAlarms(interval);
+  setAlarms(interval < 400000 ? 2 * interval : interval);
 }
 
 static void forbidDup3(void) {
@@ -64,6 +64,7 @@ int main(int argc, char** argv) {
   if (strcmp(argv[1], "storm") == 0) {
     setAlarms(1000);
     for (int i = 0; i < 300; ++i) {
+      interval = 500;
       require(open(argv[2], O_RDONLY) == 3 && close(3) == 0, "storm");
     }
   } else if (strcmp(argv[1], "filter") == 0) {

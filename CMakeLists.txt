@@ -22,6 +22,7 @@ add_subdirectory(ghost-emu)
 add_subdirectory(monitor)
 add_subdirectory(packaging)
 add_subdirectory(bench/programs EXCLUDE_FROM_ALL)
+include(QuickStart)
 
 if(CHAPERONE_BUILD_TESTS)
   add_subdirectory(tests)

@@ -22,7 +22,12 @@ constexpr std::size_t kMaxAbiLength = 64;
 
 std::optional<std::string> findAbi(std::string_view image) {
   constexpr std::string_view kMarker = CHAPERONE_ABI_MARKER;
-  const void* found = ::memmem(image.data(), image.size(), kMarker.data(), kMarker.size());
+  // The constants follow the code, so most of a library need not be read.
+  const auto search = [&](std::string_view part) {
+    return ::memmem(part.data(), part.size(), kMarker.data(), kMarker.size());
+  };
+  const void* found = search(image.substr(image.size() / 2));
+  found = found != nullptr ? found : search(image);
   if (!image.starts_with("\177ELF") || found == nullptr) {
     return std::nullopt;
   }

@@ -25,7 +25,7 @@ struct ArgSlot {
 
 struct AbiCall {
   int number;
-  std::string_view name;  // the ABI's own
+  char name[32];  // the ABI's own; a pointer would have to be relocated at every start
   Sys id;
 
   // Of a multiplexer such as socketcall(2): this row applies when (register 0 & mask) == selector.

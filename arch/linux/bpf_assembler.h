@@ -4,8 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
-#include <tuple>
+#include <unordered_map>
 #include <vector>
 
 namespace chaperone {
@@ -28,6 +27,22 @@ class BpfAssembler {
   std::vector<sock_filter> finish(Label entry) &&;
 
  private:
+  struct Node {
+    std::uint16_t code;
+    std::uint32_t operand;
+    Label ifTrue;
+    Label ifFalse;
+
+    bool operator==(const Node&) const = default;
+  };
+  struct Hash {
+    std::size_t operator()(const Node& node) const noexcept {
+      return node.code ^ (std::size_t{node.operand} << 8) ^
+             (static_cast<std::size_t>(node.ifTrue) << 40) ^
+             (static_cast<std::size_t>(node.ifFalse) << 52);
+    }
+  };
+
   Label emit(sock_filter instruction);
   [[nodiscard]] std::size_t distanceTo(Label target) const;
 
@@ -36,7 +51,7 @@ class BpfAssembler {
 
   std::vector<sock_filter> reversed_;
   std::vector<Label> nearest_;  // by label: the latest instruction with the same effect
-  std::map<std::tuple<std::uint16_t, std::uint32_t, Label, Label>, Label> known_;
+  std::unordered_map<Node, Label, Hash> known_;
 };
 
 }  // namespace chaperone

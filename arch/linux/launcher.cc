@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <linux/seccomp.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
@@ -11,6 +12,8 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <csetjmp>
+#include <cstddef>
 #include <cstdlib>
 #include <cstring>
 
@@ -22,6 +25,7 @@ namespace chaperone {
 namespace {
 
 constexpr int kFailureStatus = 125;
+constexpr std::size_t kGoBetweenStack = std::size_t{16} << 10;
 
 Error cannotFork() {
   return Error{fmt::format("cannot start the monitor: {}", std::strerror(errno))};
@@ -45,28 +49,40 @@ Error cannotFork() {
 // With no exit signal, wait(2) overlooks the child, and no SIGCHLD is left for the command.
 long forkUnseen() { return ::syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L); }
 
+// The go-between borrows our memory, which saves copying it twice. Its child has a copy, and jumps
+// back to our stack.
+int forkAndLeave(void* resumption) {
+  const int monitor = ::fork();
+  if (monitor == 0) {
+    std::longjmp(*static_cast<std::jmp_buf*>(resumption), 1);
+  }
+  return monitor < 0 ? errno : 0;
+}
+
 // True in the monitor, which is no child of the command unless every orphan would be.
 bool forkDetached() {
   int isSubreaper = 0;
   ::prctl(PR_GET_CHILD_SUBREAPER, &isSubreaper);
-  const bool adoptsOrphans = ::getpid() == 1 || isSubreaper != 0;
+  if (::getpid() == 1 || isSubreaper != 0) {
+    const long child = forkUnseen();
+    if (child < 0) {
+      throw cannotFork();
+    }
+    return child == 0;
+  }
 
-  const long child = forkUnseen();
+  alignas(std::max_align_t) std::array<char, kGoBetweenStack> stack;
+  std::jmp_buf resumption;
+  if (setjmp(resumption) != 0) {
+    return true;
+  }
+  const int child =
+      ::clone(forkAndLeave, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK, &resumption);
   if (child < 0) {
     throw cannotFork();
   }
-  if (adoptsOrphans) {
-    return child == 0;
-  }
-  if (child == 0) {
-    const int monitor = ::fork();
-    if (monitor != 0) {
-      ::_exit(monitor < 0 ? errno : 0);
-    }
-    return true;
-  }
   int status = 0;
-  ::waitpid(static_cast<int>(child), &status, __WALL);
+  ::waitpid(child, &status, __WALL);
   if (WIFEXITED(status) && WEXITSTATUS(status) != 0) {
     errno = WEXITSTATUS(status);
     throw cannotFork();

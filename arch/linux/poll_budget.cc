@@ -18,9 +18,6 @@ using namespace std::chrono_literals;
 constexpr Clock::duration kLongestPoll = 100us;
 constexpr Clock::duration kSampleInterval = 500us;
 
-// So many slow stops in a row end the polling.
-constexpr int kMostCredit = 4;
-
 }  // namespace
 
 Clock::time_point PollBudget::limit(Clock::time_point now) {

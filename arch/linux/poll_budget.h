@@ -22,7 +22,10 @@ class PollBudget {
  private:
   bool hasIdleProcessor(Clock::time_point now);
 
-  int credit_ = 0;
+  // So many slow stops in a row end the polling.
+  static constexpr int kMostCredit = 4;
+
+  int credit_ = kMostCredit;
   std::uint64_t processors_ = 0;
   Descriptor load_;
   Clock::time_point nextSample_;

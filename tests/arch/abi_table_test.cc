@@ -87,7 +87,7 @@ TEST(AbiTable, AgreesWithLibseccompOnEveryNumberThatItKnows) {
       }
       const AbiCall* row = findRow(abi, number);
       ASSERT_NE(row, nullptr) << abi.name << " lacks " << name.get();
-      EXPECT_EQ(row->name, name.get()) << abi.name << " " << number;
+      EXPECT_STREQ(row->name, name.get()) << abi.name << " " << number;
       ++compared;
     }
     EXPECT_GT(compared, hasI386() ? 350 : 300) << abi.name;

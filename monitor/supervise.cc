@@ -88,11 +88,12 @@ void superviseCommand(std::string_view subcommand, const Options& options,
     if (emulation) {
       emulation->keepDescriptors(launch);
     }
+    handover.sendTerms(launch);
     const Guards guards(policy.findConfining() != nullptr ? Guards::Mode::Confining
                                                           : Guards::Mode::Started);
     policy.guards = guards.blueprints();
     PtraceBackend backend(policy.demands(), options.pushDown);
-    handover.startCommand(backend, launch);
+    handover.startCommand(backend);
     EventLoop(backend, policy, catalog, log).run();
   });
 }

@@ -19,6 +19,11 @@ bool anyCovers(std::span<const Condition> conditions, const Condition& narrow) {
                              [&narrow](const Condition& wide) { return covers(wide, narrow); });
 }
 
+// A single list stands for that of every call. Most subscriptions to everything are soon replaced.
+void spellOut(std::vector<std::vector<Condition>>& calls) {
+  calls.resize(callTable().size(), calls.size() == 1 ? calls.front() : std::vector<Condition>());
+}
+
 }  // namespace
 
 bool ArgTest::holds(const ArgValues& args) const {
@@ -43,9 +48,7 @@ bool ArgTest::holds(const ArgValues& args) const {
 
 Subscription Subscription::everything() {
   Subscription all;
-  for (const CallInfo& call : callTable()) {
-    all.add(call.id);
-  }
+  all.calls_ = {{Condition{}}};
   return all;
 }
 
@@ -53,7 +56,7 @@ void Subscription::add(Sys call, Condition condition) {
   if (anyCovers(conditions(call), condition)) {
     return;
   }
-  calls_.resize(callTable().size());
+  spellOut(calls_);
   std::vector<Condition>& listed = calls_[static_cast<std::size_t>(call)];
   std::erase_if(listed, [&condition](const Condition& old) { return covers(condition, old); });
   listed.push_back(std::move(condition));
@@ -69,6 +72,7 @@ void Subscription::add(const Subscription& other) {
 
 void Subscription::remove(Sys call) {
   if (has(call)) {
+    spellOut(calls_);
     calls_[static_cast<std::size_t>(call)].clear();
   }
 }
@@ -81,7 +85,7 @@ bool Subscription::matches(Sys call, const ArgValues& args) const {
 }
 
 std::span<const Condition> Subscription::conditions(Sys call) const {
-  const auto index = static_cast<std::size_t>(call);
+  const std::size_t index = calls_.size() == 1 ? 0 : static_cast<std::size_t>(call);
   if (index >= calls_.size()) {
     return {};
   }

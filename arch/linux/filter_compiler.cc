@@ -230,6 +230,10 @@ class Compiler {
     }
     // Of a narrow signed type, the register's high half is junk and the sign stands in for it.
     if (extended(std::uint64_t{1} << 32) == 0) {
+      const bool asksEquality = ordering.less == ordering.greater;
+      if (asksEquality && mask == ~std::uint64_t{0}) {
+        return extended(value) == value ? compareLow() : ordering.less;
+      }
       const Label negative = givenHigh(highHalf(mask));
       const Label positive = givenHigh(0);
       return load(lowOffset, kAllBits, code_.branch(BPF_JSET, kSignBit, negative, positive));

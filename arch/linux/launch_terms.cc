@@ -1,5 +1,6 @@
 #include "arch/linux/launch_terms.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <linux/capability.h>
 #include <sys/prctl.h>
@@ -12,6 +13,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "arch/linux/landlock.h"
 #include "arch/linux/proc_files.h"
@@ -27,7 +29,10 @@ enum class Order : char {
   CloseOthers = 'K',
   ForbidCoreDumps = 'c',
   DropPrivileges = 'p',
-  EnterFence = 'f',
+  FenceRule = 'r',        // its rights, a space and its path
+  FenceRuleOnFile = 'R',  // its rights; the file comes as a descriptor
+  BuildFence = 'b',
+  EnterFences = 'f',
 };
 
 constexpr std::size_t kLetterSize = std::size_t{32} << 10;
@@ -68,6 +73,11 @@ void closeAllBut(const std::vector<int>& kept) {
   }
 }
 
+bool dependsOnWhoLooks(std::string_view path) {
+  return path.starts_with("/proc/self/") || path.starts_with("/proc/thread-self/") ||
+         path.starts_with("/dev/fd/");
+}
+
 void setVariable(const std::string& entry) {
   const std::size_t equals = entry.find('=');
   if (equals != std::string::npos && equals > 0) {
@@ -88,10 +98,23 @@ Launch plainLaunch(const Command& command) {
 LaunchTerms::LaunchTerms(const Launch& launch) {
   const auto add = [this](Order order, const std::string& text = {}) {
     if (text.find('\0') != std::string::npos) {
-      throw Error("a supervisor has put a NUL byte into the command's environment");
+      throw Error("a supervisor has put a NUL byte into the command's environment or a fence");
     }
     orders_ += static_cast<char>(order) + text + '\0';
   };
+  // The user's process builds the rulesets, while it still has its rights and we compile the
+  // filter.
+  for (const Fence& fence : launch.fences) {
+    for (const auto& [path, rights] : fence.rules) {
+      if (!dependsOnWhoLooks(path)) {
+        add(Order::FenceRule, fmt::format("{} {}", rights, path));
+      } else if (Descriptor file{::open(path.c_str(), O_PATH | O_CLOEXEC)}) {
+        files_.push_back(std::move(file));
+        add(Order::FenceRuleOnFile, std::to_string(rights));
+      }
+    }
+    add(Order::BuildFence);
+  }
   if (launch.environment != ownEnvironment()) {
     add(Order::ClearEnvironment);
     for (const std::string& entry : launch.environment) {
@@ -110,10 +133,7 @@ LaunchTerms::LaunchTerms(const Launch& launch) {
   if (launch.dropsPrivileges) {
     add(Order::DropPrivileges);
   }
-  for (const Fence& fence : launch.fences) {
-    rulesets_.push_back(buildRuleset(fence));
-    add(Order::EnterFence);
-  }
+  add(Order::EnterFences);
 }
 
 void LaunchTerms::send(const Channel& channel) const {
@@ -121,8 +141,8 @@ void LaunchTerms::send(const Channel& channel) const {
   for (std::size_t start = 0; start <= orders_.size(); start += kLetterSize) {
     channel.send(std::string_view(orders_).substr(start, kLetterSize));
   }
-  for (const Descriptor& ruleset : rulesets_) {
-    channel.sendDescriptor(ruleset);
+  for (const Descriptor& file : files_) {
+    channel.sendDescriptor(file);
   }
 }
 
@@ -132,6 +152,9 @@ void acceptLaunchTerms(const Channel& channel) {
     orders += channel.receive();
   }
   std::vector<int> kept{channel.descriptor()};
+  Fence fence;
+  std::vector<Descriptor> files;
+  std::vector<Descriptor> rulesets;
   for (std::size_t start = 0; start < orders.size(); start = orders.find('\0', start) + 1) {
     const std::string text = &orders[start + 1];
     switch (static_cast<Order>(orders[start])) {
@@ -155,8 +178,22 @@ void acceptLaunchTerms(const Channel& channel) {
       case Order::DropPrivileges:
         dropPrivileges();
         break;
-      case Order::EnterFence:
-        enterRuleset(channel.receiveDescriptor());
+      case Order::FenceRule:
+        fence.rules.push_back(
+            {text.substr(text.find(' ') + 1), static_cast<FileRights>(std::stoul(text))});
+        break;
+      case Order::FenceRuleOnFile:
+        files.push_back(channel.receiveDescriptor());
+        fence.rules.push_back({fmt::format("/proc/self/fd/{}", files.back().get()),
+                               static_cast<FileRights>(std::stoul(text))});
+        break;
+      case Order::BuildFence:
+        rulesets.push_back(buildRuleset(std::exchange(fence, {})));
+        kept.push_back(rulesets.back().get());
+        files.clear();
+        break;
+      case Order::EnterFences:
+        std::ranges::for_each(rulesets, enterRuleset);
         break;
     }
   }

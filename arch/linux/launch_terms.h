@@ -24,7 +24,7 @@ class LaunchTerms {
 
  private:
   std::string orders_;
-  std::vector<Descriptor> rulesets_;
+  std::vector<Descriptor> files_;
 };
 
 // In the user's process: receives the terms and submits to them. Throws Error.

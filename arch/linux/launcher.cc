@@ -118,11 +118,13 @@ void Handover::prepare() {
   checkLevers();
 }
 
-void Handover::startCommand(PtraceBackend& backend, const Launch& launch) {
-  const LaunchTerms terms(launch);
-  process_->seal();
+void Handover::sendTerms(const Launch& launch) {
   std::ignore = channel_.receive();
-  terms.send(channel_);
+  LaunchTerms(launch).send(channel_);
+  process_->seal();
+}
+
+void Handover::startCommand(PtraceBackend& backend) {
   const BpfProgram filter = backend.adopt(userPid_);
   channel_.send({reinterpret_cast<const char*>(filter.data()), filter.size() * sizeof filter[0]});
   channel_.close();

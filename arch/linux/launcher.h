@@ -20,8 +20,11 @@ class Handover {
   // Makes this process the monitor. Throws Error.
   void prepare();
 
+  // The user's process submits to them while we get ready. Throws Error.
+  void sendTerms(const Launch& launch);
+
   // Once all is ready: traces the user's process and lets it exec the command. Throws Error.
-  void startCommand(PtraceBackend& backend, const Launch& launch);
+  void startCommand(PtraceBackend& backend);
 
   // Traces a running process instead. Throws Error.
   void attach(PtraceBackend& backend, int pid);

@@ -119,13 +119,15 @@ def test_a_switch_in_a_child_leaves_the_parent_alone(box, steps, verdicts):
     ("settings", "cause"),
     [
         ({"mode": "throw"}, "the supervisor failed: out of order"),
+        ({"mode": "throw-mute"}, "the supervisor failed: "),
         ({"mode": "switch", "to": "nonesuch"}, "unknown supervisor 'nonesuch'"),
         ({"mode": "crash"}, "crashed"),
     ],
-    ids=["throw", "bad-switch", "crash"],
+    ids=["throw", "throw-mute", "bad-switch", "crash"],
 )
 def test_a_broken_supervisor_takes_the_program_with_it(box, steps, verdicts, settings, cause):
     assert box.run(verdicts(), steps("ppid sid")) == Outcome(0, "real\nESRCH\n", "")
     outcome = box.run(verdicts(**settings), steps("ppid sid"))
     assert (outcome.returncode, outcome.stdout) == (-signal.SIGKILL, "real\n")
     assert cause in outcome.stderr
+    assert ("crashed" in outcome.stderr) == (settings["mode"] == "crash")

@@ -19,7 +19,7 @@ class Verdicts : public SupIfc {
 
   void configure(Setup& setup) override {
     mode_ = setup.choice("mode", {"allow", "fake", "count", "abort", "kill", "throw", "crash",
-                                  "suppress", "timer", "switch", "result"});
+                                  "suppress", "timer", "switch", "result", "throw-mute"});
     value_ = setup.integer("value");
     successor_ = setup.text("to");
     if (mode_ != "result") {
@@ -42,6 +42,8 @@ class Verdicts : public SupIfc {
       kill(SIGTERM);
     } else if (mode_ == "throw") {
       throw Error("out of order");
+    } else if (mode_ == "throw-mute") {
+      throw Error("");  // made by our libstdc++, and destroyed by the monitor's
     } else if (mode_ == "crash") {
       std::ignore = std::raise(SIGSEGV);
     } else if (mode_ == "timer") {

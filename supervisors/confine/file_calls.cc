@@ -461,10 +461,10 @@ std::vector<Denial> judgeMappedFiles(const Sandbox& sandbox, int pid) {
   constexpr std::size_t kMaxSize = std::size_t{16} << 20;
   const std::string directory = "/proc/" + std::to_string(pid) + "/map_files";
   const std::vector<std::string> mappings = entriesOf(directory);
-  if (mappings.empty() && readStart("/proc/" + std::to_string(pid) + "/maps", kMaxSize).empty()) {
-    return {{.message = "cannot tell which files the new program runs from"}};
-  }
   std::vector<Denial> denials;
+  if (mappings.empty() && readStart("/proc/" + std::to_string(pid) + "/maps", kMaxSize).empty()) {
+    denials.push_back({.message = "cannot tell which files the new program runs from"});
+  }
   for (const std::string& mapping : mappings) {
     // A removed file has a mark after its name, which leaves it in its directory.
     const std::string path = linkText(joinPath(directory, mapping)).value_or("");
@@ -475,6 +475,13 @@ std::vector<Denial> judgeMappedFiles(const Sandbox& sandbox, int pid) {
       denials.push_back({.message = "may not run " + path});
     } else if ((sandbox.files.rightsOn(path) & kMayRead) == 0) {
       denials.push_back({.message = "may not run " + path, .remedy = Rule{Word::Read, path}});
+    }
+  }
+  if (!denials.empty()) {
+    // A process that was killed meanwhile has no memory left to run. Its status is open to all.
+    const std::string status = readStart("/proc/" + std::to_string(pid) + "/status", kMaxSize);
+    if (!status.empty() && status.find("\nVmSize:") == std::string::npos) {
+      denials.clear();
     }
   }
   return denials;

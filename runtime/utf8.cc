@@ -38,13 +38,6 @@ std::optional<Utf8Character> firstCharacter(std::string_view bytes) {
   return Utf8Character{code, size};
 }
 
-bool isUtf8(std::string_view bytes) {
-  while (const auto character = firstCharacter(bytes)) {
-    bytes.remove_prefix(character->size);
-  }
-  return bytes.empty();
-}
-
 void appendUtf8(std::string& out, char32_t code) {
   std::size_t size = kLeastCode.size() - 1;
   while (code < kLeastCode[size]) {

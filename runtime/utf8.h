@@ -16,7 +16,6 @@ struct Utf8Character {
 // beyond U+10FFFF are none.
 std::optional<Utf8Character> firstCharacter(std::string_view bytes);
 
-bool isUtf8(std::string_view bytes);
 void appendUtf8(std::string& out, char32_t code);
 
 }  // namespace chaperone

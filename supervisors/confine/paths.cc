@@ -2,15 +2,32 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <pwd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <climits>
 #include <cstdlib>
 
 namespace confine {
+namespace {
+
+// One call in place of one for each component. False when in doubt.
+bool hasNoLinks(const std::string& path) {
+  if (!path.starts_with('/') || path.find("..") != std::string::npos) {
+    return false;
+  }
+  open_how how{.flags = O_PATH | O_CLOEXEC, .mode = 0, .resolve = RESOLVE_NO_SYMLINKS};
+  const auto fd =
+      static_cast<int>(::syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how));
+  return fd >= 0 ? ::close(fd) == 0 : errno == ENOENT;
+}
+
+}  // namespace
 
 std::string parentOf(std::string_view path) {
   const std::size_t slash = path.rfind('/');
@@ -77,6 +94,7 @@ std::optional<std::string> realPath(const std::string& path) {
 }
 
 std::string tracePath(const std::string& path, std::vector<std::string>* passed) {
+  const bool isPlain = hasNoLinks(path);
   constexpr int kMaxLinks = 40;  // path_resolution(7)
   std::string here = "/";
   std::vector<std::string> names = splitAt(path, '/');
@@ -89,7 +107,7 @@ std::string tracePath(const std::string& path, std::vector<std::string>* passed)
       if (passed != nullptr) {
         passed->push_back(here);
       }
-      if (const auto text = linkText(here); text && ++links <= kMaxLinks) {
+      if (const auto text = isPlain ? std::nullopt : linkText(here); text && ++links <= kMaxLinks) {
         here = text->starts_with('/') ? "/" : parentOf(here);
         const std::vector<std::string> more = splitAt(*text, '/');
         names.insert(names.begin() + static_cast<std::ptrdiff_t>(i) + 1, more.begin(), more.end());

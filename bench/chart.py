@@ -20,8 +20,12 @@ def _panel(workload: str, figures: Sequence[Figure]) -> list[str]:
     bottom = 22 + ROW * len(runs)
     parts = [f'<text x="{LABELS}" y="14" font-weight="bold">{workload}</text>']
     for tick in TICKS:
-        parts.append(f'<path d="M{_x(tick)} 20V{bottom}" stroke="#{"888" if tick == 1 else "e4e4e4"}"/>')
-        parts.append(f'<text x="{_x(tick)}" y="{bottom + 13}" text-anchor="middle" fill="#666">{tick}</text>')
+        parts.append(
+            f'<path d="M{_x(tick)} 20V{bottom}" stroke="#{"888" if tick == 1 else "e4e4e4"}"/>'
+        )
+        parts.append(
+            f'<text x="{_x(tick)}" y="{bottom + 13}" text-anchor="middle" fill="#666">{tick}</text>'
+        )
     shown = [each for run in runs for each in figures if each.run == run]
     for row, each in enumerate(shown):
         y, colour = 30 + ROW * row, "#0072b2" if each.run in OURS else "#888"
@@ -46,7 +50,9 @@ def draw(figures: Sequence[Figure]) -> str:
         "logarithmic scale. Chaperone is blue.</text>",
     ]
     for index, workload in enumerate(workloads):
-        parts.append(f'<g transform="translate({WIDTH * (index % 2)} {40 + HEIGHT * (index // 2)})">')
+        parts.append(
+            f'<g transform="translate({WIDTH * (index % 2)} {40 + HEIGHT * (index // 2)})">'
+        )
         parts += _panel(workload, [each for each in shown if each.workload == workload])
         parts.append("</g>")
     return "\n".join([*parts, "</svg>\n"])

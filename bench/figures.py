@@ -45,7 +45,11 @@ def print_table(title: str, figures: Sequence[Figure]) -> None:
     print(f"\n{title}\n\n| Run | Median time | Against | Median ratio | Quartiles | Rounds |")
     print("|---|---|---|---|---|---|")
     for each in figures:
-        time = f"{each.seconds * 1e3:.1f} ms" if each.seconds > 1e-3 else f"{each.seconds * 1e6:.1f} µs"
+        time = (
+            f"{each.seconds * 1e3:.1f} ms"
+            if each.seconds > 1e-3
+            else f"{each.seconds * 1e6:.1f} µs"
+        )
         print(
             f"| {each.run} | {time} | {each.against} | {each.median:.3f} "
             f"| {each.low:.3f} to {each.high:.3f} | {each.rounds} |",
@@ -56,6 +60,8 @@ def print_table(title: str, figures: Sequence[Figure]) -> None:
 def merge_into(file: Path, figures: Iterable[Figure]) -> list[Figure]:
     """Replaces the file's figures for the same comparisons, and returns all that it then holds."""
     old = [Figure(**each) for each in json.loads(file.read_text())] if file.exists() else []
-    merged = list({(each.workload, each.run, each.against): each for each in [*old, *figures]}.values())
+    merged = list(
+        {(each.workload, each.run, each.against): each for each in [*old, *figures]}.values()
+    )
     file.write_text(json.dumps([dataclasses.asdict(each) for each in merged], indent=1))
     return merged

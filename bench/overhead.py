@@ -26,8 +26,9 @@ TREE_SIZE = 100
 
 def report_memory(place: Place) -> None:
     print(f"\nA tree of {TREE_SIZE} processes\n\n| Run | Monitor's peak RSS (MB) |\n|---|---|")
-    for name, options in {"no supervisor": [], "audit": ["-s", "audit", "--log", os.devnull]}.items():
-        print(f"| {name} | {monitor_peak_kib(place.run(*options), TREE_SIZE) * 1024 / 1e6:.1f} |")
+    runs = {"no supervisor": place.run(), "audit": place.run("-s", "audit", "--log", os.devnull)}
+    for name, words in runs.items():
+        print(f"| {name} | {monitor_peak_kib(words, TREE_SIZE) * 1024 / 1e6:.1f} |", flush=True)
 
 
 def measure(name: str, prefix: str, options: Namespace) -> list[Figure]:
@@ -59,8 +60,12 @@ def become_nobody() -> None:
 def main() -> None:
     parser = option_parser("Measures Chaperone's overhead.", MEASURES)
     names = list(wrappers(Place("", "")))
-    parser.add_argument("--with", dest="wrappers", action="append", choices=names, help="may be repeated")
-    parser.add_argument("--figures", type=Path, help="a JSON file that collects the results of runs")
+    parser.add_argument(
+        "--with", dest="wrappers", action="append", choices=names, help="may be repeated"
+    )
+    parser.add_argument(
+        "--figures", type=Path, help="a JSON file that collects the results of runs"
+    )
     parser.add_argument("--chart", type=Path, help="draw the results into this SVG file")
     options = parser.parse_args()
 

@@ -65,6 +65,10 @@ def paired_ratio(samples: Sequence[float], baseline: Sequence[float]) -> Ratio:
     return Ratio(*statistics.quantiles(ratios, n=4, method="inclusive"))
 
 
+def _absolute(path: str) -> str:
+    return os.path.abspath(path)
+
+
 def _rounds(text: str) -> int:
     if not text.isdigit() or int(text) < 2:
         raise argparse.ArgumentTypeError("must be a number, and at least 2")
@@ -73,7 +77,7 @@ def _rounds(text: str) -> int:
 
 def option_parser(description: str, measures: Iterable[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("chaperone", type=os.path.abspath, help="the program to measure")
+    parser.add_argument("chaperone", type=_absolute, help="the program to measure")
     parser.add_argument("--only", action="append", choices=list(measures), help="may be repeated")
     parser.add_argument("--rounds", type=_rounds, help="instead of each workload's own number")
     return parser

@@ -25,7 +25,10 @@ BETWEEN_WRAPPERS: list[Comparison] = [
 ]
 AT_START: list[Comparison] = [
     ("no supervisor", "strace, all"),
-    *(("confine", peer) for peer in ("bubblewrap", "strace, opens and probes", "proot", "qemu-user")),
+    *(
+        ("confine", peer)
+        for peer in ("bubblewrap", "strace, opens and probes", "proot", "qemu-user")
+    ),
 ]
 
 PAGES = """%!PS
@@ -115,6 +118,10 @@ def measure(name: str, place: Place, rounds: int | None, chosen: Collection[str]
     figures = []
     for group, own_rounds in workload.groups:
         if runs := [run for run in group if not chosen or run in chosen]:
-            samples = interleave({run: jobs[run] for run in ["native", *runs]}, rounds or own_rounds, clean)
-            figures += compare(name, samples, [*((run, "native") for run in runs), *workload.comparisons])
+            samples = interleave(
+                {run: jobs[run] for run in ["native", *runs]}, rounds or own_rounds, clean
+            )
+            figures += compare(
+                name, samples, [*((run, "native") for run in runs), *workload.comparisons]
+            )
     return figures

@@ -68,7 +68,12 @@ def test_an_early_answer_is_the_kernels(box, compiled, notes):
     box.write("file", "")
     box.write("full/wanted", "")
     box.write("closed/file", "").parent.chmod(0)
-    for name, text in {"dangling": "none", "loop": "loop", "link": "dir", "mine": "/dev/fd/77"}.items():
+    for name, text in {
+        "dangling": "none",
+        "loop": "loop",
+        "link": "dir",
+        "mine": "/dev/fd/77",
+    }.items():
         (box.dir / name).symlink_to(text)
     seen = as_with_every_lever_off(box, compiled(SEES_PROBES), python(PRELUDE + ODD_NAMES), notes)
     assert f"{box.dir}/dir/wanted -2" in seen
@@ -88,7 +93,9 @@ CHANGES = {
 
 @pytest.mark.parametrize("change", CHANGES)
 @pytest.mark.parametrize("box", [pytest.param("root", marks=pytest.mark.as_root)], indirect=True)
-def test_a_program_that_becomes_unlike_the_monitor_is_not_answered_for(box, compiled, notes, change):
+def test_a_program_that_becomes_unlike_the_monitor_is_not_answered_for(
+    box, compiled, notes, change
+):
     box.write("closed/file", "").parent.chmod(0)
     box.write(f"jail{box.dir}/closed/wanted", "")
     ask = "probe(top + '/closed/wanted')"
@@ -122,13 +129,22 @@ def keyed_spec(seed, top):
     rules = []
     for number in range(40):
         name, event = json.dumps(rng.choice(names)), rng.choice(["fileRead(f)", "fileOpen(f)"])
-        test = rng.choice([f"f == {name}", f"{name} == f", f"isInDir(f, {name})"] * 3 + [f"f != {name}"])
+        test = rng.choice(
+            [f"f == {name}", f"{name} == f", f"isInDir(f, {name})"] * 3 + [f"f != {name}"]
+        )
         test += rng.choice(["", "", " && pid > 0", " && pid < 0", ' || f == "ab"'])
         action = rng.choice(["", "", "", "", "abort(EXDEV);", 'f.set("d/e");'])
         body = f'{{ if (f.raw in kNames) {{ log("{number} {{}}", f); {action} }} }}'
-        rules.append(rng.choice([f"on {event} when {test} {body}", f"on ({event} | {test}) {body}"]))
+        rules.append(
+            rng.choice([f"on {event} when {test} {body}", f"on ({event} | {test}) {body}"])
+        )
     known = ", ".join(map(json.dumps, names))
-    return names, f"import linux;\nsupervisor Keyed {{\nconst set<string> kNames = {{{known}}};\n" + "\n".join(rules) + "}"
+    return (
+        names,
+        f"import linux;\nsupervisor Keyed {{\nconst set<string> kNames = {{{known}}};\n"
+        + "\n".join(rules)
+        + "}",
+    )
 
 
 OPEN_EACH = """
@@ -141,7 +157,9 @@ for name in [*(name.encode() for name in sys.argv[1:]), 1]:
 
 
 @mostly_as_user
-@pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, 12))])
+@pytest.mark.parametrize(
+    "seed", [1, *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, 12))]
+)
 def test_rules_found_by_their_names_run_as_they_would_one_by_one(box, compiled, notes, seed):
     for name in ("a/b/c", "ab", "d/e"):
         box.write(name, "")

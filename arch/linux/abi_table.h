@@ -23,9 +23,10 @@ struct ArgSlot {
   std::int32_t constant = 0;
 };
 
+// It holds no pointer, which would have to be relocated at every start.
 struct AbiCall {
   int number;
-  char name[32];  // the ABI's own; a pointer would have to be relocated at every start
+  char name[32];  // the ABI's own
   Sys id;
 
   // Of a multiplexer such as socketcall(2): this row applies when (register 0 & mask) == selector.
@@ -38,7 +39,7 @@ struct AbiCall {
   std::uint8_t blockWords = 0;
 
   std::array<ArgSlot, kMaxArgs> slots{};
-  StructLayouts layouts{};  // of a Buffer: of one element, such as a 16-bit group id
+  std::uint8_t layouts = 0;  // an index into the table's
 };
 
 struct AbiTable {
@@ -47,6 +48,7 @@ struct AbiTable {
   std::uint8_t wordSize;
   std::uint32_t refusedBits;  // numbers with one of these belong to an ABI that we refuse (x32)
   std::span<const AbiCall> calls;  // by number; of one number's rows, the first match applies
+  std::span<const StructLayouts> layouts;  // of a Buffer: of one element, such as a 16-bit group id
 };
 
 // The native ABI comes first.

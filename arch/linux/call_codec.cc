@@ -122,7 +122,7 @@ RawCall decodeCall(const AbiTable& abi, const AbiCall* row, int number, const Ca
     return call;
   }
   call.id = row->id;
-  call.layouts = row->layouts;
+  call.layouts = abi.layouts[row->layouts];
   const std::span<const ArgInfo> args = callInfo(row->id).args;
   for (std::size_t index = 0; index < args.size(); ++index) {
     call.args[index] = decodeSlot(row->slots[index], args[index].type, abi.wordSize, words);

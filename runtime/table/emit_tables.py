@@ -165,9 +165,13 @@ def _slot(slot: Slot) -> str:
     )
 
 
-def _abi_call(abi: Abi, row: AbiCall) -> str:
+def _layouts_of(abi: Abi, row: AbiCall) -> str:
+    names = [f"&kLayout_{abi.name}_{x.name}" if x else "nullptr" for x in row.layouts]
+    return f"{{{', '.join(names)}}}" if any(row.layouts) else "{}"
+
+
+def _abi_call(row: AbiCall, layouts: int) -> str:
     slots = ", ".join(map(_slot, row.slots))
-    layouts = ", ".join(f"&kLayout_{abi.name}_{x.name}" if x else "nullptr" for x in row.layouts)
     return _designated(
         {
             "number": row.number,
@@ -178,7 +182,7 @@ def _abi_call(abi: Abi, row: AbiCall) -> str:
             "blockRegister": row.block_register,
             "blockWords": row.block_words or None,
             "slots": f"{{{{{slots}}}}}" if slots else None,
-            "layouts": f"{{{layouts}}}" if any(row.layouts) else None,
+            "layouts": layouts or None,
         }
     )
 
@@ -187,10 +191,13 @@ def abi_tables_source(table: CallTable, abis: list[Abi]) -> str:
     parts = []
     for abi in abis:
         parts += [_layout(abi, layout) for layout in abi.layouts.values()]
-        calls = [_abi_call(abi, row) for row in abi.calls]
+        layouts = list(dict.fromkeys(["{}", *(_layouts_of(abi, row) for row in abi.calls)]))
+        calls = [_abi_call(row, layouts.index(_layouts_of(abi, row))) for row in abi.calls]
+        parts.append(_array("StructLayouts", f"kLayouts_{abi.name}", layouts))
         parts.append(_array("AbiCall", f"kCalls_{abi.name}", calls))
     rows = [
-        f'{{"{a.name}", {a.audit_arch:#x}, {a.word_size}, {a.refused_bits:#x}, kCalls_{a.name}}}'
+        f'{{"{a.name}", {a.audit_arch:#x}, {a.word_size}, {a.refused_bits:#x}, '
+        f"kCalls_{a.name}, kLayouts_{a.name}}}"
         for a in abis
     ]
     parts.append(_array("AbiTable", "kAbis", rows))

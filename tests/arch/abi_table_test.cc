@@ -129,7 +129,7 @@ TEST(AbiTable, WordsAndFieldsStayInBounds) {
         EXPECT_LT(word, kBlock + row.blockWords);
       }
       for (std::size_t index = 0; index < kMaxArgs; ++index) {
-        const StructLayout* layout = row.layouts[index];
+        const StructLayout* layout = abi.layouts[row.layouts][index];
         if (layout == nullptr) {
           continue;
         }
@@ -183,11 +183,14 @@ TEST_F(X86AbiTable, I386SplitsAndReordersArguments) {
 }
 
 TEST_F(X86AbiTable, I386PicksTheLayoutByNumber) {
-  EXPECT_EQ(i386Row(106).layouts[1]->size, 64);  // stat
-  EXPECT_EQ(i386Row(195).layouts[1]->size, 96);  // stat64
-  EXPECT_EQ(i386Row(265).layouts[1]->size, 8);   // clock_gettime
-  EXPECT_EQ(i386Row(403).layouts[1]->size, 16);  // clock_gettime64
-  EXPECT_EQ(i386Row(340).layouts[2], nullptr);   // prlimit64
+  const auto layoutsOf = [](int number) {
+    return abiTables().back().layouts[i386Row(number).layouts];
+  };
+  EXPECT_EQ(layoutsOf(106)[1]->size, 64);  // stat
+  EXPECT_EQ(layoutsOf(195)[1]->size, 96);  // stat64
+  EXPECT_EQ(layoutsOf(265)[1]->size, 8);   // clock_gettime
+  EXPECT_EQ(layoutsOf(403)[1]->size, 16);  // clock_gettime64
+  EXPECT_EQ(layoutsOf(340)[2], nullptr);   // prlimit64
 }
 
 }  // namespace

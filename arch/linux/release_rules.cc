@@ -53,6 +53,19 @@ MemoryRange heapGivenBack(Task& task, std::uint64_t wanted) {
   return {pageCeiling(wanted), pageCeiling(static_cast<std::uint64_t>(current))};
 }
 
+// From Linux 6.17 on, a move that keeps the size may span holes, and leaves alone what lies
+// opposite.
+void includeMovedOver(Ranges& ranges, Task& task, MemoryRange from, MemoryRange to) {
+  if (from.size() != to.size()) {
+    include(ranges, to);
+    return;
+  }
+  for (const Mapping& mapping : SpaceFiles(task).mappings(from)) {
+    const MemoryRange part = overlap(mapping.range, from);
+    include(ranges, {part.begin - from.begin + to.begin, part.end - from.begin + to.begin});
+  }
+}
+
 bool isPlainMemory(const Mapping& mapping) {
   return mapping.inode == 0 && (mapping.name.empty() || mapping.name == "[heap]" ||
                                 mapping.name == "[stack]" || mapping.name.starts_with("[anon:"));
@@ -131,7 +144,7 @@ Ranges rangesGivenBack(Task& task, const RawCall& call) {
       include(ranges, {kept.end, named.end});
     }
     if ((call.args[3] & MREMAP_FIXED) != 0) {
-      include(ranges, pagesAt(argument(call, 4), argument(call, 2)));
+      includeMovedOver(ranges, task, named, pagesAt(argument(call, 4), argument(call, 2)));
     }
   }
   return ranges;

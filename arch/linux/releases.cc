@@ -87,20 +87,18 @@ Ranges robustLists(Task& task, SpaceFiles& files) {
 // All that the process leaves behind at an exec or at its end.
 Ranges wholeSpace(Task& task, SpaceFiles& files) {
   const SpaceHistory& history = *task.group().memory.history;
-  if (history.unseenReader != nullptr) {
-    noteUntouched(task, fmt::format("{} may still be reading it", history.unseenReader));
-    return {};
-  }
   const PageCensus census = takeCensus(task, files, files.mappings(kAllMemory), kAllMemory);
   return subtract(subtract(census.own, history.lent), robustLists(task, files));
 }
 
 bool hasLostTrack(Task& task) {
-  const bool isLost = task.group().memory.history->hasMovedLentPages;
-  if (isLost) {
+  const SpaceHistory& history = *task.group().memory.history;
+  if (history.hasMovedLentPages) {
     noteUntouched(task, "the process has moved pages that it gave to vmsplice");
+  } else if (history.unseenReader != nullptr) {
+    noteUntouched(task, fmt::format("{} may still be reading it", history.unseenReader));
   }
-  return isLost;
+  return history.hasMovedLentPages || history.unseenReader != nullptr;
 }
 
 // What is overwritten must be put back if the call fails, and nobody may look in between.

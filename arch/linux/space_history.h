@@ -16,7 +16,7 @@ class TentativeRelease;
 // space point to one of these; it exists only where a supervisor watches memory.
 struct SpaceHistory {
   Ranges lent;                         // to a pipe, by vmsplice(2)
-  const char* unseenReader = nullptr;  // something that may read any page after the process ends
+  const char* unseenReader = nullptr;  // something that may read any page after its release
   bool hasMovedLentPages = false;
   bool mayBeLocked = false;                        // by mlock(2), which makes madvise(2) fail
   bool mayBeSealed = false;                        // by mseal(2), which makes every release fail

@@ -244,6 +244,14 @@ EXPORTED void* realloc(void* ptr, size_t size) {
     }
     return block;
   }
+  if (setting->pagesAreCleared && isOwnMapping(setting, block)) {
+    // Only the supervisor knows which of the pages that go back are still in a pipe.
+    block = setting->realloc(block, size);
+    if (block != NULL) {
+      clearBytes(setting, block + size, setting->usableSize(block) - size);
+    }
+    return block;
+  }
   clearBytes(setting, block + size, capacity - size);
   if (setting->isGlibc) {
     return setting->realloc(block, size);  // it never moves a block to shrink it

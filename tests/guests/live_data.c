@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/aio_abi.h>
+#include <linux/io_uring.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -217,6 +218,49 @@ static int asynchronousWrites(void) {
   return syscall(SYS_io_setup, 1, &context) == 0;
 }
 
+// The ring keeps a registered buffer's pages after they are unmapped.
+static int registeredBuffer(void) {
+  static char bytes[Size];
+  struct io_uring_params setup = {0};
+  const struct iovec piece = {privateArea(), Size};
+  const int ring = (int)syscall(SYS_io_uring_setup, 1, &setup);
+  if (syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS, &piece, 1) != 0) {
+    return 0;
+  }
+  char* queue = mmap(NULL, setup.sq_off.array + sizeof(int), PROT_WRITE, MAP_SHARED, ring, 0);
+  struct io_uring_sqe* request =
+      mmap(NULL, sizeof *request, PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQES);
+  munmap(piece.iov_base, Size);
+  const int file = memfd_create("written", 0);
+  *request = (struct io_uring_sqe){
+      .opcode = IORING_OP_WRITE_FIXED, .fd = file, .addr = (uintptr_t)piece.iov_base, .len = Size};
+  queue[setup.sq_off.tail] = 1;
+  syscall(SYS_io_uring_enter, ring, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0);
+  return pread(file, bytes, Size, 0) == Size && isFilled(bytes, Size);
+}
+
+// A kernel that cannot move a range with a hole may unmap the destination before it fails.
+static int movedHole(void) {
+  const size_t page = (size_t)getpagesize();
+  const int flags = MAP_PRIVATE | MAP_ANONYMOUS;
+  char* from = mmap(NULL, 3 * page, PROT_READ | PROT_WRITE, flags, -1, 0);
+  char* to = memset(mmap(NULL, 3 * page, PROT_READ | PROT_WRITE, flags, -1, 0), Fill, 3 * page);
+  munmap(from + page, page);
+  return mremap(from, 3 * page, 3 * page, MREMAP_MAYMOVE | MREMAP_FIXED, to) != to ||
+         isFilled(to + page, page);
+}
+
+static int splicedBlock(void) {
+  static char bytes[Size];
+  const size_t size = (size_t)1 << 20;
+  int channel[2];
+  char* block = memset(malloc(size), Fill, size);
+  const struct iovec piece = {block + (size / 2), Size};
+  const int isLent = pipe(channel) == 0 && vmsplice(channel[1], &piece, 1, 0) == Size;
+  free(realloc(block, size / 4));
+  return isLent && read(channel[0], bytes, Size) == Size && isFilled(bytes, Size);
+}
+
 // The heap
 
 static int growingBlock(void) {
@@ -403,6 +447,9 @@ static const struct {
     {"refused", refusedAdvice},
     {"reservation", reservation},
     {"aio", asynchronousWrites},
+    {"io-uring", registeredBuffer},
+    {"moved-hole", movedHole},
+    {"vmsplice-block", splicedBlock},
     {"growing", growingBlock},
     {"second-free", secondFree},
     {"coroutine-on-stack", coroutineOnStack},

@@ -42,7 +42,7 @@ def test_every_stamp_is_released_and_cleared_first(box, shred, width, way):
 
 
 def test_live_data_is_never_changed(shred, intact):
-    intact("shared file fork vfork other-thread robust failing")
+    intact("shared file fork vfork other-thread robust failing moved-hole vmsplice-block")
     assert shred.notes() == []
 
 
@@ -56,6 +56,14 @@ def test_memory_that_asynchronous_writes_may_read_is_spared_with_a_note(shred, i
     intact("aio")
     [note] = shred.notes()
     assert "asynchronous I/O may still be reading" in note
+
+
+def test_an_unmapped_buffer_of_a_ring_is_spared(box, shred, intact):
+    if "intact" not in box.native([box.guest("live_data"), "io-uring"]).stdout:
+        pytest.skip("this kernel offers no io_uring")
+    intact("io-uring")
+    [note] = shred.notes()
+    assert "io_uring may still be reading" in note
 
 
 def test_a_call_that_a_later_supervisor_refuses_loses_nothing(box, shred):

@@ -64,11 +64,13 @@ void empty(int top) {
 }  // namespace
 
 PrivateDirectory::PrivateDirectory() {
+  std::string made;
   const char* preferred = std::getenv("TMPDIR");
   for (const char* parent : {preferred != nullptr ? preferred : "", "/tmp"}) {
     if (const auto real = realPath(parent)) {
       path_ = joinPath(*real, "chaperone-XXXXXX");
       if (::mkdtemp(path_.data()) != nullptr) {
+        made = path_;
         ::chmod(path_.c_str(), S_IRWXU);  // whatever the umask
         fd_ = ::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         break;
@@ -77,6 +79,9 @@ PrivateDirectory::PrivateDirectory() {
   }
   if (fd_ < 0 || ::mkdirat(fd_, "tmp", S_IRWXU) != 0) {
     const std::string cause = std::strerror(errno);
+    if (fd_ < 0) {
+      ::rmdir(made.c_str());
+    }
     remove();
     throw chaperone::Error("cannot make a private directory in TMPDIR or /tmp: " + cause);
   }
@@ -93,6 +98,7 @@ bool PrivateDirectory::remove() {
   if (fd_ < 0) {
     return true;
   }
+  ::unlinkat(fd_, "tmp", AT_REMOVEDIR);  // which takes no spare descriptor
   empty(fd_);
   ::close(std::exchange(fd_, -1));
   return ::rmdir(path_.c_str()) == 0 || errno == ENOENT;

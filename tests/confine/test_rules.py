@@ -6,6 +6,7 @@ import shlex
 import pytest
 from harness.box import Outcome, python, sh
 from harness.confine import ENGINES, confine, confined, names_in
+from harness.processes import wait_until
 
 each_engine = pytest.mark.parametrize("engine", ENGINES)
 QUIET = Outcome(0, "", "")
@@ -348,3 +349,12 @@ def test_explain_says_what_no_option_allows(box):
     report = confine(box, ["--explain"], ["unshare", "--user", "true"]).stderr
     assert "no option is offered for this: may not make namespaces" in report
     assert "nothing that matters" in confine(box, ["--explain"], ["id"]).stderr
+
+
+@pytest.mark.parametrize("limit", range(5, 9))
+def test_no_directory_is_left_when_descriptors_run_out(box, limit):
+    if box.stage.sanitized:
+        pytest.skip("the sanitizers need descriptors of their own")
+    outcome = box.native(sh(f'ulimit -n {limit}; exec "$@"', "chaperone", "confine", "true"))
+    assert outcome.returncode == 0 or outcome.stderr.startswith("chaperone: ")
+    wait_until(lambda: not list(box.dir.iterdir()), "the private directory is gone")

@@ -77,7 +77,10 @@ std::string Task::absolutePath(const PathQuery& query) {
 
 std::string Task::descriptorPath(int fd) { return chaperone::descriptorPath({pid(), tid_}, fd); }
 
-bool Task::looksUpAsWeDo() { return sharesOurRoot(*this) && hasOurRights(*this); }
+bool Task::looksUpAsWeDo() {
+  // A filter that is still to come may keep the call from looking at all.
+  return !currentCall().enteredBeforeFilter && sharesOurRoot(*this) && hasOurRights(*this);
+}
 
 bool Task::isInTree(int id) const { return tree_->tasks.find(id) != nullptr; }
 

@@ -131,3 +131,7 @@ def test_a_broken_supervisor_takes_the_program_with_it(box, steps, verdicts, set
     assert (outcome.returncode, outcome.stdout) == (-signal.SIGKILL, "real\n")
     assert cause in outcome.stderr
     assert ("crashed" in outcome.stderr) == (settings["mode"] == "crash")
+
+
+def test_a_caught_error_of_the_monitors_is_no_longer_in_flight(box, steps, verdicts):
+    assert box.run(verdicts(mode="catch", value=7), steps("sid sid")).stdout == "7\n7\n"

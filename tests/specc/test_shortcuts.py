@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import signal
 
 import pytest
 
@@ -103,6 +104,25 @@ def test_a_program_that_becomes_unlike_the_monitor_is_not_answered_for(
     before, after = box.native(argv).stdout.splitlines()
     assert before != after
     assert box.run(compiled(SEES_PROBES), argv) == box.native(argv)
+
+
+# faccessat2 has one number on every ABI.
+KILLS_FOR_PROBES = """
+import struct
+code = ctypes.create_string_buffer(struct.pack(
+    "HBBI" * 4, 0x20, 0, 0, 0, 0x15, 0, 1, 439, 6, 0, 0, 0x80000000, 6, 0, 0, 0x7FFF0000))
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+libc.prctl(38, 1, 0, 0, 0)
+libc.prctl(22, 2, struct.pack("HP", 4, ctypes.addressof(code)))
+os.execv("/bin/dash", ["dash", "-c", "test -r wanted"])
+"""
+
+
+def test_the_programs_own_filter_comes_before_an_early_answer(box, compiled):
+    box.write("map", f"dash {compiled(SEES_PROBES)[-1]}\n")
+    argv = python(PRELUDE + KILLS_FOR_PROBES)
+    assert box.native(argv).returncode == -signal.SIGSYS
+    assert box.run(["--map", "map", "--log", "log"], argv).returncode == -signal.SIGSYS
 
 
 STOPS_PER_PROBE = """

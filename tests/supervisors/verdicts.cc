@@ -1,6 +1,7 @@
 // Meets getsid(2), which no C library calls by itself, with the action that `mode` names.
 
 #include <cstdlib>
+#include <exception>
 
 #include "chaperone/chaperone.h"
 
@@ -19,7 +20,7 @@ class Verdicts : public SupIfc {
 
   void configure(Setup& setup) override {
     mode_ = setup.choice("mode", {"allow", "fake", "count", "abort", "kill", "throw", "crash",
-                                  "suppress", "timer", "switch", "result", "throw-mute"});
+                                  "suppress", "timer", "switch", "result", "throw-mute", "catch"});
     value_ = setup.integer("value");
     successor_ = setup.text("to");
     if (mode_ != "result") {
@@ -44,6 +45,12 @@ class Verdicts : public SupIfc {
       throw Error("out of order");
     } else if (mode_ == "throw-mute") {
       throw Error("");  // made by our libstdc++, and destroyed by the monitor's
+    } else if (mode_ == "catch") {
+      try {
+        abort(0);
+      } catch (const Error&) {
+        fake(value_ + std::uncaught_exceptions());
+      }
     } else if (mode_ == "crash") {
       std::ignore = std::raise(SIGSEGV);
     } else if (mode_ == "timer") {

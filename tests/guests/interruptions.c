@@ -96,8 +96,9 @@ static void tryWait(const char* call, Source source) {
   if (fork() == 0) {
     close(done[1]);
     const double end = nowMs() + PESTER_MS;
-    while (!isReadable(done[0], INTERVAL_MS) && nowMs() < end) {
+    for (int gap = INTERVAL_MS; !isReadable(done[0], gap) && nowMs() < end;) {
       signalParent(source);
+      gap *= source == Handled ? 2 : 1;  // or a slow machine never gets out of the handler
     }
     _exit(0);
   }

@@ -3,6 +3,7 @@
 import pytest
 
 from harness.processes import wait_until
+from harness.processor import require_x86
 
 STACK_ALONE = {"heap": "false", "pages": "false"}
 
@@ -20,6 +21,8 @@ def stop(process):
 
 @pytest.mark.parametrize("way", ["return", "thread", "handler", "spin"])
 def test_no_stamp_survives_a_sweep(box, shred, width, way):
+    if way == "handler":
+        require_x86("call-frame information for the return from a handler")
     argv = [box.guest("stamped" + width), way]
     native = start(box, argv)
     assert shred.residue(native.pid).total() > 300

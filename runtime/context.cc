@@ -88,7 +88,7 @@ void Context::killWith(int signal, const Event& event) {
   if (full.message.empty()) {
     full.message = fmt::format("sent {}", signalName(signal));
   }
-  if (isAtEntry()) {
+  if (call_ != nullptr && isAtEntry()) {
     call_->answer = -EPERM;
     call_->isDenied = true;
   }

@@ -133,7 +133,11 @@ def main(build: Path, sources: list[Path]) -> int:
         print(f"{source}: no target compiles this file, so it cannot be checked")
 
     built = [units[source] for source in sources if source in units]
-    batches = make_batches([unit for unit in built if not has_passed(build, unit)])
+    # What the analyzer finds in a source depends on its batch, so a batch is checked whole, as it
+    # is in a clean checkout.
+    batches = [
+        batch for batch in make_batches(built) if not all(has_passed(build, unit) for unit in batch)
+    ]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(functools.partial(check, build), batches))
     return 0 if all(results) and not unbuilt else 1

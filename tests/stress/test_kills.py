@@ -58,8 +58,12 @@ def test_killed_tracees(box, supervision, guest, seed, sized):
 def test_deaths_during_injected_calls(box, confine, seed, sized):
     rounds = sized(150, 3000)
     box.write("real", "real")
-    options = ["-s", box.supervisor("make_calls"), "-p", f"confine={confine}"]
+    options = ["-s", box.supervisor("make_calls"), "-p", f"confine={confine}", "--log", "log"]
     assert box.run(options, python(INJECTED, seed, rounds)) == Outcome(0, f"{rounds} real\n", "")
+    # A call made in a thread that has just died fails with ESRCH, and make_calls passes that on.
+    for event in box.events():
+        is_dead = event.get("errno") == "ESRCH" or "No such process" in event.get("message", "")
+        assert event["action"] == "rewrite" or is_dead, event
 
 
 def kill_monitor(command, delay):

@@ -160,7 +160,9 @@ def is_explained(box, outcome):
     has_no_room = outcome.returncode >= 0 and any(
         cause in said for cause in ("cannot lock or replace arguments", "File too large")
     )
-    return "crashed" not in said and (refuses or cannot_load or has_no_room)
+    # With no descriptor to spare, confine cannot check a new program, and so ends it.
+    fails_closed = outcome.returncode == -9 and "cannot tell which files" in said
+    return "crashed" not in said and (refuses or cannot_load or has_no_room or fails_closed)
 
 
 @pytest.mark.parametrize("name", LIMITS)

@@ -58,7 +58,7 @@ void requireInjectable(Task& task, Sys call) {
   }
 }
 
-std::int64_t Task::makeCall(Sys id, std::span<const CallArgument> arguments) {
+std::int64_t Task::makeCall(Sys id, std::span<const CallArgument> arguments) try {
   requireInjectable(*this, id);
   if (state_.isGone) {
     return -ESRCH;
@@ -83,6 +83,12 @@ std::int64_t Task::makeCall(Sys id, std::span<const CallArgument> arguments) {
   }
   const std::int64_t result = injector.call(id, values);
   return isRestartCode(result) ? -EINTR : result;
+} catch (const ArgumentError&) {
+  // A thread that dies while its region is being made is no limit of ours.
+  if (state_.isGone || isDying(tid_)) {
+    return -ESRCH;
+  }
+  throw;
 }
 
 }  // namespace chaperone

@@ -77,5 +77,6 @@ def test_stressors(box, supervision, kind, seed, sized, native_results):
             native_results[name] = result(name, operations, in_namespaces(box, argv))
         outcome = in_namespaces(box, supervised(box, supervision, argv))
         if result(name, operations, outcome) != native_results[name]:
-            changed.append(f"{name}: {outcome.stdout}{outcome.stderr}")
+            natively = f"(status {outcome.returncode}; natively {native_results[name]})"
+            changed.append(f"{name} {natively}: {outcome.stdout}{outcome.stderr}")
     assert not changed, "\n".join(changed)

@@ -29,8 +29,9 @@ using Table = std::array<const CallRow*, kCallCount>;
 
 Table makeTable(bool is64) {
   Table table{};
-  for (const auto family : {plainCalls, fileCalls, controlCalls, waitingCalls, memoryCalls,
-                            processCalls, execCalls, propertyCalls, signalCalls, socketCalls}) {
+  for (const auto family :
+       {plainCalls, fileCalls, statusCalls, controlCalls, waitingCalls, memoryCalls, processCalls,
+        execCalls, propertyCalls, signalCalls, socketCalls}) {
     for (const CallRow& row : family()) {
       if (row.abis != (is64 ? Abis::Only32 : Abis::Only64)) {
         table.at(row.number) = &row;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ghost-emu/kernel/guest_call.h"
+#include "ghost-emu/kernel/host_files.h"
 #include "ghost-emu/loader/sparc_header.h"
 
 namespace chaperone::ghost {

@@ -1,4 +1,4 @@
-// Opening, reading, writing and describing files.
+// Opening, reading and writing files.
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -14,6 +14,7 @@
 #include <cstring>
 
 #include "ghost-emu/kernel/guest_call.h"
+#include "ghost-emu/kernel/host_files.h"
 #include "runtime/write_fully.h"
 
 namespace chaperone::ghost {
@@ -112,21 +113,12 @@ Result pipe(GuestCall& call) {
   return ends[0];
 }
 
-// An eventfd and a timerfd carry a number in the kernel's byte order.
-bool isCounter(const GuestCall& call, int fd, std::uint64_t size) {
-  if (!call.process->hasCounters || size < sizeof(std::uint64_t)) {
-    return false;
-  }
-  const std::string target = descriptorTarget(fd);
-  return target == "anon_inode:[eventfd]" || target == "anon_inode:[timerfd]";
-}
-
 template <long number>
 Result transfer(GuestCall& call) {
   const int fd = call.nextDescriptor();
   const std::uint64_t address = call.nextWord();
   const std::uint64_t size = call.nextWord();
-  if (isCounter(call, fd, size)) {
+  if (call.process->hasCounters && size >= sizeof(std::uint64_t) && isCounter(fd)) {
     call.rewind();
     return performPlainCall(call, number, number == SYS_read ? "f >q =8" : "f <q =8");
   }
@@ -288,58 +280,6 @@ Result readLink(GuestCall& call) {
                    call.buffer(into, size), size);
 }
 
-Packed packStatus64(const GuestCall& call, const struct stat& status) {
-  Packed out = call.packed();
-  out.put(8, status.st_dev).put(8, status.st_ino);
-  if (call.is64()) {
-    out.put(8, status.st_nlink).put(4, status.st_mode);
-  } else {
-    out.put(4, status.st_mode).put(4, status.st_nlink);
-  }
-  out.put(4, status.st_uid).put(4, status.st_gid).put(8, status.st_rdev);
-  out.at(48).put(8, status.st_size).putWord(status.st_blksize);
-  out.at(call.is64() ? 64 : 68).putWord(status.st_blocks);
-  for (const timespec& time : {status.st_atim, status.st_mtim, status.st_ctim}) {
-    out.putWord(time.tv_sec).putWord(time.tv_nsec);
-  }
-  return out.at(call.is64() ? 144 : 104);
-}
-
-Packed packOldStatus(const GuestCall& call, const struct stat& status) {
-  const std::size_t half = call.wordSize() / 2;
-  Packed out = call.packed();
-  out.put(half, status.st_dev).putWord(status.st_ino).put(half, status.st_mode);
-  out.put(2, status.st_nlink).put(half, status.st_uid).put(half, status.st_gid);
-  out.put(half, status.st_rdev).putWord(status.st_size);
-  for (const timespec& time : {status.st_atim, status.st_mtim, status.st_ctim}) {
-    out.putWord(time.tv_sec);
-    if (!call.is64()) {
-      out.putWord(time.tv_nsec);
-    }
-  }
-  return out.putWord(status.st_blksize).putWord(status.st_blocks).putWord(0).putWord(0);
-}
-
-enum class Subject : std::uint8_t { Name, Link, Descriptor, NameInDirectory };
-
-template <Subject subject, Packed (*pack)(const GuestCall&, const struct stat&)>
-Result describe(GuestCall& call) {
-  const int fd = subject >= Subject::Descriptor ? call.nextDescriptor() : AT_FDCWD;
-  const std::string path = subject != Subject::Descriptor ? call.nextPath() : "";
-  const std::uint64_t into = call.nextWord();
-  const int linkFlag = subject == Subject::Link ? AT_SYMLINK_NOFOLLOW : 0;
-  struct stat status{};
-  const Result result =
-      subject == Subject::Descriptor
-          ? call.host(SYS_fstat, fd, &status)
-          : call.host(SYS_newfstatat, fd, path.c_str(), &status,
-                      subject == Subject::NameInDirectory ? call.nextInt() : linkFlag);
-  if (result == 0) {
-    call.write(into, pack(call, status).bytes());
-  }
-  return result;
-}
-
 constexpr CallRow kFileCalls[] = {
     {5, open<false>, Sleep::Restarts},
     {284, open<true>, Sleep::Restarts},
@@ -368,46 +308,11 @@ constexpr CallRow kFileCalls[] = {
     {154, listDirectory},
     {58, readLink<false>},
     {294, readLink<true>},
-    {38, describe<Subject::Name, packOldStatus>},
-    {40, describe<Subject::Link, packOldStatus>},
-    {62, describe<Subject::Descriptor, packOldStatus>},
-    {139, describe<Subject::Name, packStatus64>},
-    {132, describe<Subject::Link, packStatus64>},
-    {63, describe<Subject::Descriptor, packStatus64>},
-    {289, describe<Subject::NameInDirectory, packStatus64>},
 };
 
 }  // namespace
 
 std::span<const CallRow> fileCalls() { return kFileCalls; }
-
-std::string descriptorTarget(int fd) {
-  std::array<char, PATH_MAX> target{};
-  const std::string link = "/proc/thread-self/fd/" + std::to_string(fd);
-  return ::readlink(link.c_str(), target.data(), target.size() - 1) > 0 ? target.data() : "";
-}
-
-void refuseMemoryFile(int fd) {
-  struct statfs system{};
-  struct stat status{};
-  if ((::fstatfs(fd, &system) == 0 && system.f_type != PROC_SUPER_MAGIC) ||
-      ::fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || (status.st_mode & S_IROTH) != 0) {
-    return;
-  }
-  const std::string target = descriptorTarget(fd);
-  if (target.empty() || target.ends_with("/mem") || target.ends_with("/kcore")) {
-    throw CallError{EACCES};
-  }
-}
-
-// The descriptor may have been inherited or received, or be one that another thread's open has
-// yet to refuse. The emulator's memory lies far above 4 GiB.
-std::int64_t checkedOffset(int fd, std::int64_t offset) {
-  if (offset > UINT32_MAX) {
-    refuseMemoryFile(fd);
-  }
-  return offset;
-}
 
 std::string importVector(const GuestCall& call, std::uint64_t address, std::uint64_t count) {
   if (count > IOV_MAX) {

@@ -129,6 +129,7 @@ struct CallRow {
 
 std::span<const CallRow> plainCalls();
 std::span<const CallRow> fileCalls();
+std::span<const CallRow> statusCalls();
 std::span<const CallRow> controlCalls();
 std::span<const CallRow> waitingCalls();
 std::span<const CallRow> memoryCalls();
@@ -139,15 +140,6 @@ std::span<const CallRow> signalCalls();
 std::span<const CallRow> socketCalls();
 
 Result performPlainCall(GuestCall& call, long hostNumber, std::string_view signature);
-
-// Where a descriptor leads, as /proc tells it; empty if it does not.
-std::string descriptorTarget(int fd);
-
-// A process's memory file would show the emulator's own memory. Throws CallError if `fd` is one.
-void refuseMemoryFile(int fd);
-
-// The same, only for a position that could be the emulator's. Returns the position.
-std::int64_t checkedOffset(int fd, std::int64_t offset);
 
 // The guest's iovec array as the host's, in 16 bytes for each element.
 std::string importVector(const GuestCall& call, std::uint64_t address, std::uint64_t count);

@@ -11,6 +11,7 @@
 #include <cstring>
 
 #include "chaperone/supervisor.h"
+#include "ghost-emu/kernel/host_files.h"
 #include "ghost-emu/loader/loader.h"
 #include "runtime/write_fully.h"
 
@@ -33,7 +34,8 @@ GuestProcess::GuestProcess(Options chosen, const ElfFile& program)
       executable(canonicalPath(program.path)),
       memory(program.is64),
       sysroot(options.sysroot, program.is64),
-      supervision(options, memory, emulator, executable) {}
+      supervision(options, memory, emulator, executable),
+      hasCounters(holdsCounter()) {}
 
 GuestThread& GuestProcess::load(ElfFile program, const std::vector<std::string>& environment) {
   const SignalSet mask = blockHostSignals();

@@ -47,8 +47,8 @@ class GuestProcess {
   Sysroot sysroot;
   Supervision supervision;
 
-  // Set by the first call that makes them matter, to spare other programs a check.
-  std::atomic<bool> hasCounters = false;          // an eventfd or timerfd
+  // Set once they may matter, to spare other programs a check.
+  std::atomic<bool> hasCounters;                  // an eventfd or timerfd
   std::atomic<bool> hasShortenedOffsets = false;  // of directory entries
 
  private:

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "ghost-emu/kernel/guest_call.h"
+#include "ghost-emu/kernel/host_files.h"
 
 namespace chaperone::ghost {
 namespace {

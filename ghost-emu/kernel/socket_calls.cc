@@ -128,9 +128,13 @@ struct Message {
 };
 
 // Descriptors and credentials are arrays of ints; so are the other messages of one int's size.
-std::string swapControlData(int hostLevel, std::string data) {
-  if (hostLevel == SOL_SOCKET || data.size() == sizeof(int)) {
+std::string swapControlData(const cmsghdr& host, std::string data) {
+  if (host.cmsg_level == SOL_SOCKET || data.size() == sizeof(int)) {
     reverseInts(data);
+  } else if (host.cmsg_level == IPPROTO_IP && host.cmsg_type == IP_PKTINFO) {
+    reverse(data, offsetof(in_pktinfo, ipi_ifindex), sizeof(int));
+  } else if (host.cmsg_level == IPPROTO_IPV6 && host.cmsg_type == IPV6_PKTINFO) {
+    reverse(data, offsetof(in6_pktinfo, ipi6_ifindex), sizeof(int));
   }
   return data;
 }
@@ -155,8 +159,7 @@ std::string importControl(const GuestCall& call, const Message& message) {
       std::ignore = call.descriptor(static_cast<int>(guest.take(4)));
     }
     host.append(reinterpret_cast<const char*>(&header), sizeof header);
-    host += swapControlData(header.cmsg_level,
-                            guest.bytes().substr(at + headerSize, size - headerSize));
+    host += swapControlData(header, guest.bytes().substr(at + headerSize, size - headerSize));
     host.resize(CMSG_ALIGN(host.size()));
     at += (size + call.wordSize() - 1) & ~(call.wordSize() - 1);
   }
@@ -169,9 +172,12 @@ void deliverControl(const GuestCall& call, const std::string& host, Message& mes
   for (std::size_t at = 0; at + sizeof header <= host.size(); at += CMSG_ALIGN(header.cmsg_len)) {
     std::memcpy(&header, &host[at], sizeof header);
     const std::string data = host.substr(at + sizeof header, header.cmsg_len - sizeof header);
+    if (header.cmsg_level == SOL_SOCKET && header.cmsg_type == SCM_RIGHTS) {
+      call.process->hasCounters = true;
+    }
     guest.putWord(call.wordSize() + 8 + data.size());
     guest.put(4, header.cmsg_level == SOL_SOCKET ? kGuestSocketLevel : header.cmsg_level);
-    guest.put(4, header.cmsg_type).putBytes(swapControlData(header.cmsg_level, data));
+    guest.put(4, header.cmsg_type).putBytes(swapControlData(header, data));
   }
   message.flags |= guest.bytes().size() > message.controlSize ? MSG_CTRUNC : 0;
   message.controlSize = std::min<std::uint64_t>(message.controlSize, guest.bytes().size());
@@ -283,9 +289,9 @@ Result socketOption(GuestCall& call) {
   } else if ((size != sizeof(int) && size != 1) || (level != IPPROTO_IP && level != IPPROTO_IPV6 &&
                                                     level != IPPROTO_TCP && level != IPPROTO_UDP)) {
     return -ENOPROTOOPT;
-  } else if (size == 1) {
-    return call.host(number, fd, level, option.host, call.buffer(address, 1),
-                     number == SYS_setsockopt ? 1 : reinterpret_cast<std::uintptr_t>(&size));
+  } else if (size == 1 || (level == IPPROTO_IP && option.host == IP_MULTICAST_IF)) {
+    return call.host(number, fd, level, option.host, call.buffer(address, size),
+                     number == SYS_setsockopt ? size : reinterpret_cast<std::uintptr_t>(&size));
   }
   const std::string_view layout = option.layout.empty() ? "w" : option.layout;
   const bool isTime = layout.front() != 'w';

@@ -16,7 +16,7 @@ pytestmark = as_one_user
 LIKE_QEMU = "integers floats files descriptors jumps backtrace contexts signals threads processes"
 
 # qemu 7.2 gets these wrong on one ABI or both.
-LIKE_NATIVE = "terminal alloca uc_link faults overflow exec"
+LIKE_NATIVE = "terminal alloca uc_link faults overflow exec inherit packets"
 
 
 def assert_same_in_every_mode(sparc, name, arguments, expected):

@@ -490,17 +490,62 @@ static void execSelf(void) {
 
 static void greet(void) { printf("%s %s %d\n", self, getenv("LD_GREETING"), environ[1] == NULL); }
 
+enum { InheritedCounter = 40 };
+
+static void passCounter(void) {
+  dup2(eventfd(300, 0), InheritedCounter);
+  execl(self, self, "counter", NULL);
+}
+
+static void inheritedCounter(void) {
+  eventfd_t count = 0;
+  SHOW_ERROR(eventfd_read(InheritedCounter, &count));
+  SHOW(count);
+}
+
+// A datagram to itself, on loopback.
+static void packetOptions(void) {
+  const int fd = socket(AF_INET, SOCK_DGRAM, 0);
+  struct sockaddr_in own = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  socklen_t size = sizeof own;
+  SHOW_ERROR(bind(fd, (struct sockaddr*)&own, size));
+  SHOW_ERROR(getsockname(fd, (struct sockaddr*)&own, &size));
+  SHOW_ERROR(setsockopt(fd, IPPROTO_IP, IP_MULTICAST_IF, &own.sin_addr, sizeof own.sin_addr));
+  SHOW_ERROR(setsockopt(fd, IPPROTO_IP, IP_PKTINFO, &(int){1}, sizeof(int)));
+  SHOW_ERROR(sendto(fd, "", 0, 0, (struct sockaddr*)&own, size));
+  long control[16] = {0};
+  struct msghdr message = {.msg_control = control, .msg_controllen = sizeof control};
+  SHOW_ERROR(recvmsg(fd, &message, 0));
+  struct in_pktinfo info;
+  memcpy(&info, (char*)control + CMSG_LEN(0), sizeof info);
+  printf("%d %s\n", info.ipi_ifindex, inet_ntoa(info.ipi_addr));
+}
+
 int main(int argc, char** argv) {
   const struct {
     const char* name;
     void (*run)(void);
   } parts[] = {
-      {"integers", integers},       {"floats", floats},       {"files", files},
-      {"descriptors", descriptors}, {"terminal", terminal},   {"jumps", jumps},
-      {"alloca", jumpAfterAlloca},  {"backtrace", unwinding}, {"contexts", switchContexts},
-      {"uc_link", finishContexts},  {"signals", signals},     {"faults", faults},
-      {"overflow", overflowStack},  {"threads", threads},     {"processes", processes},
-      {"exec", execSelf},           {"greet", greet},
+      {"integers", integers},
+      {"floats", floats},
+      {"files", files},
+      {"descriptors", descriptors},
+      {"terminal", terminal},
+      {"jumps", jumps},
+      {"alloca", jumpAfterAlloca},
+      {"backtrace", unwinding},
+      {"contexts", switchContexts},
+      {"uc_link", finishContexts},
+      {"signals", signals},
+      {"faults", faults},
+      {"overflow", overflowStack},
+      {"threads", threads},
+      {"processes", processes},
+      {"exec", execSelf},
+      {"greet", greet},
+      {"inherit", passCounter},
+      {"counter", inheritedCounter},
+      {"packets", packetOptions},
   };
   self = argv[0];
   setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});

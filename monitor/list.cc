@@ -7,8 +7,8 @@
 #include "monitor/installation.h"
 #include "monitor/subcommands.h"
 #include "runtime/printable.h"
+#include "runtime/text_file.h"
 #include "specc/bounds.h"
-#include "specc/whole_file.h"
 
 namespace chaperone {
 namespace {
@@ -24,8 +24,8 @@ void printSupervisor(const Plugin& plugin) {
 
 // Each declaration in the standard interface, with the comment above it.
 void printEvents() {
-  const std::string text = specc::readWholeFile(
-      installedFile("share/chaperone/interfaces/linux.sup"), specc::kMaxFileSize);
+  const std::string text =
+      readWholeFile(installedFile("share/chaperone/interfaces/linux.sup"), specc::kMaxFileSize);
   std::string_view comment;
   for (const auto range : std::views::split(text, '\n')) {
     const std::string_view line(range.begin(), range.end());

@@ -86,8 +86,10 @@ std::string readWholeFile(const std::string& file, std::size_t limit) {
       rejectUnreadable(file);
     }
   }
-  throw Error(
-      fmt::format("cannot read '{}': it is over the limit of {} bytes", printable(file), limit));
+  constexpr std::size_t kMebibyte = 1 << 20;
+  const bool isRound = limit % kMebibyte == 0;
+  throw Error(fmt::format("cannot read '{}': it is over the limit of {} {}", printable(file),
+                          isRound ? limit / kMebibyte : limit, isRound ? "MiB" : "bytes"));
 }
 
 std::string decodeText(std::string_view bytes, std::string_view file) {

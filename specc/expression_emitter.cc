@@ -126,7 +126,7 @@ std::string ExpressionEmitter::emit(const Expr& expression, Use use) {
     return found->second;
   }
   const bool isConstant = isFixedAtStart(expression);
-  std::string code = translate(expression, isConstant);
+  std::string code = translate(expression, use, isConstant);
   if (isConstant && use != Use::Text &&
       (expression.type.is(Kind::String) || expression.type.key == Kind::String)) {
     pins.emplace(use, expression.form == Form::String ? code + 'v' : code);
@@ -148,7 +148,7 @@ std::string ExpressionEmitter::emitInitialValue(const Variable& variable) {
   return code;
 }
 
-std::string ExpressionEmitter::translate(const Expr& expression, bool isConstant) {
+std::string ExpressionEmitter::translate(const Expr& expression, Use use, bool isConstant) {
   const std::vector<Expr*>& operands = expression.operands;
   switch (expression.form) {
     case Form::Int:
@@ -160,9 +160,12 @@ std::string ExpressionEmitter::translate(const Expr& expression, bool isConstant
       return quoteForCpp(expression.text) + 's';
     case Form::Name:
       return nameOf(*expression.variable);
-    case Form::Choice:
-      return fmt::format("({} ? {} : {})", emit(*operands[0]), emit(*operands[1]),
-                         emit(*operands[2]));
+    case Form::Choice: {
+      // A supervisor must be loaded before the program can write to its file.
+      const Use ofArms = use == Use::Supervisor ? use : Use::Name;
+      return fmt::format("({} ? {} : {})", emit(*operands[0]), emit(*operands[1], ofArms),
+                         emit(*operands[2], ofArms));
+    }
     case Form::SetOf:
     case Form::MapOf:
       return emitBraces(expression, isConstant);

@@ -49,7 +49,7 @@ class ExpressionEmitter {
   std::set<std::pair<Use, std::string>> pins;
 
  private:
-  std::string translate(const Expr& expression, bool isConstant);
+  std::string translate(const Expr& expression, Use use, bool isConstant);
   std::string emitBraces(const Expr& braces, bool isConstant);
   std::string emitBuiltin(const Expr& call, bool isConstant);
   std::string emitMessage(const Expr& call);

@@ -54,20 +54,24 @@ Inputs inputsOf(const Program& program) {
   return inputs;
 }
 
-std::vector<std::string> findHelpers(const Options& options, const Translation& translation) {
+std::vector<std::string> helpersOf(const Options& options, const Translation& translation) {
   if (!options.helpers.empty() || translation.helperDeclarations.empty()) {
     return options.helpers;
   }
-  const fs::path sibling = fs::path(options.spec).replace_extension(".cc");
-  if (!fs::exists(sibling)) {
-    throw Error(fmt::format("{} calls extern functions, but has no helper; write them in {}",
-                            options.spec, sibling.string()));
-  }
-  return {sibling};
+  return {fs::path(options.spec).replace_extension(".cc")};
+}
+
+std::string libraryName(const Options& options) {
+  const std::string usual = fs::path(options.spec).filename().replace_extension(".so");
+  return options.output.empty() ? usual : options.output;
 }
 
 void build(const Options& options, const Translation& translation, Inputs inputs) {
-  const std::vector<std::string> helpers = findHelpers(options, translation);
+  const std::vector<std::string> helpers = helpersOf(options, translation);
+  if (helpers != options.helpers && !fs::exists(helpers.front())) {
+    throw Error(fmt::format("{} calls extern functions, but has no helper; write them in {}",
+                            options.spec, helpers.front()));
+  }
   const auto record = [&](const std::vector<std::string>& files) {
     for (const std::string& file : files) {
       if (!inputs.emplace(fs::absolute(file), readInput(file)).first->second) {
@@ -82,8 +86,7 @@ void build(const Options& options, const Translation& translation, Inputs inputs
   if (options.goal == Goal::CacheEntry) {
     print(withRecord(std::move(library.image), inputs));
   } else {
-    const std::string usual = fs::path(options.spec).filename().replace_extension(".so");
-    writeOutput(options.output.empty() ? usual : options.output, library.image, inputs);
+    writeOutput(libraryName(options), library.image, inputs);
   }
 }
 
@@ -94,7 +97,11 @@ void writeDependencies(const Options& options, const Inputs& inputs) {
       files.push_back(path);
     }
   }
-  writeOutput(options.dependencyFile, writeMakeRule(options.output, files), inputs);
+  const std::string target = libraryName(options);
+  if (std::error_code absent; fs::equivalent(options.dependencyFile, target, absent)) {
+    throw Error(fmt::format("{} is the output; choose another name with --depfile", target));
+  }
+  writeOutput(options.dependencyFile, writeMakeRule(target, files), inputs);
 }
 
 bool run(const Options& options) {
@@ -112,15 +119,20 @@ bool run(const Options& options) {
 
   const Translation translation = spec.translate();
   const Inputs inputs = inputsOf(spec.program());
+  // No output may replace a helper, even where it is not read.
+  Inputs spared = inputs;
+  for (const std::string& helper : helpersOf(options, translation)) {
+    spared.emplace(fs::absolute(helper), std::nullopt);
+  }
   if (options.goal != Goal::Cpp) {
     build(options, translation, inputs);
   } else if (options.output.empty()) {
     print(translation.source);
   } else {
-    writeOutput(options.output, translation.source, inputs);
+    writeOutput(options.output, translation.source, spared);
   }
   if (!options.dependencyFile.empty()) {
-    writeDependencies(options, inputs);
+    writeDependencies(options, spared);
   }
   return true;
 }

@@ -17,6 +17,7 @@
 #include "chaperone/errors.h"
 #include "chaperone/plugin.h"
 #include "runtime/printable.h"
+#include "runtime/text_file.h"
 #include "specc/bounds.h"
 #include "specc/child_process.h"
 #include "specc/input_record.h"

@@ -11,6 +11,7 @@
 #include <ranges>
 
 #include "chaperone/errors.h"
+#include "runtime/text_file.h"
 #include "specc/child_process.h"
 #include "specc/make_rule.h"
 #include "specc/whole_file.h"

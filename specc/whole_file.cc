@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
@@ -23,25 +22,6 @@ bool writeAll(int fd, std::string_view text) {
 }
 
 }  // namespace
-
-std::string readWholeFile(const std::string& path, std::size_t limit) {
-  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  std::string text;
-  std::array<char, 4096> chunk;
-  for (;;) {
-    const ssize_t count = file ? ::read(file.get(), chunk.data(), chunk.size()) : -1;
-    if (count < 0) {
-      throw Error(fmt::format("cannot read {}: {}", path, std::strerror(errno)));
-    }
-    if (count == 0) {
-      return text;
-    }
-    text.append(chunk.data(), static_cast<std::size_t>(count));
-    if (text.size() > limit) {
-      throw Error(fmt::format("{} is over the limit of {} MiB", path, limit >> 20));
-    }
-  }
-}
 
 void writeWholeFile(const std::string& path, std::string_view text) {
   const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_TRUNC, 0666));

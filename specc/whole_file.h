@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <string>
 #include <string_view>
 
@@ -8,7 +7,6 @@
 
 namespace chaperone::specc {
 
-std::string readWholeFile(const std::string& path, std::size_t limit);
 void writeWholeFile(const std::string& path, std::string_view text);
 
 // Gives the name a new file, so that nobody sees it half written and a running program keeps the

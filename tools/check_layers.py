@@ -22,6 +22,7 @@ MAY_INCLUDE: dict[str, tuple[str, ...]] = {
         "runtime/descriptor.h",
         "runtime/printable.h",
         "runtime/suggestion.h",
+        "runtime/text_file.h",
         "runtime/write_fully.h",
     ),
     "supervisors/*/": (),

@@ -166,6 +166,8 @@ def test_a_bad_command_line_or_file_gets_one_clear_line(box):
     box.write("library.sup", "const int k = 1;")
     box.write("wide.sup", "supervisor T {}".encode("utf-16"))
     box.write("good.sup", "supervisor T {}")
+    box.write("extern.sup", "extern fn f(); supervisor T { on getpid { f(); } }")
+    helpers = [box.write(name, "// mine") for name in ("good.cc", "extern.cc")]
     for words, cause in [
         ([], "no spec"),
         (["absent.sup"], "No such file"),
@@ -176,11 +178,15 @@ def test_a_bad_command_line_or_file_gets_one_clear_line(box):
         (["good.sup", "--fast"], "unknown option"),
         (["good.sup", "-o"], "needs a value"),
         (["good.sup", "--emit-cpp", "-o", "good.sup"], "is an input"),
+        (["good.sup", "good.cc", "--emit-cpp", "-o", "good.cc"], "is an input"),
+        (["extern.sup", "--emit-cpp", "-o", "extern.cc"], "is an input"),
+        (["good.sup", "--emit-cpp", "-o", "x", "--depfile", "x"], "is the output"),
         (["good.sup", "--emit-cpp", "-o", "no/x"], "cannot write no/x"),
     ]:
         outcome = box.native(["specc", *words])
         assert outcome.returncode == 1
         assert cause in outcome.stderr and outcome.stderr.count("\n") == 1
+    assert [helper.read_text() for helper in helpers] == ["// mine"] * 2
     assert "has no 'supervisor" in check(box, "").stderr
 
 

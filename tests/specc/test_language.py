@@ -270,3 +270,10 @@ def test_the_compiler_locks_what_a_verdict_depends_on(box, compiled, race):
     allowed, refused, reached = map(int, outcome.stdout.split())
     assert allowed > 0 and refused > 0 and reached == 0
     assert box.native([box.guest("race"), race, 1_000_000]).stdout.split()[2] == "1"
+
+
+@as_one_user
+def test_both_supervisors_of_a_choice_are_loaded_at_the_start(box, compiled):
+    spec = 'supervisor T { on getsid { switchTo(pid > 0 ? "audit" : "./late.so"); } }'
+    outcome = box.run(compiled(spec), ["true"])
+    assert outcome.returncode == 125 and "late.so" in outcome.stderr

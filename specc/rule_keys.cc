@@ -33,12 +33,17 @@ std::optional<Key> keyOf(const Expr& condition) {
   if (condition.text == "==" && path->form == Expr::Form::String) {
     std::swap(path, name);
   }
-  if ((condition.text != "==" && condition.text != "isInDir") || name->form != Expr::Form::String ||
+  // A glob that can match anywhere has no directory to be found by.
+  const bool isAnchored =
+      name->text.find('/') != std::string::npos && !name->text.starts_with("**/");
+  const bool coversContents =
+      condition.text == "isInDir" || (condition.text == "matches" && isAnchored);
+  if ((condition.text != "==" && !coversContents) || name->form != Expr::Form::String ||
       path->form != Expr::Form::Name || !path->type.is(Kind::Path) || path->variable == nullptr ||
       path->variable->storage != Variable::Storage::Bound) {
     return std::nullopt;
   }
-  return Key{path->variable, name->text, condition.text == "isInDir"};
+  return Key{path->variable, name->text, coversContents};
 }
 
 std::optional<Key> keyOf(const Rule& rule) {

@@ -14,17 +14,34 @@ const Rule* firstOf(std::span<const Rule* const> rules, const Rule* first, const
   return found == rules.end() ? limit : std::min(*found, limit);
 }
 
+// A member does not say whether its text is a name or a glob. A spare key only makes us try its
+// rule.
+std::vector<std::string_view> keysOf(const Family::Member& member, const PinnedNames& names) {
+  const std::string text(member.name);
+  std::vector<std::string_view> keys;
+  if (const Meaning* meaning = names.pinnedMeaning(text)) {
+    // As written too, since a descriptor's "pipe:[42]" is no name to resolve.
+    keys = {member.name, meaning->followed, meaning->entry};
+  }
+  const Glob* glob = names.pinnedGlob(text);
+  if (glob != nullptr && !names.dependsOnProcess(text)) {
+    for (const std::string_view prefix : glob->prefixes()) {
+      keys.push_back(prefix.empty() ? "/" : prefix);
+    }
+  }
+  return keys;
+}
+
 }  // namespace
 
 KeyedRules::KeyedRules(const Family& family, const PinnedNames& names) : family_(&family) {
   for (const Family::Member& member : family.members) {
-    if (const Meaning* meaning = names.pinnedMeaning(std::string(member.name))) {
+    const std::vector<std::string_view> keys = keysOf(member, names);
+    if (!keys.empty()) {
       members_.push_back(member.rule);
-      // As written too, since a descriptor's "pipe:[42]" is no name to resolve.
-      for (const std::string_view name : std::initializer_list<std::string_view>{
-               member.name, meaning->followed, meaning->entry}) {
-        (member.coversContents ? directories_ : files_)[name].push_back(member.rule);
-      }
+    }
+    for (const std::string_view key : keys) {
+      (member.coversContents ? directories_ : files_)[key].push_back(member.rule);
     }
   }
 }

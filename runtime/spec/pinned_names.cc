@@ -67,13 +67,17 @@ const Meaning* PinnedNames::pinnedMeaning(const std::string& name) const {
   return found == meanings_.end() ? nullptr : &found->second;
 }
 
+const Glob* PinnedNames::pinnedGlob(const std::string& pattern) const {
+  const auto found = globs_.find(pattern);
+  return found == globs_.end() ? nullptr : &found->second;
+}
+
 bool PinnedNames::matches(const std::string& pattern, std::string_view path) const {
   if (pattern.empty() || !path.starts_with('/')) {
     return false;
   }
-  const auto found = globs_.find(pattern);
-  return found != globs_.end() ? found->second.matches(path)
-                               : Glob(pattern, startDirectory_).matches(path);
+  const Glob* pinned = pinnedGlob(pattern);
+  return pinned != nullptr ? pinned->matches(path) : Glob(pattern, startDirectory_).matches(path);
 }
 
 std::span<const std::string> PinnedNames::leadingTo(const std::string& path) const {

@@ -29,6 +29,7 @@ class PinnedNames {
 
   [[nodiscard]] Meaning meaningNow(const std::string& name) const;
   [[nodiscard]] const Meaning* pinnedMeaning(const std::string& name) const;
+  [[nodiscard]] const Glob* pinnedGlob(const std::string& pattern) const;
   [[nodiscard]] bool matches(const std::string& pattern, std::string_view path) const;
 
   // The pinned names for a resolved path, besides itself.

@@ -28,6 +28,9 @@ class CHAPERONE_API Glob {
   // Takes time in proportion to the pattern's length times the path's, at worst.
   [[nodiscard]] bool matches(std::string_view absolutePath) const;
 
+  // Whatever matches is one of these paths, or lies in one. The root is "".
+  [[nodiscard]] const std::vector<std::string>& prefixes() const { return prefixes_; }
+
   // How far into the pattern a directory's name leads, as a sorted set of places. Where two
   // directories that do not match have the same, the same names inside them match.
   [[nodiscard]] std::vector<std::size_t> progressIn(std::string_view directory) const;
@@ -47,7 +50,7 @@ class CHAPERONE_API Glob {
   [[nodiscard]] bool stepsMatch(std::string_view rest) const;
   std::vector<bool> runSteps(std::string_view rest, std::vector<std::size_t>* atEnd) const;
 
-  std::vector<std::string> prefixes_;  // the spellings of the literal part; the root is ""
+  std::vector<std::string> prefixes_;  // the spellings of the literal part
   std::vector<Step> steps_;            // what follows it
 };
 

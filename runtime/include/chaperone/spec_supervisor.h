@@ -61,7 +61,7 @@ struct Rule {
 };
 
 // `on` rules with one pattern and the same triggers, none of which can hold unless the path in
-// `slot` is its name, or lies in it.
+// `slot` is its name, lies in it, or matches it as a glob.
 struct Family {
   struct Member {
     const Rule* rule;

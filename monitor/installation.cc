@@ -16,6 +16,13 @@ fs::path ownProgram() {
   return fs::read_symlink("/proc/self/exe", error);
 }
 
+std::string compileSpec(const std::string& directory, const std::string& spec) {
+  // dlopen(3) knows a library by its name, so the descriptor's number must stay taken.
+  static std::vector<Descriptor> libraries;
+  libraries.push_back(specc::libraryForSpec(installedFile("bin/specc"), directory, spec));
+  return "/proc/self/fd/" + std::to_string(libraries.back().get());
+}
+
 }  // namespace
 
 std::string installedFile(std::string_view name) {
@@ -37,9 +44,7 @@ Catalog openCatalog() {
   // A working directory that has been removed is no reason not to run.
   const fs::path start = fs::current_path(error);
   Catalog catalog(installedFile("lib/chaperone"), error ? "/proc/self/cwd" : start);
-  catalog.setSpecCompiler([](const std::string& directory, const std::string& spec) {
-    return specc::libraryForSpec(installedFile("bin/specc"), directory, spec);
-  });
+  catalog.setSpecCompiler(compileSpec);
   return catalog;
 }
 

@@ -49,10 +49,7 @@ Plugin Catalog::loadFile(std::string_view supervisor) {
   if (!compileSpec_) {
     throw Error(fmt::format("{} is a spec; compile it with specc first", supervisor));
   }
-  // dlopen(3) knows a library by its name, so the descriptor's number must stay taken.
-  const Descriptor& library =
-      specLibraries_.emplace_back(compileSpec_(startDirectory_, std::string(supervisor)));
-  return loadPlugin(fmt::format("/proc/self/fd/{}", library.get()));
+  return loadPlugin(compileSpec_(startDirectory_, std::string(supervisor)));
 }
 
 void Catalog::add(Plugin plugin) {

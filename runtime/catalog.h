@@ -10,7 +10,6 @@
 
 #include "chaperone/plugin.h"
 #include "runtime/blueprint.h"
-#include "runtime/descriptor.h"
 
 namespace chaperone {
 
@@ -28,8 +27,8 @@ class Catalog {
   // Makes a supervisor that is linked into this program known under its own name.
   void add(Plugin plugin);
 
-  // Returns the library for a spec that is named from a start directory.
-  using SpecCompiler = std::function<Descriptor(const std::string&, const std::string&)>;
+  // Returns the name of the library for a spec that is named from a start directory.
+  using SpecCompiler = std::function<std::string(const std::string&, const std::string&)>;
   void setSpecCompiler(SpecCompiler compiler) { compileSpec_ = std::move(compiler); }
 
   const Plugin& load(std::string_view supervisor);
@@ -52,7 +51,6 @@ class Catalog {
   std::string bundledDirectory_;
   std::string startDirectory_;
   SpecCompiler compileSpec_;
-  std::vector<Descriptor> specLibraries_;
   std::map<std::string, Plugin, std::less<>> plugins_;
   std::vector<std::unique_ptr<Blueprint>> blueprints_;
   std::map<std::pair<std::string, Settings>, const Blueprint*> configured_;

@@ -90,6 +90,10 @@ std::unique_ptr<Inspector> RtIfc::inspect() {
 }
 
 std::int64_t RtIfc::makeCall(Sys id, std::initializer_list<CallArgument> arguments) {
+  return makeCall(id, std::span(arguments));
+}
+
+std::int64_t RtIfc::makeCall(Sys id, std::span<const CallArgument> arguments) {
   Context& own = context();
   own.requireRightToAct("makeCall");
   std::ignore = own.call();

@@ -19,7 +19,7 @@ bool anyCovers(std::span<const Condition> conditions, const Condition& narrow) {
                              [&narrow](const Condition& wide) { return covers(wide, narrow); });
 }
 
-// A single list stands for that of every call. Most subscriptions to everything are soon replaced.
+// Most subscriptions to everything are soon replaced.
 void spellOut(std::vector<std::vector<Condition>>& calls) {
   calls.resize(callTable().size(), calls.size() == 1 ? calls.front() : std::vector<Condition>());
 }

@@ -155,22 +155,23 @@ void Waiter::glance() {
 }
 
 void Waiter::look(Clock::time_point now) {
-  if (isTreeLarge()) {
-    for (const Lately& task : stoppedLately_) {
-      takeEventOf(task.tid);
-    }
-    if (now < nextSweep_) {
-      return;
-    }
+  if (!isTreeLarge()) {
+    nextSweep_ = now;
+    sweep();
+    return;
+  }
+  for (const Lately& task : stoppedLately_) {
+    takeEventOf(task.tid);
+  }
+  if (now < nextSweep_) {
+    return;
   }
   sweep();
   // Whoever the sweep found was overlooked, and may not be the last.
   const bool wasNeeded = std::ranges::any_of(ready_, [&](const WaitEvent& event) {
     return std::ranges::find(stoppedLately_, event.tid, &Lately::tid) == stoppedLately_.end();
   });
-  nextSweep_ = isTreeLarge() && !wasNeeded
-                   ? now + (kSweepIntervalPerTask * static_cast<int>(tasks_->size()))
-                   : now;
+  nextSweep_ = wasNeeded ? now : now + (kSweepIntervalPerTask * static_cast<int>(tasks_->size()));
 }
 
 void Waiter::sweep() {

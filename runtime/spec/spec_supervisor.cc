@@ -63,16 +63,6 @@ CallArgument nameArgument(const Source& path) {
   return name;
 }
 
-template <class... Taken>
-Int spread(RtIfc& runtime, Sys id, std::span<const CallArgument> rest, const Taken&... taken) {
-  if constexpr (sizeof...(taken) < kMaxArgs) {
-    if (!rest.empty()) {
-      return spread(runtime, id, rest.subspan(1), taken..., rest.front());
-    }
-  }
-  return runtime.makeCall(id, {taken...});
-}
-
 // An int that is out of range stays so, for RtIfc to refuse.
 int narrow(Int number) { return static_cast<int>(std::clamp<Int>(number, INT_MIN, INT_MAX)); }
 
@@ -193,7 +183,7 @@ Int SpecSupervisor::doMakeCall(const std::string& name, std::initializer_list<Op
     }
   }
   session_->hasMadeCall = true;
-  return spread(*this, findCall(name).value(), arguments);
+  return RtIfc::makeCall(findCall(name).value(), arguments);
 }
 
 void SpecSupervisor::doSwitch(const std::string& supervisor,

@@ -61,29 +61,34 @@ void empty(int top) {
   }
 }
 
-}  // namespace
+[[noreturn]] void failToMake(int cause) {
+  throw chaperone::Error("cannot make a private directory in TMPDIR or /tmp: " +
+                         std::string(std::strerror(cause)));
+}
 
-PrivateDirectory::PrivateDirectory() {
-  std::string made;
+std::string makeDirectory() {
   const char* preferred = std::getenv("TMPDIR");
   for (const char* parent : {preferred != nullptr ? preferred : "", "/tmp"}) {
     if (const auto real = realPath(parent)) {
-      path_ = joinPath(*real, "chaperone-XXXXXX");
-      if (::mkdtemp(path_.data()) != nullptr) {
-        made = path_;
-        ::chmod(path_.c_str(), S_IRWXU);  // whatever the umask
-        fd_ = ::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-        break;
+      if (std::string path = joinPath(*real, "chaperone-XXXXXX");
+          ::mkdtemp(path.data()) != nullptr) {
+        return path;
       }
     }
   }
+  failToMake(errno);
+}
+
+}  // namespace
+
+PrivateDirectory::PrivateDirectory() : path_(makeDirectory()) {
+  ::chmod(path_.c_str(), S_IRWXU);  // whatever the umask
+  fd_ = ::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
   if (fd_ < 0 || ::mkdirat(fd_, "tmp", S_IRWXU) != 0) {
-    const std::string cause = std::strerror(errno);
-    if (fd_ < 0) {
-      ::rmdir(made.c_str());
-    }
-    remove();
-    throw chaperone::Error("cannot make a private directory in TMPDIR or /tmp: " + cause);
+    const int cause = errno;
+    ::close(fd_);
+    ::rmdir(path_.c_str());
+    failToMake(cause);
   }
 }
 

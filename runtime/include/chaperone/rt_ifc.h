@@ -106,6 +106,7 @@ class CHAPERONE_API RtIfc {
   // -ENOSYS means that it was not made, as when the program's own seccomp filter forbids it; the
   // first time in a process, a note names the cause. -ESRCH means that the thread has died.
   std::int64_t makeCall(Sys id, std::initializer_list<CallArgument> arguments);
+  std::int64_t makeCall(Sys id, std::span<const CallArgument> arguments);
 
  private:
   friend class Context;

@@ -55,7 +55,8 @@ class CHAPERONE_API Subscription {
   [[nodiscard]] bool empty() const;
 
  private:
-  std::vector<std::vector<Condition>> calls_;  // by Sys; empty until the first add()
+  // By Sys. No list stands for no call, and a single one for every call.
+  std::vector<std::vector<Condition>> calls_;
 };
 
 // Reads call names and classes separated by commas, such as "file,connect" or "all". Throws an

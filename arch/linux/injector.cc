@@ -18,7 +18,10 @@ Injector::Injector(Task& task)
     : task_(&task),
       abi_(task.currentCall().original.abi),
       saved_(task.registers()),
-      isAtEntry_(task.currentCall().isAtEntry) {}
+      isAtEntry_(task.currentCall().isAtEntry) {
+  // Only a kill takes a thread out of its stop. By the time we ask again, it may be in the next.
+  task.state().isGone |= !saved_;
+}
 
 Injector::~Injector() {
   if (!hasMoved_ || !saved_ || task_->state().isGone) {

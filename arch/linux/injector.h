@@ -29,6 +29,9 @@ class Injector {
   // Why call() would run nothing; empty if it would run this.
   [[nodiscard]] std::string_view objectionTo(Sys id, const ArgValues& args) const;
 
+  // Of the thread at its stop; null if it has died.
+  [[nodiscard]] Address freeStack() const { return saved_ ? saved_->freeStack() : Address{}; }
+
  private:
   [[nodiscard]] bool ownFiltersAllow(const Registers& registers, const SpelledCall& call) const;
   bool enter(Registers registers, int number);

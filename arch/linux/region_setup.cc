@@ -13,6 +13,7 @@
 
 #include "arch/linux/injector.h"
 #include "arch/linux/instruction_set.h"
+#include "arch/linux/proc_files.h"
 #include "arch/linux/task.h"
 #include "arch/linux/task_memory.h"
 #include "arch/linux/tree.h"
@@ -47,15 +48,11 @@ std::size_t regionSize() {
 }
 
 std::int64_t createMemoryFile(Task& task, Injector& injector) {
-  const std::optional<Registers> registers = task.registers();
-  if (!registers) {
-    fail("memfd_create", ESRCH);
-  }
   // A filter of the program's could fake the result 0, and so pass off a file of its own.
   const bool zeroIsTaken = task.group().coverage.hasOwnFilter &&
                            ::faccessat(AT_FDCWD, descriptorFile(task, 0).c_str(), F_OK,
                                        AT_SYMLINK_NOFOLLOW | AT_EACCESS) == 0;
-  const Address name{toNumber(registers->freeStack()) - kRegionName.size()};
+  const Address name{toNumber(injector.freeStack()) - kRegionName.size()};
   const std::string before = readBytes(task, name, kRegionName.size());
   writeBytes(task, name, kRegionName);
   const std::int64_t fd =
@@ -150,6 +147,9 @@ LockRegion& regionOf(Task& task) {
   const AddressSpace& memory = task.group().memory;
   if (!memory.region && !task.tree().confining && memory.regionFailure.empty()) {
     install(task);
+  }
+  if (!memory.region && (task.state().isGone || isDying(task.tid()))) {
+    throw ArgumentError(ESRCH, ArgumentError::Blame::Program, "the thread has died");
   }
   if (!memory.region) {
     throw ArgumentError(

@@ -62,8 +62,7 @@ def test_deaths_during_injected_calls(box, confine, seed, sized):
     assert box.run(options, python(INJECTED, seed, rounds)) == Outcome(0, f"{rounds} real\n", "")
     # A call made in a thread that has just died fails with ESRCH, and make_calls passes that on.
     for event in box.events():
-        is_dead = event.get("errno") == "ESRCH" or "No such process" in event.get("message", "")
-        assert event["action"] == "rewrite" or is_dead, event
+        assert event["action"] == "rewrite" or event.get("errno") == "ESRCH", event
 
 
 def kill_monitor(command, delay):

@@ -87,7 +87,7 @@ class GuestTracee final : public Tracee {
   [[nodiscard]] int pid() const override { return ::getpid(); }
   [[nodiscard]] int tid() const override { return ::gettid(); }
   [[nodiscard]] std::string executable() const override { return executable_; }
-  [[nodiscard]] Credentials credentials() const override {
+  [[nodiscard]] Credentials credentials() override {
     return {::getuid(), ::geteuid(), ::getgid(), ::getegid()};
   }
 

@@ -156,9 +156,12 @@ void CallDispatch::release(EntryOptions options) {
         std::ranges::any_of(call_->participants, [&](const Participant& participant) {
           return participant.wantsExit && matches(participant.layer->blueprint->exits(), state);
         });
-    const bool isAbsent = hasExitHandler && probesAbsentName(state);
-    if (state.doomedWith() != 0 || isAbsent) {
-      call_->answer = state.doomedWith() != 0 ? -state.doomedWith() : -ENOENT;
+    if (state.doomedWith() != 0) {
+      call_->answer = -state.doomedWith();
+    } else if (hasExitHandler) {
+      call_->answer = answerProbe(state);
+    }
+    if (call_->answer) {
       return;
     }
     const RawCall staged = stageArguments(state);

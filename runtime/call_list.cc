@@ -1,3 +1,5 @@
+#include "runtime/call_list.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -57,6 +59,14 @@ Subscription callsNamed(std::string_view name) {
 }
 
 }  // namespace
+
+Subscription subscribeTo(std::span<const Sys> calls) {
+  Subscription subscription;
+  for (const Sys call : calls) {
+    subscription.add(call);
+  }
+  return subscription;
+}
 
 Subscription parseCallList(std::string_view list) {
   constexpr std::string_view kSeparators = ", \t";

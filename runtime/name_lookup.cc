@@ -145,31 +145,31 @@ void holdEarlierLookup(CallState& call, std::size_t index) {
 }
 
 bool resolveProbeLast(const Path& path) {
-  struct Inside : Path {
-    using Path::index, Path::state;
-  };
-  const Inside inside{path};
-  const bool isProbe = isOn(Lever::EarlyAnswers) && nameOfPlainProbe(inside.state());
-  inside.state().arg(inside.index()).isResolvedLast = isProbe;
+  const bool isProbe = isOn(Lever::EarlyAnswers) && nameOfPlainProbe(path.state());
+  path.state().arg(path.index()).isResolvedLast = isProbe;
   return isProbe;
 }
 
-bool probesAbsentName(CallState& call) {
+std::optional<std::int64_t> answerProbe(CallState& call) {
   const std::optional<std::size_t> index = nameOfPlainProbe(call);
   if (!index || !isOn(Lever::EarlyAnswers)) {
-    return false;
+    return std::nullopt;
   }
-  const ArgState& arg = call.arg(*index);
+  ArgState& arg = call.arg(*index);
+  if (!arg.resolution && !arg.isResolvedLast) {
+    return std::nullopt;
+  }
   try {
-    if (!arg.resolution) {
-      return arg.isResolvedLast && lookUp(call, *index).isPlainlyAbsent &&
-             call.tracee().looksUpAsWeDo();
+    // Even a name that is resolved is looked up again: a supervisor may have made the file since.
+    const std::optional<std::string> name = nameIn(call, *index);
+    std::optional<ProbeOutcome> outcome =
+        name ? call.tracee().probe(call.raw(), makeQuery(call, *index, *name)) : std::nullopt;
+    if (!arg.resolution && outcome) {
+      arg.resolution = std::move(outcome->resolution);
     }
-    // Look again, since a supervisor may have made the file meanwhile.
-    return arg.resolution->isPlainlyAbsent && call.tracee().looksUpAsWeDo() &&
-           call.tracee().resolve(makeQuery(call, *index, arg.value.bytes), false).isPlainlyAbsent;
+    return outcome ? outcome->result : std::nullopt;
   } catch (const ArgumentError&) {
-    return false;  // a handler that asks for the name meets the error itself
+    return std::nullopt;  // a handler that asks for the name meets the error itself
   }
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 
 #include "chaperone/arguments.h"
 #include "runtime/call_state.h"
@@ -20,8 +22,8 @@ void holdEarlierLookup(CallState& call, std::size_t index);
 // the lookup off until every entry handler has run.
 bool resolveProbeLast(const Path& path);
 
-// When the call is about to run: whether it only asks about a name that a supervisor wants looked
-// up, and is sure to get ENOENT. We can then answer it, and spare it the stop at its exit.
-bool probesAbsentName(CallState& call);
+// When the call is about to run: its result, if it only asks about a name that a supervisor wants
+// looked up, and our own lookup can stand in for the kernel's. That spares it the stop at its exit.
+std::optional<std::int64_t> answerProbe(CallState& call);
 
 }  // namespace chaperone

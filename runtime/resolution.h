@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -29,10 +30,12 @@ struct Resolution {
   // make `path` true.
   int error = 0;
 
-  // The walk met a missing name before any link, and outside /proc, which depends on who looks.
-  bool isPlainlyAbsent = false;
-
   bool passesOutsider = false;  // see Path::passesOutsider()
+};
+
+struct ProbeOutcome {
+  Resolution resolution;
+  std::optional<std::int64_t> result;  // nothing: the kernel must run the call
 };
 
 }  // namespace chaperone

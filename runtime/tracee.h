@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -38,7 +39,7 @@ class Tracee {
   [[nodiscard]] virtual int pid() const = 0;
   [[nodiscard]] virtual int tid() const = 0;
   [[nodiscard]] virtual std::string executable() const = 0;
-  [[nodiscard]] virtual Credentials credentials() const = 0;
+  [[nodiscard]] virtual Credentials credentials() = 0;
   [[nodiscard]] virtual bool isInTree(int id) const { return id == pid() || id == tid(); }
   [[nodiscard]] virtual std::vector<int> treeProcesses() const { return {pid()}; }
 
@@ -50,8 +51,11 @@ class Tracee {
   virtual Resolution resolve(const PathQuery& query, bool hold) = 0;
   virtual std::string absolutePath(const PathQuery& query) = 0;
   virtual std::string descriptorPath(int fd) = 0;
-  // Whether the thread has our root and our rights, and so finds absent what we do.
-  virtual bool looksUpAsWeDo() { return false; }
+  // At the entry of a stat or access with plain flags: resolves its name and, if that tells the
+  // outcome, does the call's work. Nothing if the backend cannot look as this thread would.
+  virtual std::optional<ProbeOutcome> probe(const RawCall& /*call*/, const PathQuery& /*query*/) {
+    return std::nullopt;
+  }
   virtual SocketAddress localAddress(int /*fd*/) { return {}; }
 
   virtual void sendSignal(int signal) = 0;

@@ -12,6 +12,7 @@
 #include "arch/linux/proc_files.h"
 #include "arch/linux/task.h"
 #include "arch/linux/tree.h"
+#include "runtime/call_list.h"
 #include "runtime/levers.h"
 
 namespace chaperone {
@@ -26,6 +27,10 @@ constexpr std::array kRightsChangers{Sys::setuid,   Sys::setgid,           Sys::
                                      Sys::setregid, Sys::setresuid,        Sys::setresgid,
                                      Sys::setfsuid, Sys::setfsgid,         Sys::setgroups,
                                      Sys::capset,   Sys::lsm_set_self_attr};
+
+bool changesRights(Sys call) {
+  return std::ranges::find(kRightsChangers, call) != kRightsChangers.end();
+}
 
 // Everything that the kernel weighs in a lookup; empty if we cannot tell.
 std::string rightsOf(int tid) {
@@ -54,21 +59,17 @@ bool accessHasOurRights() {
 }  // namespace
 
 Subscription likenessChangers() {
-  Subscription calls;
-  for (const Sys call : kRootChangers) {
-    calls.add(call);
-  }
-  for (const Sys call : kRightsChangers) {
-    calls.add(call);
-  }
+  Subscription calls = subscribeTo(kRootChangers);
+  calls.add(subscribeTo(kRightsChangers));
   return calls;
 }
 
 void noteCall(Task& task, Sys call) {
   if (std::ranges::find(kRootChangers, call) != kRootChangers.end()) {
     task.tree().mayHaveNewRoots = true;
-  } else if (std::ranges::find(kRightsChangers, call) != kRightsChangers.end()) {
+  } else if (changesRights(call)) {
     task.state().likeness.ofRights.reset();
+    task.state().likeness.credentials.reset();
   }
 }
 
@@ -79,10 +80,10 @@ bool sharesOurRoot(Task& task) {
   }
   std::optional<bool>& known = task.state().likeness.ofRoot;
   if (!known) {
-    // A mount belongs to one namespace. Linux tells which mount from 5.8 on.
+    // A mount belongs to one namespace.
     const std::optional<MountedFile> ours = identifyFile(AT_FDCWD, "/");
-    known = ours && ours->mount != 0 &&
-            ours == identifyFile(AT_FDCWD, fmt::format("/proc/{}/root/", task.tid()).c_str());
+    known =
+        ours && ours == identifyFile(AT_FDCWD, fmt::format("/proc/{}/root/", task.tid()).c_str());
   }
   return *known;
 }
@@ -94,6 +95,24 @@ bool hasOurRights(Task& task) {
     known = !kOurs.empty() && rightsOf(task.tid()) == kOurs;
   }
   return *known;
+}
+
+Credentials credentialsOf(Task& task) {
+  std::optional<Credentials>& known = task.state().likeness.credentials;
+  if (known) {
+    return *known;
+  }
+  const std::string status = readProcFile(task.tid(), "status");
+  const auto id = [&](std::string_view key, std::size_t index) {
+    return static_cast<std::uint32_t>(numberAt(fieldOf(status, key), index).value_or(UINT32_MAX));
+  };
+  const Credentials now{id("Uid", 0), id("Uid", 1), id("Gid", 0), id("Gid", 1)};
+  // At any other time, a change that noteCall() has already heard of may be still to come.
+  if (task.isAtCallEntry() && !changesRights(task.currentCall().original.raw.id) &&
+      !status.empty()) {
+    known = now;
+  }
+  return now;
 }
 
 }  // namespace chaperone

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "chaperone/rt_ifc.h"
 #include "chaperone/subscription.h"
 
 // Whether a thread sees the file system as the monitor does. Most do, and the kernel can then look
@@ -15,6 +16,7 @@ class Task;
 struct Likeness {
   std::optional<bool> ofRoot;
   std::optional<bool> ofRights;
+  std::optional<Credentials> credentials;
 };
 
 // The calls that can make a thread unlike us. Each must stop, and be passed to noteCall().
@@ -23,5 +25,6 @@ void noteCall(Task& task, Sys call);
 
 bool sharesOurRoot(Task& task);
 bool hasOurRights(Task& task);
+Credentials credentialsOf(Task& task);
 
 }  // namespace chaperone

@@ -4,7 +4,6 @@
 #include <linux/openat2.h>
 #include <sys/resource.h>
 #include <sys/statfs.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,6 +12,7 @@
 #include <csignal>
 
 #include "arch/linux/guards.h"
+#include "arch/linux/path_naming.h"
 #include "arch/linux/proc_files.h"
 #include "runtime/context.h"
 #include "runtime/descriptor.h"
@@ -61,9 +61,7 @@ bool mayBeOnProcfs(const std::string& file) {
 // namespace of its own can put any file over `status`.
 bool mayDescribe(const std::string& directory, int pid) {
   const Descriptor parent(::open(directory.c_str(), O_PATH | O_CLOEXEC));
-  const open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_XDEV};
-  const Descriptor file(
-      static_cast<int>(::syscall(SYS_openat2, parent.get(), "status", &how, sizeof how)));
+  const Descriptor file = openHandle(parent.get(), "status", 0, RESOLVE_NO_XDEV);
   if (!file) {
     return errno != ENOENT && errno != ESRCH && errno != ENOTDIR;
   }

@@ -7,6 +7,7 @@
 #include "arch/linux/proc_files.h"
 #include "arch/linux/task.h"
 #include "arch/linux/tree.h"
+#include "runtime/call_list.h"
 
 namespace chaperone {
 namespace {
@@ -29,14 +30,6 @@ constexpr std::array kDescriptorChangers{Sys::close, Sys::close_range, Sys::dup2
 
 bool contains(std::span<const Sys> calls, Sys call) {
   return std::ranges::find(calls, call) != calls.end();
-}
-
-Subscription subscribe(std::span<const Sys> calls) {
-  Subscription subscription;
-  for (const Sys call : calls) {
-    subscription.add(call);
-  }
-  return subscription;
 }
 
 bool mayLookUp(Sys call) {
@@ -70,9 +63,9 @@ Progress progressOf(Task& task) {
 
 }  // namespace
 
-Subscription NameGate::nameChangers() { return subscribe(kNameChangers); }
+Subscription NameGate::nameChangers() { return subscribeTo(kNameChangers); }
 
-Subscription NameGate::descriptorChangers() { return subscribe(kDescriptorChangers); }
+Subscription NameGate::descriptorChangers() { return subscribeTo(kDescriptorChangers); }
 
 NameGate::Access NameGate::accessOf(Task& task, Sys call) {
   const bool confining = task.tree().confining;

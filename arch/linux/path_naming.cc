@@ -1,8 +1,10 @@
 #include "arch/linux/path_naming.h"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -158,6 +160,11 @@ std::optional<MountedFile> identifyFile(int directory, const char* name) {
   return MountedFile{.mount = status.stx_mnt_id,
                      .device = makedev(status.stx_dev_major, status.stx_dev_minor),
                      .inode = status.stx_ino};
+}
+
+Descriptor openHandle(int from, const char* name, std::uint64_t flags, std::uint64_t resolveFlags) {
+  open_how how{.flags = O_PATH | O_CLOEXEC | flags, .mode = 0, .resolve = resolveFlags};
+  return Descriptor(static_cast<int>(::syscall(SYS_openat2, from, name, &how, sizeof how)));
 }
 
 std::optional<std::string> readLinkText(int directory, const char* name) {

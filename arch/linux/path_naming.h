@@ -5,7 +5,9 @@
 #include <string>
 #include <string_view>
 
-// From an open file back to its name.
+#include "runtime/descriptor.h"
+
+// Handles on files, and from an open file back to its name.
 
 namespace chaperone {
 
@@ -23,6 +25,9 @@ struct MountedFile {
 
 // `name` is not followed; "" stands for `directory` itself. Failure leaves its cause in errno.
 std::optional<MountedFile> identifyFile(int directory, const char* name = "");
+
+// An O_PATH descriptor, by openat2(2). Failure leaves its cause in errno.
+Descriptor openHandle(int from, const char* name, std::uint64_t flags, std::uint64_t resolveFlags);
 
 // As readlinkat(2). Failure leaves its cause in errno.
 std::optional<std::string> readLinkText(int directory, const char* name);

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -54,11 +53,6 @@ void appendComponents(std::string& path, std::string_view text) {
       path += component;
     }
   }
-}
-
-Descriptor openHandle(int from, const char* name, std::uint64_t flags, std::uint64_t resolveFlags) {
-  open_how how{.flags = kHandle | flags, .mode = 0, .resolve = resolveFlags};
-  return Descriptor(static_cast<int>(::syscall(SYS_openat2, from, name, &how, sizeof how)));
 }
 
 // How much of `text` leads up to and through its last "..".
@@ -123,10 +117,11 @@ std::optional<std::string> plainLinkText(int tid, const std::string& link) {
 // text or to climb past the root, since it would do either as the monitor.
 class Walker {
  public:
-  Walker(Viewpoint viewpoint, const PathQuery& query, bool needsError)
+  Walker(Viewpoint viewpoint, const PathQuery& query, WalkNeeds needs)
       : viewpoint_(viewpoint),
         query_(query),
-        needsError_(needsError),
+        needsError_(needs == WalkNeeds::Error),
+        needsHandle_(needs == WalkNeeds::Handle),
         sharesOurRoot_(viewpoint.sharesOurRoot && !query.directoryIsRoot),
         followLast_(query.followLast || (query.path.ends_with('/') && !query.namesEntry)),
         rest_(query.path) {}
@@ -140,6 +135,9 @@ class Walker {
       }
       resolution.facts = finalFacts();
       resolution.facts.isUnlinked = endsUnlinked_;
+      // A trailing slash asks for a directory, and mounts one. Only a leap shows it to the kernel.
+      walk_.isPlainlyPresent =
+          isPlain() && !hasMissed_ && (hasLeapt_ || !query_.path.ends_with('/'));
     } catch (const ArgumentError& error) {
       resolution.error = error.code();
       walk_.monitorFailed = error.blame() == Blame::Monitor;
@@ -186,23 +184,33 @@ class Walker {
     if (!directory || !directory->starts_with('/')) {
       return false;
     }
-    struct stat status{};
     const std::string name = taskLink(viewpoint_.tid, link).append("/").append(rest_);
-    const int result = ::lstat(name.c_str(), &status);
-    return arrive(*directory, result == 0 ? &status : nullptr);
+    return arrive(*directory, inspect(AT_FDCWD, name));
   }
 
-  // Ends the walk with what a look at all of the rest has found, if that settles it. Null stands
-  // for a failure, which errno names.
-  bool arrive(const std::string& from, const struct stat* status) {
-    if (status != nullptr ? S_ISLNK(status->st_mode) && followLast_
-                          : errno != ENOENT || needsError_) {
+  // These two fill in the walk's `status`, or leave the cause in errno.
+  bool inspect(Descriptor handle) {
+    // The handle that it replaces closes without an error, and so leaves errno alone.
+    walk_.handle = std::move(handle);
+    return walk_.handle && ::fstat(walk_.handle.get(), &walk_.status) == 0;
+  }
+
+  bool inspect(int from, const std::string& name) {
+    return needsHandle_ ? inspect(Descriptor(::openat(from, name.c_str(), kHandle | O_NOFOLLOW)))
+                        : ::fstatat(from, name.c_str(), &walk_.status, AT_SYMLINK_NOFOLLOW) == 0;
+  }
+
+  [[nodiscard]] bool isPlain() const { return links_ == 0 && !path_.starts_with("/proc/"); }
+
+  // Ends the walk with what an inspection of all of the rest has found, if that settles it.
+  bool arrive(const std::string& from, bool isFound) {
+    if (isFound ? S_ISLNK(walk_.status.st_mode) && followLast_ : errno != ENOENT || needsError_) {
       return false;
     }
     path_ = from;
     appendComponents(path_, std::exchange(rest_, {}));
-    if (status != nullptr) {
-      lastFacts_ = factsOf(*status);
+    if (isFound) {
+      lastFacts_ = factsOf(walk_.status);
     } else {
       acceptMissing(ENOENT);
     }
@@ -276,7 +284,9 @@ class Walker {
       if (sharesOurRoot_ && strideOver(climb)) {
         stride();
       }
-    } else if (needsError_ || climbingPart(rest_) > 0 || !leap()) {
+    } else if (!needsError_ && climbingPart(rest_) == 0 && leap()) {
+      hasLeapt_ = true;
+    } else {
       strideOver(end);
     }
   }
@@ -298,11 +308,7 @@ class Walker {
   }
 
   // Straight to the end, which does not tell in which directory a name is missing.
-  bool leap() {
-    const Descriptor last = openAhead(rest_, O_NOFOLLOW);
-    struct stat status{};
-    return arrive(path_, last && ::fstat(last.get(), &status) == 0 ? &status : nullptr);
-  }
+  bool leap() { return arrive(path_, inspect(openAhead(rest_, O_NOFOLLOW))); }
 
   void moveTo(const char* name) {
     Descriptor directory(::openat(here_.get(), name, kHandle | O_DIRECTORY));
@@ -363,11 +369,11 @@ class Walker {
   }
 
   void lookAtLast(const std::string& name) {
-    struct stat status{};
-    if (::fstatat(here_.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) {
+    if (!inspect(here_.get(), name)) {
       acceptMissing(errno);
       return;
     }
+    const struct stat& status = walk_.status;
     if (!S_ISLNK(status.st_mode) || !followLast_) {
       lastFacts_ = factsOf(status);
       return;
@@ -386,8 +392,7 @@ class Walker {
       failLookup(code);
     }
     missing_ = 1;
-    walk_.resolution.isPlainlyAbsent |=
-        !std::exchange(hasMissed_, true) && links_ == 0 && !path_.starts_with("/proc/");
+    walk_.isPlainlyAbsent |= !std::exchange(hasMissed_, true) && isPlain();
   }
 
   void follow(const std::string& name) {
@@ -449,15 +454,15 @@ class Walker {
     }
   }
 
-  [[nodiscard]] FileFacts finalFacts() const {
+  FileFacts finalFacts() {
     if (missing_ > 0 || lastFacts_.exists) {
       return lastFacts_;
     }
-    struct stat status{};
-    if (::fstat(here_.get(), &status) != 0) {
+    if (::fstat(here_.get(), &walk_.status) != 0) {
       failLookup(errno);
     }
-    return factsOf(status);
+    walk_.handle = std::move(here_);
+    return factsOf(walk_.status);
   }
 
   void noteOwner(int tid) {
@@ -475,6 +480,7 @@ class Walker {
   Viewpoint viewpoint_;
   PathQuery query_;
   bool needsError_;
+  bool needsHandle_;
   bool sharesOurRoot_;
   bool followLast_;
   PathWalk walk_;
@@ -487,6 +493,7 @@ class Walker {
   FileFacts lastFacts_;
   int links_ = 0;
   bool hasMissed_ = false;
+  bool hasLeapt_ = false;
   bool mayStride_ = true;
   bool endsUnlinked_ = false;
 
@@ -496,8 +503,8 @@ class Walker {
 
 }  // namespace
 
-PathWalk resolvePath(Viewpoint viewpoint, const PathQuery& query, bool needsError) {
-  return Walker(viewpoint, query, needsError).run();
+PathWalk resolvePath(Viewpoint viewpoint, const PathQuery& query, WalkNeeds needs) {
+  return Walker(viewpoint, query, needs).run();
 }
 
 std::string absolutePath(Viewpoint viewpoint, const PathQuery& query) {

@@ -1,8 +1,12 @@
 #pragma once
 
+#include <sys/stat.h>
+
+#include <cstdint>
 #include <string>
 #include <vector>
 
+#include "runtime/descriptor.h"
 #include "runtime/resolution.h"
 
 namespace chaperone {
@@ -25,12 +29,27 @@ struct PathWalk {
   // `resolution.error` stems from the monitor's limits (it may not look at a non-dumpable task, or
   // has run out of descriptors), and the kernel would not have given it to the program.
   bool monitorFailed = false;
+
+  // The outcome is the same for all who have our root and rights: the walk passed no link, which
+  // the kernel may refuse to follow, and ended outside /proc, which depends on who looks.
+  bool isPlainlyAbsent = false;
+  bool isPlainlyPresent = false;
+
+  // Of a file that is plainly present.
+  struct stat status{};
+  Descriptor handle;  // O_PATH; sure to be there only for WalkNeeds::Handle
+};
+
+enum class WalkNeeds : std::uint8_t {
+  Name,    // saves steps, but a name that is missing on procfs may pass for any other
+  Handle,  // as Name, and a handle on the file
+  Error,
 };
 
 // Walks a name as path_resolution(7) does for that thread: from its root, working directory or
 // descriptor, with /proc/self meaning that thread. Paths come out as the monitor would name them.
-// Without `needsError`, which saves steps, a name that is missing on procfs may pass for any other.
-PathWalk resolvePath(Viewpoint viewpoint, const PathQuery& query, bool needsError = true);
+PathWalk resolvePath(Viewpoint viewpoint, const PathQuery& query,
+                     WalkNeeds needs = WalkNeeds::Error);
 
 // The start directory joined with the name, with no walk unless the name holds "..".
 std::string absolutePath(Viewpoint viewpoint, const PathQuery& query);

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "arch/linux/coverage.h"
-#include "arch/linux/path_resolver.h"
+#include "arch/linux/early_answer.h"
 #include "arch/linux/proc_files.h"
 #include "arch/linux/region_setup.h"
 #include "arch/linux/special_calls.h"
@@ -27,13 +27,7 @@ std::string Task::executable() const {
   return path;
 }
 
-Credentials Task::credentials() const {
-  const std::string status = readProcFile(tid_, "status");
-  const auto id = [&](std::string_view key, std::size_t index) {
-    return static_cast<std::uint32_t>(numberAt(fieldOf(status, key), index).value_or(UINT32_MAX));
-  };
-  return {id("Uid", 0), id("Uid", 1), id("Gid", 0), id("Gid", 1)};
-}
+Credentials Task::credentials() { return credentialsOf(*this); }
 
 std::size_t Task::read(Address from, std::span<char> into) { return readMemory(*this, from, into); }
 
@@ -41,32 +35,37 @@ std::size_t Task::write(Address into, std::string_view bytes) {
   return writeMemory(*this, into, bytes);
 }
 
-Resolution Task::resolve(const PathQuery& query, bool hold) {
-  hold = hold && isAtCallEntry() && tree_->confining;
-  if (hold) {
-    currentCall().holdsLookup = true;
-    currentCall().holdsName = true;
-    watchNames(*tree_);
+PathWalk Task::walk(const PathQuery& query, WalkNeeds needs) {
+  PathWalk walk = resolvePath({pid(), tid_, sharesOurRoot(*this)}, query, needs);
+  // A killed thread loses its directories before we hear of its end, and its call never runs.
+  // One whose state we cannot read does not count as killed.
+  if (walk.monitorFailed && !state_.isGone && Waiter::isOurs(tid_) &&
+      (statFields(tid_).empty() || !isDying(tid_))) {
+    throw ArgumentError(walk.resolution.error, ArgumentError::Blame::Monitor,
+                        "cannot resolve a name: the process is not dumpable, or the monitor has "
+                        "run out of descriptors");
   }
+  walk.resolution.passesOutsider =
+      !std::ranges::all_of(walk.descriptorOwners, [&](int owner) { return isInTree(owner); });
+  return walk;
+}
+
+Resolution Task::resolve(const PathQuery& query, bool hold) {
+  if (!hold || !isAtCallEntry() || !tree_->confining) {
+    return walk(query, WalkNeeds::Name).resolution;
+  }
+  currentCall().holdsLookup = true;
+  currentCall().holdsName = true;
+  watchNames(*tree_);
   for (;;) {
-    PathWalk walk = resolvePath({pid(), tid_, sharesOurRoot(*this)}, query, hold);
-    // A killed thread loses its directories before we hear of its end, and its call never runs.
-    // One whose state we cannot read does not count as killed.
-    if (walk.monitorFailed && !state_.isGone && Waiter::isOurs(tid_) &&
-        (statFields(tid_).empty() || !isDying(tid_))) {
-      throw ArgumentError(walk.resolution.error, ArgumentError::Blame::Monitor,
-                          "cannot resolve a name: the process is not dumpable, or the monitor has "
-                          "run out of descriptors");
-    }
+    PathWalk held = walk(query, WalkNeeds::Error);
     // A table that was not watched during the walk may have changed under it.
     bool isSound = true;
-    for (const int owner : hold ? walk.descriptorOwners : std::vector<int>{}) {
+    for (const int owner : held.descriptorOwners) {
       isSound = !watchDescriptorsOf(*this, owner) && isSound;
     }
     if (isSound) {
-      walk.resolution.passesOutsider =
-          !std::ranges::all_of(walk.descriptorOwners, [&](int owner) { return isInTree(owner); });
-      return std::move(walk.resolution);
+      return std::move(held.resolution);
     }
   }
 }
@@ -77,9 +76,14 @@ std::string Task::absolutePath(const PathQuery& query) {
 
 std::string Task::descriptorPath(int fd) { return chaperone::descriptorPath({pid(), tid_}, fd); }
 
-bool Task::looksUpAsWeDo() {
+std::optional<ProbeOutcome> Task::probe(const RawCall& call, const PathQuery& query) {
   // A filter that is still to come may keep the call from looking at all.
-  return !currentCall().enteredBeforeFilter && sharesOurRoot(*this) && hasOurRights(*this);
+  if (currentCall().enteredBeforeFilter || !sharesOurRoot(*this) || !hasOurRights(*this)) {
+    return std::nullopt;
+  }
+  PathWalk own = walk(query, needsOfProbe(call));
+  const std::optional<std::int64_t> result = answerFromWalk(*this, call, own);
+  return ProbeOutcome{std::move(own.resolution), result};
 }
 
 bool Task::isInTree(int id) const { return tree_->tasks.find(id) != nullptr; }

@@ -7,6 +7,7 @@
 #include "arch/linux/kernel_call.h"
 #include "arch/linux/last_call.h"
 #include "arch/linux/likeness.h"
+#include "arch/linux/path_resolver.h"
 #include "arch/linux/registers.h"
 #include "arch/linux/resumption.h"
 #include "arch/linux/thread_group.h"
@@ -50,7 +51,7 @@ class Task final : public Tracee {
   [[nodiscard]] int pid() const override { return group_->pid; }
   [[nodiscard]] int tid() const override { return tid_; }
   [[nodiscard]] std::string executable() const override;
-  [[nodiscard]] Credentials credentials() const override;
+  [[nodiscard]] Credentials credentials() override;
   [[nodiscard]] bool isInTree(int id) const override;
   [[nodiscard]] std::vector<int> treeProcesses() const override;
   std::size_t read(Address from, std::span<char> into) override;
@@ -58,7 +59,7 @@ class Task final : public Tracee {
   Resolution resolve(const PathQuery& query, bool hold) override;
   std::string absolutePath(const PathQuery& query) override;
   std::string descriptorPath(int fd) override;
-  bool looksUpAsWeDo() override;
+  std::optional<ProbeOutcome> probe(const RawCall& call, const PathQuery& query) override;
   SocketAddress localAddress(int fd) override;
   void sendSignal(int signal) override;
   void watch(const Subscription& calls) override;
@@ -100,6 +101,8 @@ class Task final : public Tracee {
   void listen();
 
  private:
+  PathWalk walk(const PathQuery& query, WalkNeeds needs);
+
   Tree* tree_;
   std::shared_ptr<ThreadGroup> group_;
   int tid_;

@@ -103,7 +103,7 @@ class Program {
                       found.entryFacts.inode);
     };
     const Resolution exact = resolvePath({pid(), pid(), true}, query).resolution;
-    const Resolution quick = resolvePath({pid(), pid(), true}, query, false).resolution;
+    const Resolution quick = resolvePath({pid(), pid(), true}, query, WalkNeeds::Name).resolution;
     EXPECT_EQ(exact.error, plain.error) << query.path;
     EXPECT_EQ(gist(exact), gist(plain)) << query.path;
     EXPECT_EQ(gist(quick), gist(plain)) << query.path;

@@ -39,7 +39,7 @@ struct FakeTracee : Tracee {
   [[nodiscard]] int pid() const override { return processId; }
   [[nodiscard]] int tid() const override { return threadId; }
   [[nodiscard]] std::string executable() const override { return "/bin/program"; }
-  [[nodiscard]] Credentials credentials() const override { return {}; }
+  [[nodiscard]] Credentials credentials() override { return {}; }
 
   std::size_t read(Address from, std::span<char> into) override {
     ++reads;

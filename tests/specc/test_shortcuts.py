@@ -19,19 +19,29 @@ supervisor Sees {
 """
 
 PRELUDE = """
-import ctypes, errno, os, resource, sys, threading
+import ctypes, errno, os, resource, sys, threading, zlib
 libc = ctypes.CDLL(None, use_errno=True)
 buffer = ctypes.create_string_buffer(512)
+read_only = ctypes.c_void_p(ctypes.cast(libc.getpid, ctypes.c_void_p).value)
 def error(result):
     return errno.errorcode[ctypes.get_errno()] if result < 0 else "ok"
+def answer(call, name):
+    ctypes.memset(buffer, 7, 512)
+    return error(call()), name.startswith(b"/proc/") or zlib.crc32(buffer)
 def probe(name, directory=-100):
     name = name.encode()
-    print(name, *(error(call()) for call in (
+    print(name, *(answer(call, name) for call in (
         lambda: libc.fstatat(directory, name, buffer, 0),
         lambda: libc.fstatat(directory, name, buffer, 0x100),
         lambda: libc.fstatat(directory, name, buffer, 0x40000),
         lambda: libc.fstatat(directory, name, None, 0),
         lambda: libc.statx(directory, name, 0, 0x7FF, buffer),
+        lambda: libc.fstatat(directory, name, read_only, 0),
+        lambda: libc.statx(directory, name, 0x800, 0x7FF, buffer),
+        lambda: libc.statx(directory, name, 0x900, 0xFFF, buffer),
+        lambda: libc.statx(directory, name, 0x800, 0x7FF, None),
+        lambda: libc.faccessat(directory, name, os.X_OK, 0x200),
+        lambda: libc.faccessat(directory, name, os.W_OK, 0x100),
         lambda: libc.statx(directory, name, 0, -1, buffer),
         lambda: libc.statx(directory, name, 0x6000, 0x7FF, buffer),
         lambda: libc.faccessat(directory, name, os.W_OK, 0),
@@ -44,7 +54,10 @@ os.dup2(os.open("full", os.O_PATH), 77)
 directory = os.open("dir", os.O_PATH)
 for name in ["wanted", "dir/wanted", "none/wanted", "file/wanted", "dir/../wanted", "wanted/..",
              "none/../wanted", "dangling/wanted", "loop/wanted", "link/wanted", "closed/wanted",
-             "wanted" * 50, "dir/wanted/", "none/../link/wanted", "mine/wanted"]:
+             "wanted" * 50, "dir/wanted/", "none/../link/wanted", "mine/wanted",
+             "full/wanted", "full/wanted/", "full/wanted/.", "full/../full/wanted", "wanted-file",
+             "none/../full/wanted", "wanted-link", "wanted-dir", "wanted-dir/.", "wanted-dir/",
+             "wanted-dir/../dir", "/dev/null/wanted", "closed/../wanted-file"]:
     probe(name)
     probe(os.path.abspath(".") + "/" + name)
     probe(name, directory)
@@ -69,15 +82,19 @@ def test_an_early_answer_is_the_kernels(box, compiled, notes):
     box.write("file", "")
     box.write("full/wanted", "")
     box.write("closed/file", "").parent.chmod(0)
+    box.write("wanted-file", "text", mode=0o444)
+    box.write("wanted-dir/file", "")
     for name, text in {
+        "wanted-link": "wanted-file",
         "dangling": "none",
         "loop": "loop",
         "link": "dir",
         "mine": "/dev/fd/77",
     }.items():
         (box.dir / name).symlink_to(text)
+    box.native(python(PRELUDE + ODD_NAMES))  # the first reading of a link changes its access time
     seen = as_with_every_lever_off(box, compiled(SEES_PROBES), python(PRELUDE + ODD_NAMES), notes)
-    assert f"{box.dir}/dir/wanted -2" in seen
+    assert {f"{box.dir}/dir/wanted -2", f"{box.dir}/wanted-file 0"} <= set(seen)
 
 
 CHANGES = {
@@ -129,17 +146,22 @@ STOPS_PER_PROBE = """
 before = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
 for _ in range(500):
     os.access(sys.argv[1], os.F_OK)
-print(round((resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw - before) / 500))
+    os.path.exists(sys.argv[1])
+    libc.statx(-100, sys.argv[1].encode(), 0x800, 0x7FF, buffer)
+print(round((resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw - before) / 1500))
 """
 
 
 @mostly_as_user
-def test_a_probe_of_an_absent_name_takes_one_stop(box, compiled):
+def test_a_probe_takes_one_stop_unless_it_follows_a_link(box, compiled):
     def stops(name, without):
         argv = python(PRELUDE + STOPS_PER_PROBE, name)
         return int(box.run(compiled(SEES_PROBES), argv, env={"CHAPERONE_WITHOUT": without}).stdout)
 
-    assert [stops("absent", ""), stops("absent", "early-answers"), stops(".", "")] == [1, 2, 2]
+    box.write("file", "")
+    (box.dir / "link").symlink_to("file")
+    assert [stops(name, "") for name in ("absent", "file", ".", "link")] == [1, 1, 1, 2]
+    assert stops("absent", "early-answers") == 2
 
 
 def keyed_spec(seed, top):
@@ -149,9 +171,9 @@ def keyed_spec(seed, top):
     rules = []
     for number in range(40):
         name, event = json.dumps(rng.choice(names)), rng.choice(["fileRead(f)", "fileOpen(f)"])
-        test = rng.choice(
-            [f"f == {name}", f"{name} == f", f"isInDir(f, {name})"] * 3 + [f"f != {name}"]
-        )
+        glob = json.dumps(rng.choice(["a/*", "./a*", "link/?", f"{top}/d/[e]", "/*", "*b", "/proc/self/*"]))
+        keyed = [f"f == {name}", f"{name} == f", f"isInDir(f, {name})", f"matches(f, {glob})"]
+        test = rng.choice(keyed * 3 + [f"f != {name}"])
         test += rng.choice(["", "", " && pid > 0", " && pid < 0", ' || f == "ab"'])
         action = rng.choice(["", "", "", "", "abort(EXDEV);", 'f.set("d/e");'])
         body = f'{{ if (f.raw in kNames) {{ log("{number} {{}}", f); {action} }} }}'

@@ -99,6 +99,9 @@ class CHAPERONE_API Path : public CharPtr {
 
   // Absolute, but links may remain. Cheap: for records, not for verdicts.
   [[nodiscard]] const std::string& absolute() const;
+
+ private:
+  friend bool resolveProbeLast(const Path& path);
 };
 
 // Bytes. set() also corrects the length argument, or the result that counts them.

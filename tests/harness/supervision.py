@@ -1,4 +1,8 @@
-"""Each bundled supervisor, set so that it does its work and refuses nothing in the box."""
+"""Each bundled supervisor, set so that it does its work and refuses nothing in the box.
+
+stackghost has no work in a native program. untrusted-utility refuses to fork, so the test
+supervisor lock_all stands in for it, and for every other that locks what it checks.
+"""
 
 from harness.box import Argv, Box
 
@@ -10,6 +14,7 @@ SUPERVISIONS = {
     "confine": ["confine", "--write", "."],
     "confine-monitor": ["confine", "--engine", "monitor", "--write", "."],
     "learn": ["learn", "-o", "../out/profile"],
+    "lock_all": ["run", "-s"],
 }
 
 
@@ -18,4 +23,5 @@ def supervised(box: Box, supervision: str, argv: Argv) -> list[object]:
     out = box.dir.parent / "out"
     out.mkdir(exist_ok=True)
     box.own(out)
-    return [box.stage.chaperone, *SUPERVISIONS[supervision], "--log", out / "log", "--", *argv]
+    library = [box.supervisor(supervision)] if supervision == "lock_all" else []
+    return [box.stage.chaperone, *SUPERVISIONS[supervision], *library, "--log", out / "log", "--", *argv]

@@ -16,6 +16,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +24,8 @@ from pathlib import Path
 from harness.box import Argv, Outcome
 from harness.debian_archive import Archive, run
 from harness.stage import SOURCE_ROOT
+
+LONGEST_SILENCE = 1800  # seconds; pytest ends a line after every 72 tests
 
 CACHE = Path(os.environ.get("CHAPERONE_KERNELS", SOURCE_ROOT / "build/kernels"))
 
@@ -178,10 +181,19 @@ class VirtualMachine(contextlib.AbstractContextManager["VirtualMachine"]):
             self.close()
             raise
 
-    def _read_to_end(self, echo: bool = False) -> tuple[str, int]:
+    def _next_line(self) -> bytes:
+        """A machine that falls silent is killed, since no time limit inside it would notice."""
         assert self._qemu.stdout
+        watchdog = threading.Timer(LONGEST_SILENCE, self._qemu.kill)
+        watchdog.start()
+        try:
+            return self._qemu.stdout.readline()
+        finally:
+            watchdog.cancel()
+
+    def _read_to_end(self, echo: bool = False) -> tuple[str, int]:
         text = ""
-        for line in self._qemu.stdout:
+        while line := self._next_line():
             before, found, status = os.fsdecode(line).partition(END)
             text += before
             if echo:

@@ -11,10 +11,12 @@ import pytest
 from harness.supervision import supervised
 
 # Each with its operations in the short form, and any options that keep it small.
+# pthread is left out. In stress-ng 0.15.06 its last thread is not joined, and crashes if it is late,
+# as it can be under any tracer.
 STRESSORS = {
     "process": """
         clone 8 --clone-max 8, daemon 20, exec 8 --exec-max 2, exit-group 4, fork 40, kill 50,
-        pidfd 10, pthread 50 --pthread-max 16, session 20, spawn 8, vfork 40, wait 50""",
+        pidfd 10, session 20, spawn 8, vfork 40, wait 50""",
     "signal": """
         alarm 10, bad-altstack 12, itimer 4, sigabrt 10, sigchld 20, sigfd 200, sigfpe 200,
         signal 100, signest 100, sigpending 100, sigpipe 100, sigq 200, sigrt 100,

@@ -29,11 +29,12 @@ def _panel(workload: str, figures: Sequence[Figure]) -> list[str]:
     shown = [each for run in runs for each in figures if each.run == run]
     for row, each in enumerate(shown):
         y, colour = 30 + ROW * row, "#0072b2" if each.run in OURS else "#888"
+        label = f"{each.median:.{2 if each.median < 3 else 1}f}"
         parts += [
             f'<text x="{LABELS - 16}" y="{y + 4}" text-anchor="end">{each.run}</text>',
             f'<path d="M{_x(each.low)} {y}H{_x(each.high)}" stroke="{colour}" stroke-width="2"/>',
             f'<circle cx="{_x(each.median)}" cy="{y}" r="4" fill="{colour}"/>',
-            f'<text x="{_x(each.high) + 8}" y="{y + 4}">{each.median:.{2 if each.median < 3 else 1}f}</text>',
+            f'<text x="{_x(each.high) + 8}" y="{y + 4}">{label}</text>',
         ]
     return parts
 

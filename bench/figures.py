@@ -22,6 +22,7 @@ class Figure:
     low: float
     median: float
     high: float
+    margin: float | None = None
 
 
 def compare(
@@ -51,7 +52,7 @@ def print_table(title: str, figures: Sequence[Figure]) -> None:
             else f"{each.seconds * 1e6:.1f} µs"
         )
         print(
-            f"| {each.run} | {time} | {each.against} | {each.median:.3f} "
+            f"| {each.run} | {time} | {each.against} | {each.median:.3f} ± {each.margin:.3f} "
             f"| {each.low:.3f} to {each.high:.3f} | {each.rounds} |",
             flush=True,
         )

@@ -76,8 +76,10 @@ def report_time(name: str, chaperone: str, rounds: int | None, scratch: Path) ->
     samples = time_interleaved(commands, rounds or workload.rounds, os.fspath(scratch))
     ratio, control = (paired_ratio(samples[each], samples["native"]) for each in ("shred", "again"))
     print(
-        f"| {name} | {statistics.median(samples['native']) * 1000:.0f} | {ratio.median:.3f} "
-        f"| {ratio.low:.3f} to {ratio.high:.3f} | {control.median:.3f} |"
+        f"| {name} | {statistics.median(samples['native']) * 1000:.0f} "
+        f"| {ratio.median:.3f} ± {ratio.margin:.3f} | {ratio.low:.3f} to {ratio.high:.3f} "
+        f"| {control.median:.3f} |",
+        flush=True,
     )
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import math
 import os
 import platform
 import random
@@ -22,6 +23,7 @@ class Ratio:
     low: float
     median: float
     high: float
+    margin: float  # half the width of a 95% confidence interval for the median
 
 
 def time_once(command: Command, directory: str) -> float:
@@ -62,7 +64,9 @@ def time_interleaved(
 
 def paired_ratio(samples: Sequence[float], baseline: Sequence[float]) -> Ratio:
     ratios = [sample / base for sample, base in zip(samples, baseline, strict=True)]
-    return Ratio(*statistics.quantiles(ratios, n=4, method="inclusive"))
+    low, median, high = statistics.quantiles(ratios, n=4, method="inclusive")
+    # The notch of a box plot (McGill, Tukey and Larsen, 1978).
+    return Ratio(low, median, high, 1.57 * (high - low) / math.sqrt(len(ratios)))
 
 
 def _absolute(path: str) -> str:

@@ -33,7 +33,8 @@ AT_START: list[Comparison] = [
 
 PAGES = """%!PS
 /Times-Roman findfont 9 scalefont setfont
-40 { 20 10 770 { 30 exch moveto 4 { (Pack my box with five dozen jugs. ) show } repeat } for showpage } repeat
+/Line { 30 exch moveto 4 { (Pack my box with five dozen jugs. ) show } repeat } def
+40 { 20 10 770 { Line } for showpage } repeat
 """
 
 

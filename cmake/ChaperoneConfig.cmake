@@ -1,7 +1,9 @@
 # find_package(Chaperone) defines chaperone_add_supervisor().
 
 if(NOT TARGET Chaperone::specc)
-  get_filename_component(chaperone_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
+  # With a merged /usr, CMake may have found this file under /lib.
+  get_filename_component(chaperone_prefix "${CMAKE_CURRENT_LIST_DIR}" REALPATH)
+  get_filename_component(chaperone_prefix "${chaperone_prefix}/../../.." ABSOLUTE)
   add_executable(Chaperone::specc IMPORTED)
   set_target_properties(Chaperone::specc PROPERTIES
     IMPORTED_LOCATION "${chaperone_prefix}/bin/specc")

@@ -1,5 +1,4 @@
-# Static, to spare every start a shared library. libstdc++ stays shared: exceptions and strings
-# cross between the host and its supervisors.
+# Static, to spare every start a shared library.
 set(Boost_USE_STATIC_LIBS ON)
 find_package(Boost REQUIRED CONFIG COMPONENTS program_options)
 

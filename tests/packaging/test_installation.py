@@ -78,8 +78,12 @@ class Installation:
     def runs_every_supervisor(self):
         assert {path.stem for path in (self.prefix / "lib/chaperone").glob("*.so")} == set(USES)
         self.box.write("race.sh", RACE)
-        self.box.write("sparc", (self.box.stage.tests / "sparc/bare_v8").read_bytes(), mode=0o755)
-        for name, (script, sign) in USES.items():
+        uses = dict(USES)
+        if (guest := self.box.stage.tests / "sparc/bare_v8").exists():
+            self.box.write("sparc", guest.read_bytes(), mode=0o755)
+        else:
+            del uses["stackghost"]  # Debian has no SPARC compiler for arm64
+        for name, (script, sign) in uses.items():
             assert sign in self.run((PLANTER if name == "raceguard" else "") + script), name
 
     def builds_supervisors(self):

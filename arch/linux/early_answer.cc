@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -41,6 +42,12 @@ Answer answerAccess(const Descriptor& target, std::int64_t mode) {
   return errno == EACCES ? Answer(-EACCES) : std::nullopt;
 }
 
+// The monitor sees more of itself there than the program may, wherever procfs is mounted. It has
+// no device, and this block size, which few others share.
+bool looksLikeProcfs(const struct stat& status) {
+  return major(status.st_dev) == 0 && status.st_blksize == 1024;
+}
+
 bool wantsStat(Sys call) {
   return call == Sys::stat || call == Sys::lstat || call == Sys::newfstatat;
 }
@@ -55,7 +62,7 @@ Answer answerFromWalk(Task& task, const RawCall& probe, const PathWalk& walk) {
   if (walk.isPlainlyAbsent) {
     return -ENOENT;
   }
-  if (!walk.isPlainlyPresent) {
+  if (!walk.isPlainlyPresent || looksLikeProcfs(walk.status)) {
     return std::nullopt;
   }
   if (wantsStat(probe.id)) {

@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from harness.box import python
+from harness.box import python, sh
 from harness.marks import mostly_as_user
 
 SEES_PROBES = """
@@ -121,6 +121,22 @@ def test_a_program_that_becomes_unlike_the_monitor_is_not_answered_for(
     before, after = box.native(argv).stdout.splitlines()
     assert before != after
     assert box.run(compiled(SEES_PROBES), argv) == box.native(argv)
+
+
+PROBE_THE_MONITOR = """
+status = dict(line.split(":", 1) for line in open("/proc/self/status"))
+print(error(libc.fstatat(-100, b"other/%d/fd/2" % int(status["TracerPid"]), buffer, 0x100)))
+"""
+
+
+@pytest.mark.parametrize("box", [pytest.param("root", marks=pytest.mark.as_root)], indirect=True)
+def test_the_monitor_does_not_look_at_itself_for_the_program(box, compiled):
+    (box.dir / "other").mkdir()
+    box.dir.chmod(0o777)
+    nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    command = box.command(compiled(SEES_PROBES), python(PRELUDE + PROBE_THE_MONITOR))
+    mounted = sh('mount --bind /proc other && exec "$@"', *nobody, *command)
+    assert box.native(["unshare", "--mount", *mounted]).stdout == "EACCES\n"
 
 
 # faccessat2 has one number on every ABI.

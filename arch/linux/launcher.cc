@@ -39,7 +39,8 @@ Error cannotFork() {
       handover.prepare();
       monitor(handover);
     } catch (const std::exception& error) {
-      handover.fail(error.what());
+      const bool lacksMemory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+      handover.fail(lacksMemory ? "out of memory; see ulimit -d and ulimit -v" : error.what());
       status = kFailureStatus;
     }
   }
@@ -145,7 +146,8 @@ void Handover::finishAttach() {
 }
 
 void Handover::fail(std::string_view cause) const {
-  if (channel_.descriptor() >= 0) {
+  // Once it is traced, the user's process dies with us, and may not get to say why.
+  if (channel_.descriptor() >= 0 && !Waiter::isOurs(userPid_)) {
     channel_.sendFailure(cause);
     return;
   }

@@ -31,7 +31,7 @@ class Handover {
   // Lets the user's process exit, after an attach.
   void finishAttach();
 
-  // Until the command has started, the user's process reports the failure and exits with 125.
+  // Until it is traced, the user's process reports the failure and exits with 125.
   void fail(std::string_view cause) const;
 
  private:

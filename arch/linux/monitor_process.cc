@@ -23,6 +23,7 @@ namespace {
 
 constexpr std::array kCrashSignals{SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS};
 constexpr std::size_t kCrashStackSize = std::size_t{64} << 10;
+constexpr rlim_t kLeastStackSize = rlim_t{64} << 10;
 constexpr rlim_t kUsualStackSize = rlim_t{8} << 20;
 
 void onCrash(int signal, siginfo_t* info, void* /*context*/) {
@@ -31,10 +32,14 @@ void onCrash(int signal, siginfo_t* info, void* /*context*/) {
   if (!isFault && (info->si_code != SI_TKILL || info->si_pid != ::getpid())) {
     return;
   }
-  constexpr std::string_view kLine =
-      "chaperone: the monitor or one of its supervisors crashed; a program that it started is "
-      "killed\n";
-  std::ignore = ::write(STDERR_FILENO, kLine.data(), kLine.size());
+  rlimit stack{};
+  const bool isCramped = signal == SIGSEGV && ::getrlimit(RLIMIT_STACK, &stack) == 0 &&
+                         stack.rlim_cur < kLeastStackSize;
+  const std::string_view line = isCramped ? "chaperone: the monitor needs a ulimit -s of 64 or "
+                                            "more; a program that it started is killed\n"
+                                          : "chaperone: the monitor or one of its supervisors "
+                                            "crashed; a program that it started is killed\n";
+  std::ignore = ::write(STDERR_FILENO, line.data(), line.size());
   std::ignore = ::signal(signal, SIG_DFL);
   std::ignore = ::raise(signal);
 }

@@ -42,9 +42,12 @@ PtraceBackend::PtraceBackend(const Demands& demands, bool pushDown)
 }
 
 BpfProgram PtraceBackend::adopt(int pid) {
+  // First, so that the user's process is still free to report a failure.
+  BpfProgram filter =
+      compileFilter(stops_, {.refuseUnknown = tree_.confining, .pushDown = tree_.pushesDown});
   commandPid_ = pid;
   nextStop_ = stop::Start{&seizeLauncher(tree_, pid, stops_), false};
-  return compileFilter(stops_, {.refuseUnknown = tree_.confining, .pushDown = tree_.pushesDown});
+  return filter;
 }
 
 void PtraceBackend::attach(int pid) {

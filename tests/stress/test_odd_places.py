@@ -161,7 +161,8 @@ def is_explained(box, outcome):
         cause in said for cause in ("cannot lock or replace arguments", "File too large")
     )
     # With no descriptor to spare, confine cannot check a new program, and so ends it.
-    fails_closed = outcome.returncode == -9 and "cannot tell which files" in said
+    causes = ("cannot tell which files", "out of memory", "needs a ulimit -s")
+    fails_closed = outcome.returncode == -9 and any(cause in said for cause in causes)
     return "crashed" not in said and (refuses or cannot_load or has_no_room or fails_closed)
 
 

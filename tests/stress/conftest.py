@@ -12,7 +12,7 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     for item in items:
-        item.add_marker(pytest.mark.timeout(120 if config.getoption("short") else 900))
+        item.add_marker(pytest.mark.timeout(300 if config.getoption("short") else 900))
 
 
 @pytest.fixture

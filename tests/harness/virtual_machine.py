@@ -25,6 +25,9 @@ from harness.box import Argv, Outcome
 from harness.debian_archive import Archive, run
 from harness.stage import SOURCE_ROOT
 
+# The mount moves to the top, since the kernel refuses a user namespace inside a plain chroot.
+ENTER_HOST = ["unshare", "-m", "sh", "-c", 'cd /host && mount --move . / && exec chroot . "$@"', "sh"]
+
 LONGEST_SILENCE = 1800  # seconds; pytest ends a line after every 72 tests
 
 CACHE = Path(os.environ.get("CHAPERONE_KERNELS", SOURCE_ROOT / "build/kernels"))
@@ -205,7 +208,7 @@ class VirtualMachine(contextlib.AbstractContextManager["VirtualMachine"]):
     def run(self, argv: Argv, *, echo: bool = False) -> Outcome:
         """Runs a command as root, until its output is closed. Signal N gives 128 + N."""
         # Absolute, or busybox would run its own applet even after the chroot.
-        start = ["chroot", "/host", "/usr/bin/env", "-i", "-C", "/run", "PATH=/usr/bin:/bin"]
+        start = [*ENTER_HOST, "/usr/bin/env", "-i", "-C", "/run", "PATH=/usr/bin:/bin"]
         line = shlex.join([*start, *map(str, argv)])
         assert self._qemu.stdin and "\n" not in line, "put a script of several lines in a file"
         self._qemu.stdin.write(os.fsencode(line + "\n"))

@@ -59,7 +59,8 @@ import os, subprocess, tempfile
 for _ in range(4):
     with tempfile.NamedTemporaryFile(dir="shared", suffix=".dat") as file:
         open(file.name).read()
-with tempfile.TemporaryDirectory(dir="shared", prefix="job-") as scratch:
+# With a digit, since eight letters alone, drawn one time in twelve, pass for a word.
+with tempfile.TemporaryDirectory(dir="shared", prefix="job-7") as scratch:
     open(scratch + "/a", "w").close()
 open(f"shared/{os.getpid()}.pid", "w").close()
 os.unlink(f"shared/{os.getpid()}.pid")

@@ -28,7 +28,7 @@ from harness.stage import SOURCE_ROOT
 # The mount moves to the top, since the kernel refuses a user namespace inside a plain chroot.
 ENTER_HOST = ["unshare", "-m", "sh", "-c", 'cd /host && mount --move . / && exec chroot . "$@"', "sh"]
 
-LONGEST_SILENCE = 1800  # seconds; pytest ends a line after every 72 tests
+LONGEST_SILENCE = 1800  # seconds; pytest writes at least a dot for each test
 
 CACHE = Path(os.environ.get("CHAPERONE_KERNELS", SOURCE_ROOT / "build/kernels"))
 
@@ -187,12 +187,18 @@ class VirtualMachine(contextlib.AbstractContextManager["VirtualMachine"]):
     def _next_line(self) -> bytes:
         """A machine that falls silent is killed, since no time limit inside it would notice."""
         assert self._qemu.stdout
-        watchdog = threading.Timer(LONGEST_SILENCE, self._qemu.kill)
-        watchdog.start()
-        try:
-            return self._qemu.stdout.readline()
-        finally:
-            watchdog.cancel()
+        line = b""
+        while not line.endswith(b"\n"):
+            watchdog = threading.Timer(LONGEST_SILENCE, self._qemu.kill)
+            watchdog.start()
+            try:
+                waiting = self._qemu.stdout.peek()
+            finally:
+                watchdog.cancel()
+            if not waiting:
+                break
+            line += self._qemu.stdout.readline(len(waiting))
+        return line
 
     def _read_to_end(self, echo: bool = False) -> tuple[str, int]:
         text = ""

@@ -11,6 +11,7 @@ import pytest
 from harness.box import sh
 from harness.manual import blocks
 from harness.marks import as_one_user
+from harness.processor import IS_X86
 from harness.stage import SOURCE_ROOT
 
 BUILD = SOURCE_ROOT / os.environ.get("CHAPERONE_BUILD", "build/release")
@@ -79,8 +80,8 @@ class Installation:
         assert {path.stem for path in (self.prefix / "lib/chaperone").glob("*.so")} == set(USES)
         self.box.write("race.sh", RACE)
         uses = dict(USES)
-        if (guest := self.box.stage.tests / "sparc/bare_v8").exists():
-            self.box.write("sparc", guest.read_bytes(), mode=0o755)
+        if IS_X86:
+            self.box.write("sparc", (self.box.stage.tests / "sparc/bare_v8").read_bytes(), mode=0o755)
         else:
             del uses["stackghost"]  # Debian has no SPARC compiler for arm64
         for name, (script, sign) in uses.items():

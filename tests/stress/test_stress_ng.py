@@ -27,7 +27,7 @@ STRESSORS = {
         fallocate 1 --fallocate-bytes 1m, filename 20, flock 50, hdd 20 --hdd-bytes 1m, lockf 200,
         pipe 200, rename 100, sendfile 10 --sendfile-size 64k, touch 100, utime 20""",
     "memory": """
-        brk 200, malloc 500 --malloc-bytes 16k --malloc-max 256, mincore 20, mmapaddr 50,
+        brk 200, malloc 500 --malloc-bytes 16k --malloc-max 256, mincore 100, mmapaddr 50,
         mmap 2 --mmap-bytes 256k, mmapfixed 1, mprotect 100, mremap 2 --mremap-bytes 256k,
         msync 10 --msync-bytes 1m, munmap 20, pagemove 2 --pagemove-bytes 128k, stackmmap 1,
         vm 100 --vm-bytes 1m, vm-splice 100""",

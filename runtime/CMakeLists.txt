@@ -21,7 +21,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT CMAKE_DISABLE_PRECOMPILE_HEADERS
   target_compile_options(chaperone_runtime PUBLIC -Wno-array-bounds -Wno-stringop-overread)
 endif()
 
-# The headers for building a supervisor outside this project.
+# The headers for building a supervisor outside this project: links in the build directory, so that
+# they never go stale, and copies in an install prefix.
 file(GLOB public_headers CONFIGURE_DEPENDS include/chaperone/*.h)
 set(generated_headers "${CHAPERONE_GENERATED_DIR}/include/chaperone/generated")
 set(header_links "${PROJECT_BINARY_DIR}/${CHAPERONE_HEADER_DIR}")

@@ -83,9 +83,9 @@ std::int64_t Task::makeCall(Sys id, std::span<const CallArgument> arguments) try
   }
   const std::int64_t result = injector.call(id, values);
   return isRestartCode(result) ? -EINTR : result;
-} catch (const ArgumentError& error) {
+} catch (const ArgumentError&) {
   // A thread that dies while its region is being made is no limit of ours.
-  if (error.code() == ESRCH) {
+  if (state_.isGone || isDying(tid_)) {
     return -ESRCH;
   }
   throw;

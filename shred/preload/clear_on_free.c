@@ -28,6 +28,7 @@ static bool knowsFreedMark;
 
 // glibc's free(), once nothing but clearing is left to do.
 static void (*quickFree)(void*);
+static void* (*quickMalloc)(size_t);
 
 static size_t chunkHeader(const void* block) { return *(const size_t*)((uintptr_t)block - kWord); }
 
@@ -42,6 +43,7 @@ static void learnFreedMark(const struct Setting* setting) {
     setting->free(probe);
     // A zero would spare every block that happens to hold one.
     freedMark = probe[1] != 0 ? probe[1] : ~(uintptr_t)&freedMark;
+    quickMalloc = setting->malloc;
     __atomic_store_n(&knowsFreedMark, true, __ATOMIC_RELEASE);
     __atomic_store_n(&quickFree, setting->counter == NULL ? setting->free : NULL, __ATOMIC_RELEASE);
   }
@@ -51,17 +53,20 @@ static bool isZero(const char* bytes, size_t size) {
   return bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0;
 }
 
-// Writing to an untouched page would make the kernel provide one.
+// Writing to an untouched page would make the kernel provide one. A long run clears fastest.
 static void clearTouchedPages(char* bytes, size_t size) {
+  char* run = bytes;
   while (size > 0) {
     const size_t room = kPage - ((uintptr_t)bytes % kPage);
     const size_t part = room < size ? room : size;
-    if (!isZero(bytes, part)) {
-      memset(bytes, 0, part);
+    if (isZero(bytes, part)) {
+      memset(run, 0, (size_t)(bytes - run));
+      run = bytes + part;
     }
     bytes += part;
     size -= part;
   }
+  memset(run, 0, (size_t)(bytes - run));
 }
 
 // Even reading them takes long, and the supervisor can tell which exist.
@@ -90,6 +95,11 @@ static void clearBytes(const struct Setting* setting, char* bytes, size_t size) 
 }
 
 // A block that glibc will complain about must reach it as it is.
+static bool looksWrong(const void* block) {
+  return (uintptr_t)block % (2 * kWord) != 0 || chunkHeader(block) < kSmallestChunk ||
+         (knowsFreedMark && ((const size_t*)block)[1] == freedMark);
+}
+
 static bool isSuspect(const struct Setting* setting, const void* block) {
   if (!setting->isGlibc) {
     return false;
@@ -97,8 +107,7 @@ static bool isSuspect(const struct Setting* setting, const void* block) {
   if (!__atomic_load_n(&knowsFreedMark, __ATOMIC_ACQUIRE)) {
     learnFreedMark(setting);
   }
-  return (uintptr_t)block % (2 * kWord) != 0 || chunkHeader(block) < kSmallestChunk ||
-         (knowsFreedMark && ((const size_t*)block)[1] == freedMark);
+  return looksWrong(block);
 }
 
 void clearBlock(void* block) {
@@ -217,7 +226,7 @@ static void* moveBlock(const struct Setting* setting, char* block, size_t capaci
   return moved;
 }
 
-EXPORTED void* realloc(void* ptr, size_t size) {
+__attribute__((noinline)) static void* reallocCarefully(void* ptr, size_t size) {
   const struct Setting* setting = findSetting();
   if (setting == NULL) {
     return NULL;
@@ -261,4 +270,21 @@ EXPORTED void* realloc(void* ptr, size_t size) {
   }
   noteSize(block, capacity, size);
   return block;
+}
+
+// Most calls grow a small block of glibc's.
+EXPORTED void* realloc(void* ptr, size_t size) {
+  if (ptr == NULL || __atomic_load_n(&quickFree, __ATOMIC_ACQUIRE) == NULL) {
+    return reallocCarefully(ptr, size);
+  }
+  const size_t capacity = (chunkHeader(ptr) & ~kChunkFlags) - kWord;
+  if (capacity >= kSmallestWithSlack || size <= capacity || looksWrong(ptr)) {
+    return reallocCarefully(ptr, size);
+  }
+  void* moved = quickMalloc(size);
+  if (moved != NULL) {
+    memcpy(moved, ptr, capacity);
+    freeSmall(ptr, capacity);
+  }
+  return moved;
 }

@@ -19,6 +19,7 @@ namespace {
 // Small enough to stay in the first-level cache, however much is cleared.
 constexpr std::size_t kZeroBlockSize = 16 << 10;
 constexpr std::size_t kBlocksPerWrite = 256;
+constexpr std::uint64_t kLargestWrite = kZeroBlockSize * kBlocksPerWrite;
 
 // Without PAGEMAP_SCAN this much takes two seconds. Only sanitizers map more.
 constexpr std::uint64_t kLargestWalk = std::uint64_t{1} << 40;
@@ -36,14 +37,23 @@ std::shared_ptr<Descriptor> openProcFile(const Task& task, const char* name, int
 
 std::size_t countOf(ssize_t result) { return result < 0 ? 0 : static_cast<std::size_t>(result); }
 
-// Twice as fast as /proc/PID/mem, but it respects protection and dumpability.
-std::size_t clearQuickly(const Task& task, MemoryRange range) {
+// Twice as fast as /proc/PID/mem, but it respects protection and dumpability. Clears from the
+// start of `first` on, and goes on with `others`, as far as one call gets.
+std::size_t clearQuickly(const Task& task, MemoryRange first, std::span<const MemoryRange> others) {
+  std::array<iovec, kBlocksPerWrite> theirs;
+  std::size_t count = 0;
+  std::uint64_t size = 0;
+  for (; count <= others.size() && count < theirs.size() && size < kLargestWrite; ++count) {
+    const MemoryRange range = count == 0 ? first : others[count - 1];
+    theirs.at(count) = {reinterpret_cast<void*>(range.begin),
+                        std::min(range.size(), kLargestWrite - size)};
+    size += theirs.at(count).iov_len;
+  }
   std::array<iovec, kBlocksPerWrite> blocks;
-  const std::size_t size = std::min<std::uint64_t>(range.size(), kZeroBlockSize * blocks.size());
-  const std::size_t count = (size + kZeroBlockSize - 1) / kZeroBlockSize;
-  std::fill_n(blocks.begin(), count, iovec{zeroBlock().data(), kZeroBlockSize});
-  const iovec theirs{reinterpret_cast<void*>(range.begin), size};
-  return countOf(::process_vm_writev(task.tid(), blocks.data(), count, &theirs, 1, 0));
+  const std::size_t blockCount = (size + kZeroBlockSize - 1) / kZeroBlockSize;
+  std::fill_n(blocks.begin(), blockCount, iovec{zeroBlock().data(), kZeroBlockSize});
+  return countOf(
+      ::process_vm_writev(task.tid(), blocks.data(), blockCount, theirs.data(), count, 0));
 }
 
 }  // namespace
@@ -116,25 +126,21 @@ PageCensus SpaceFiles::census(std::span<const Mapping> mappings, MemoryRange wit
 
 std::uint64_t SpaceFiles::clear(std::span<const MemoryRange> ranges) {
   std::uint64_t cleared = 0;
-  for (const MemoryRange& range : ranges) {
-    cleared += task_->state().isGone ? 0 : clearRange(range);
-  }
-  return cleared;
-}
-
-std::uint64_t SpaceFiles::clearRange(MemoryRange range) {
-  std::uint64_t cleared = 0;
-  while (!range.empty()) {
-    std::size_t count = clearQuickly(*task_, range);
+  std::uint64_t passed = 0;  // from the start of the first of `ranges`
+  while (!ranges.empty() && !task_->state().isGone) {
+    if (passed >= ranges.front().size()) {
+      passed -= ranges.front().size();
+      ranges = ranges.subspan(1);
+      continue;
+    }
+    const MemoryRange rest{ranges.front().begin + passed, ranges.front().end};
+    std::uint64_t count = clearQuickly(*task_, rest, ranges.subspan(1));
     if (count == 0) {
-      const std::uint64_t end = std::min(range.end, pageFloor(range.begin) + pageSize());
-      const MemoryRange page{range.begin, std::min(end, range.begin + kZeroBlockSize)};
       // Forcing a write to a shared mapping fails, so no file is ever changed this way.
-      cleared += write(page.begin, zeroBlock().first(page.size()));
-      range.begin = page.end;
+      count = write(rest.begin, zeroBlock().first(std::min(rest.size(), kZeroBlockSize)));
     }
     cleared += count;
-    range.begin += count;
+    passed += count > 0 ? count : std::min(rest.size(), pageSize() - (rest.begin % pageSize()));
   }
   return cleared;
 }

@@ -38,7 +38,6 @@ class SpaceFiles {
   const Descriptor& maps();
   const Descriptor& pageMap();
   const Descriptor& memory();
-  std::uint64_t clearRange(MemoryRange range);
 
   Task* task_;
   File maps_;

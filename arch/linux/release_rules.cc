@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "arch/linux/injector.h"
 #include "arch/linux/instruction_set.h"
@@ -37,20 +38,40 @@ MemoryRange pagesAt(std::uint64_t begin, std::uint64_t size) {
   return {begin, begin + pageCeiling(size)};
 }
 
+// Whether the heap ends there, and nothing is in the way of the call. A mapping in the way could
+// have merged with the heap, and later pass for its growth.
+bool heapEndsFreely(Task& task, std::uint64_t end, std::uint64_t wanted) {
+  const std::vector<Mapping> around = SpaceFiles(task).mappings(
+      {pageCeiling(end) - 1, pageCeiling(std::max(end, wanted)) + pageSize()});
+  return around.size() == 1 && around[0].name == "[heap]" &&
+         around[0].range.end == pageCeiling(end);
+}
+
 // A filter cannot tell a shrinking brk(2) from a growing one, and only the kernel knows the break.
+// Asking it takes six stops, so once a heap has shrunk, we follow it in the memory map.
 MemoryRange heapGivenBack(Task& task, std::uint64_t wanted) {
-  std::uint64_t& highest = task.group().memory.history->highestBreak;
-  if (wanted == 0 || wanted >= highest) {
-    highest = std::max(highest, wanted);
+  SpaceHistory& history = *task.group().memory.history;
+  if (wanted == 0) {
     return {};
   }
-  requireInjectable(task, Sys::brk);
-  const std::int64_t current = Injector(task).call(Sys::brk, {0});
-  if (errorIn(current) != 0) {
-    return {};
+  const bool mayShrink = wanted < history.highestBreak;
+  history.highestBreak = std::max(history.highestBreak, wanted);
+  std::uint64_t current = std::exchange(history.expectedBreak, 0);
+  const bool isFollowed = current != 0 && heapEndsFreely(task, current, wanted);
+  if (!isFollowed) {
+    if (!mayShrink) {
+      return {};
+    }
+    requireInjectable(task, Sys::brk);
+    const std::int64_t answer = Injector(task).call(Sys::brk, {0});
+    if (errorIn(answer) != 0) {
+      return {};
+    }
+    current = static_cast<std::uint64_t>(answer);
   }
-  highest = std::max(wanted, static_cast<std::uint64_t>(current));
-  return {pageCeiling(wanted), pageCeiling(static_cast<std::uint64_t>(current))};
+  history.highestBreak = std::max(wanted, current);
+  history.expectedBreak = isFollowed || wanted <= current ? wanted : 0;
+  return {pageCeiling(wanted), pageCeiling(current)};
 }
 
 // From Linux 6.17 on, a move that keeps the size may span holes, and leaves alone what lies

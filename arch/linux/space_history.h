@@ -21,6 +21,7 @@ struct SpaceHistory {
   bool mayBeLocked = false;                        // by mlock(2), which makes madvise(2) fail
   bool mayBeSealed = false;                        // by mseal(2), which makes every release fail
   std::uint64_t highestBreak = ~std::uint64_t{0};  // no lower than the program break
+  std::uint64_t expectedBreak = 0;  // unless the last brk(2) failed; 0 if we do not follow it
 
   bool hasEnded = false;
   std::vector<std::string> notes;

@@ -191,6 +191,18 @@ static int failingCalls(void) {
   return failed && !sawDamage && isFilled(area, Size);
 }
 
+// The mapping merges with the heap, and ends where the failed growth would have.
+static int mappingBehindHeap(void) {
+  sbrk((intptr_t)(-(uintptr_t)sbrk(0) % Size) + (intptr_t)3 * Size);
+  memset((char*)sbrk(0) - Size, Fill, Size);
+  sbrk(-Size);
+  char* end = sbrk(0);
+  char* area = mmap(end, Size, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+  memset(area, Fill, Size);
+  return brk(end + Size) != 0 && brk(end - Size) == 0 && isFilled(area, Size);
+}
+
 // For a supervisor that refuses the call.
 static int refusedAdvice(void) {
   char* area = privateArea();
@@ -444,6 +456,7 @@ static const struct {
     {"robust", robustMutex},
     {"vmsplice", splicedPages},
     {"failing", failingCalls},
+    {"behind-heap", mappingBehindHeap},
     {"refused", refusedAdvice},
     {"reservation", reservation},
     {"aio", asynchronousWrites},

@@ -230,8 +230,12 @@ static void byRemappingOver(void) {
 
 static void byBreak(void) {
   sbrk((intptr_t)(-(uintptr_t)sbrk(0) % 4096));
-  stamp(sbrk(AreaSize), AreaSize);
-  sbrk(-AreaSize);
+  // The monitor asks for the break the first time, and follows it from then on.
+  for (int round = 0; round < 2; ++round) {
+    stamp(sbrk(AreaSize / 2), AreaSize / 2);
+    sbrk(-AreaSize / 4);
+    sbrk(-AreaSize / 4);
+  }
 }
 
 static void leaveStamps(void) {

@@ -46,6 +46,10 @@ def test_live_data_is_never_changed(shred, intact):
     assert shred.notes() == []
 
 
+def test_a_mapping_that_has_merged_with_the_heap_is_not_taken_for_it(intact):
+    intact("behind-heap")
+
+
 def test_pages_in_a_pipe_are_spared(shred, intact):
     intact("vmsplice")
     [note] = shred.notes()

@@ -102,6 +102,10 @@ Credentials credentialsOf(Task& task) {
   if (known) {
     return *known;
   }
+  if (task.state().likeness.ofRights.value_or(false)) {
+    static const Credentials kOurs{::getuid(), ::geteuid(), ::getgid(), ::getegid()};
+    return kOurs;
+  }
   const std::string status = readProcFile(task.tid(), "status");
   const auto id = [&](std::string_view key, std::size_t index) {
     return static_cast<std::uint32_t>(numberAt(fieldOf(status, key), index).value_or(UINT32_MAX));

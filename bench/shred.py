@@ -4,12 +4,12 @@ import os
 import statistics
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import stamps
-from c_project import BUILD, write_c_project
+from c_project import BUILD, unpack_zlib, write_c_project
 from timing import Command, machine, option_parser, paired_ratio, time_interleaved
 
 # Both do little but make and drop blocks of mixed sizes: some 100 and 400 MB of them.
@@ -43,11 +43,17 @@ int main(void) { for (int i = 0; i < 1000; ++i) enter(i % 500); }
 """
 
 
+def compile_recursion(scratch: Path) -> None:
+    (scratch / "recursion.c").write_text(RECURSION)
+    subprocess.run(["gcc", "-O1", "-o", "recursion", "recursion.c"], cwd=scratch, check=True)
+
+
 @dataclass(frozen=True)
 class Workload:
     command: Command
     rounds: int
     settings: Command = ()
+    prepare: Callable[[Path], None] = lambda scratch: None
 
 
 HEAP_ALONE = ["-p", "stack=false", "-p", "pages=false"]
@@ -57,20 +63,18 @@ WORKLOADS = {
     "python": Workload(["/usr/bin/python3", "-I", "-c", PYTHON], 31),
     "perl-heap": Workload(["perl", "-e", PERL], 31, HEAP_ALONE),
     "python-heap": Workload(["/usr/bin/python3", "-I", "-c", PYTHON], 31, HEAP_ALONE),
-    "build": Workload(BUILD, 21),
-    "stack": Workload(["./recursion"], 13, STACK_ALONE),
-    "stack-0.01": Workload(["./recursion"], 13, [*STACK_ALONE, "-p", "period=0.01"]),
+    "build": Workload(BUILD, 21, prepare=write_c_project),
+    "zlib": Workload(BUILD, 21, prepare=unpack_zlib),
+    "stack": Workload(["./recursion"], 13, STACK_ALONE, compile_recursion),
+    "stack-0.01": Workload(
+        ["./recursion"], 13, [*STACK_ALONE, "-p", "period=0.01"], compile_recursion
+    ),
 }
-
-
-def prepare(scratch: Path) -> None:
-    write_c_project(scratch)
-    (scratch / "recursion.c").write_text(RECURSION)
-    subprocess.run(["gcc", "-O1", "-o", "recursion", "recursion.c"], cwd=scratch, check=True)
 
 
 def report_time(name: str, chaperone: str, rounds: int | None, scratch: Path) -> None:
     workload = WORKLOADS[name]
+    workload.prepare(scratch)
     shredding = [chaperone, "run", "-s", "shred", *workload.settings, "--", *workload.command]
     commands = {"native": workload.command, "again": workload.command, "shred": shredding}
     samples = time_interleaved(commands, rounds or workload.rounds, os.fspath(scratch))
@@ -101,7 +105,6 @@ def main() -> None:
     print(f"{machine()}\n")
     with tempfile.TemporaryDirectory() as directory:
         scratch = Path(directory)
-        prepare(scratch)
         print("| Job | Native (ms) | Median ratio | Quartiles | Native again |")
         print("|---|---|---|---|---|")
         for name in filter(WORKLOADS.__contains__, chosen):

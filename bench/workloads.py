@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import web_server
-from c_project import BUILD, write_c_project
+from c_project import BUILD, unpack_zlib, write_c_project
 from figures import Comparison, Figure, compare
 from timing import Command, Job, interleave, time_once
 from wrappers import Place, wrappers
@@ -62,6 +62,8 @@ class Workload:
 
 
 TAR = ["/usr/bin/tar", "cf", "out/include.tar", "-C", "/usr", "include"]
+MAKE = ["/usr/bin/make", "-C", "out", "-f", "../Makefile", "VPATH=..", *BUILD[1:]]
+FOR_BUILDS = ((NEAR_NATIVE, 31), (STOPPING[:-1], 5))  # qemu-user would emulate make alone
 GHOSTSCRIPT = "/usr/bin/gs -q -dBATCH -dNOPAUSE -sDEVICE=pnggray -o out/%d.png pages.ps".split()
 
 WORKLOADS = {
@@ -70,12 +72,8 @@ WORKLOADS = {
     "tar": Workload(TAR),
     "cp": Workload(["/usr/bin/cp", "-r", "/usr/include", "out"]),
     "nginx": Workload(None),
-    "build": Workload(
-        ["/usr/bin/make", "-C", "out", "-f", "../Makefile", "VPATH=..", *BUILD[1:]],
-        # qemu-user would emulate make alone.
-        groups=((NEAR_NATIVE, 31), (STOPPING[:-1], 5)),
-        prepare=lambda place: write_c_project(Path(place.scratch)),
-    ),
+    "build": Workload(MAKE, FOR_BUILDS, lambda place: write_c_project(Path(place.scratch))),
+    "zlib": Workload(MAKE, FOR_BUILDS, lambda place: unpack_zlib(Path(place.scratch))),
     "probes": Workload(
         ["./calls", "stat", "50000"], groups=((NEAR_NATIVE + STOPPING, 9),), prepare=_copy_caller
     ),

@@ -23,8 +23,9 @@ inline Deadline earlier(Deadline first, Deadline second) {
 // What the supervisors need from the backend before the program starts.
 struct Demands {
   Subscription stops;
-  bool confining = false;   // some verdict must hold against a hostile program
-  bool locksNames = false;  // and may rest on a path
+  bool confining = false;        // some verdict must hold against a hostile program
+  bool locksNames = false;       // and may rest on a path
+  bool observesResults = false;  // so that calls will stop at their exits too
   MemoryWatch memory;
 };
 

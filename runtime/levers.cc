@@ -14,8 +14,8 @@ namespace chaperone {
 namespace {
 
 // In the order of Lever.
-constexpr std::array<std::string_view, 5> kNames{"polling", "lazy-sweeps", "shared-root",
-                                                 "early-answers", "rule-keys"};
+constexpr std::array<std::string_view, 6> kNames{"polling",       "lazy-sweeps", "shared-root",
+                                                 "early-answers", "rule-keys",   "notifications"};
 
 std::bitset<kNames.size()> readThoseOff() {
   const char* setting = std::getenv("CHAPERONE_WITHOUT");

@@ -62,6 +62,7 @@ Demands Policy::demands() const {
   for (const Blueprint* supervisor : stack) {
     demands.stops.add(supervisor->stops());
     demands.memory |= supervisor->memory();
+    demands.observesResults |= supervisor->role() == Role::Observe && !supervisor->exits().empty();
   }
   for (const Blueprint* guard : guards) {
     demands.stops.add(guard->stops());

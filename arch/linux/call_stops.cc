@@ -1,9 +1,12 @@
 #include "arch/linux/call_stops.h"
 
+#include <sys/ptrace.h>
+
 #include <cerrno>
 #include <utility>
 
 #include "arch/linux/coverage.h"
+#include "arch/linux/notified_calls.h"
 #include "arch/linux/nursery.h"
 #include "arch/linux/region_setup.h"
 #include "arch/linux/tentative_release.h"
@@ -28,7 +31,7 @@ CallStopOutcome handleEntry(Task& task, const CallStop& stop, const WaitEvent& e
     return {};
   }
   // Untraced, a filter's SECCOMP_RET_TRACE means ENOSYS, and so it does for the program's own.
-  if (!stop.isOurFilter || stop.abi == nullptr ||
+  if (!stop.isOurFilter || hasOutrankedOwnFilter(task) || stop.abi == nullptr ||
       (static_cast<std::uint32_t>(stop.number) & stop.abi->refusedBits) != 0) {
     skipCall(task, -ENOSYS);
     return {};
@@ -37,6 +40,7 @@ CallStopOutcome handleEntry(Task& task, const CallStop& stop, const WaitEvent& e
   const AbiCall* row = findAbiCall(*stop.abi, stop.number, stop.registers[0]);
   if (!tree.gate.admit(task, NameGate::accessOf(task, row != nullptr ? row->id : Sys::unknown),
                        event)) {
+    traceNotifiedCall(task);  // so that it can be paused while it waits
     state.call.reset();
     return {.isHeld = true};
   }
@@ -61,17 +65,17 @@ CallStopOutcome handleEntry(Task& task, const CallStop& stop, const WaitEvent& e
   return {.report = stop::CallEntry{&task, &call.original.raw}};
 }
 
-CallStopOutcome handleExit(Task& task, const CallStop& stop) {
+CallStopOutcome handleExit(Task& task, std::int64_t kernelResult) {
   TaskState& state = task.state();
-  state.newResult = state.resumption.timedOutResult(stop.result);
+  state.newResult = state.resumption.timedOutResult(kernelResult);
   if (!state.call) {
     return {.isExit = true};
   }
   task.tree().gate.leave(task);
   if (const auto tentative = std::exchange(state.call->tentative, nullptr)) {
-    tentative->finish(task, stop.result);
+    tentative->finish(task, kernelResult);
   }
-  const std::int64_t result = state.newResult.value_or(state.call->answer.value_or(stop.result));
+  const std::int64_t result = state.newResult.value_or(state.call->answer.value_or(kernelResult));
   if (state.call->expectsChild && result > 0) {
     killEscapedChild(task, static_cast<int>(result));
   }
@@ -87,6 +91,13 @@ CallStopOutcome handleExit(Task& task, const CallStop& stop) {
 
 CallStopOutcome handleCallStop(Task& task, const WaitEvent& event) {
   TaskState& state = task.state();
+  if (state.notification) {
+    return handleEntry(task, entryOf(*state.notification), event);
+  }
+  if (event.ptraceEvent == PTRACE_EVENT_STOP) {
+    const std::optional<std::int64_t> result = resultOfNotifiedCall(task, event.signal);
+    return result ? handleExit(task, *result) : CallStopOutcome{};
+  }
   std::optional<CallStop> stop = CallStop::read(task.tid());
   if (stop && stop->kind == CallStop::Kind::Entry && !event.wasHeld) {
     state.lastCall.atEntry(task);
@@ -100,7 +111,7 @@ CallStopOutcome handleCallStop(Task& task, const WaitEvent& event) {
     return {.isHeld = true};  // it has been killed
   }
   if (stop->kind == CallStop::Kind::Exit) {
-    return handleExit(task, *stop);
+    return handleExit(task, stop->result);
   }
   if (stop->kind == CallStop::Kind::Seccomp && state.call && state.call->enteredBeforeFilter) {
     if (!stop->isOurFilter) {
@@ -113,8 +124,12 @@ CallStopOutcome handleCallStop(Task& task, const WaitEvent& event) {
 
 void concludeEntry(Task& task) {
   std::optional<KernelCall>& call = task.state().call;
+  if (!call || !call->isAtEntry || call->answer) {
+    return;
+  }
+  keepUnderTrace(task);
   // A lone thread has nobody to wait for it, and cannot fork while it is in this call.
-  if (!call || !call->isAtEntry || call->answer || task.tree().tasks.size() == 1) {
+  if (task.tree().tasks.size() == 1) {
     return;
   }
   const bool changes = NameGate::accessOf(task, call->original.raw.id) == NameGate::Access::Change;

@@ -72,18 +72,29 @@ void Channel::sendDescriptor(const Descriptor& file) const {
   std::memcpy(parcel.control.data(), &rights, sizeof rights);
   std::memcpy(&parcel.control[CMSG_LEN(0)], &fd, sizeof fd);
   if (::sendmsg(socket_.get(), &parcel.header, MSG_NOSIGNAL) < 0) {
-    throw Error(fmt::format("cannot pass a descriptor to the command: {}", std::strerror(errno)));
+    throw Error(fmt::format("cannot pass a descriptor: {}", std::strerror(errno)));
   }
 }
 
 Descriptor Channel::receiveDescriptor() const {
+  Descriptor file = receiveAnyDescriptor();
+  if (!file) {
+    throw Error("the monitor could not pass a descriptor");
+  }
+  return file;
+}
+
+Descriptor Channel::receiveAnyDescriptor() const {
   Parcel parcel;
   ssize_t size = 0;
   do {
     size = ::recvmsg(socket_.get(), &parcel.header, MSG_CMSG_CLOEXEC);
   } while (size < 0 && (errno == EINTR || errno == ECONNRESET));
-  if (size <= 0 || parcel.header.msg_controllen < CMSG_LEN(sizeof(int))) {
-    throw Error("the monitor could not pass a descriptor");
+  if (size <= 0) {
+    return {};
+  }
+  if (parcel.header.msg_controllen < CMSG_LEN(sizeof(int))) {
+    throw Error("a descriptor was lost between the monitor and the command; see ulimit -n");
   }
   int fd = -1;
   std::memcpy(&fd, &parcel.control[CMSG_LEN(0)], sizeof fd);

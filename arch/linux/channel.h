@@ -24,6 +24,9 @@ class Channel {
   void sendDescriptor(const Descriptor& file) const;
   [[nodiscard]] Descriptor receiveDescriptor() const;
 
+  // None if the other side has hung up instead.
+  [[nodiscard]] Descriptor receiveAnyDescriptor() const;
+
   [[nodiscard]] int descriptor() const { return socket_.get(); }
   void close() { socket_.reset(); }
 

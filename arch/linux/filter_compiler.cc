@@ -13,6 +13,7 @@
 #include "arch/linux/abi_table.h"
 #include "arch/linux/bpf_assembler.h"
 #include "arch/linux/call_codec.h"
+#include "arch/linux/notified_calls.h"
 
 namespace chaperone {
 namespace {
@@ -72,7 +73,8 @@ class Compiler {
         allow_(code_.answer(SECCOMP_RET_ALLOW)),
         stop_(code_.answer(SECCOMP_RET_TRACE | kTraceCookie)),
         refuse_(code_.answer(SECCOMP_RET_ERRNO | ENOSYS)),
-        unknown_(stops.has(Sys::unknown) ? stop_ : allow_) {
+        unknown_(stops.has(Sys::unknown) ? stop_ : allow_),
+        notifies_(options.notifies) {
     if (options.refuseUnknown) {
       unknown_ = refuse_;
     }
@@ -168,6 +170,14 @@ class Compiler {
     return next;
   }
 
+  Label stopFor(const AbiTable& abi, Sys call) {
+    if (!notifies_ || !isNotifiable(abi, call)) {
+      return stop_;
+    }
+    return load(registerOffset(abi, kMarkedArgument, Half::Low), kAllBits,
+                code_.branch(BPF_JEQ, kTraceMark, stop_, code_.answer(SECCOMP_RET_USER_NOTIF)));
+  }
+
   Label decide(const AbiTable& abi, const AbiCall& row) {
     if (!stops_.has(row.id)) {
       return allow_;
@@ -182,12 +192,12 @@ class Compiler {
     const std::span<const Condition> conditions = stops_.conditions(row.id);
     if (!tested_[static_cast<std::size_t>(row.id)] ||
         std::ranges::any_of(conditions, alwaysStops)) {
-      return stop_;
+      return stopFor(abi, row.id);
     }
 
     Label otherwise = allow_;
     for (const Condition& condition : conditions | std::views::reverse) {
-      Label next = stop_;
+      Label next = stopFor(abi, row.id);
       for (const ArgTest& test : condition | std::views::reverse) {
         if (isTestable(test)) {
           next = compare(abi, row.slots[test.arg], args[test.arg].type, test,
@@ -260,7 +270,12 @@ class Compiler {
   Label stop_;
   Label refuse_;
   Label unknown_;
+  bool notifies_;
 };
+
+bool notifies(const sock_filter& instruction) {
+  return instruction.code == (BPF_RET | BPF_K) && instruction.k == SECCOMP_RET_USER_NOTIF;
+}
 
 // The calls that have tests, with how many, fewest first.
 std::vector<std::pair<std::size_t, Sys>> callsByCost(const Subscription& stops) {
@@ -293,6 +308,16 @@ BpfProgram compileFilter(const Subscription& stops, const FilterOptions& options
     BpfProgram program = Compiler(stops, options, tested).run();
     if (program.size() <= BPF_MAXINSNS || budget == 0) {
       return program;
+    }
+  }
+}
+
+bool hasNotifications(const BpfProgram& filter) { return std::ranges::any_of(filter, notifies); }
+
+void replaceNotifications(BpfProgram& filter) {
+  for (sock_filter& instruction : filter) {
+    if (notifies(instruction)) {
+      instruction.k = SECCOMP_RET_TRACE | kTraceCookie;
     }
   }
 }

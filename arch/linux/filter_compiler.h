@@ -17,11 +17,17 @@ inline constexpr std::uint16_t kTraceCookie = 0xc4a9;
 struct FilterOptions {
   bool refuseUnknown = false;  // ENOSYS for calls that the table lacks
   bool pushDown = true;        // test integer arguments in the kernel; off, stop on number alone
+  bool notifies = false;       // see notified_calls.h
 };
 
 // A seccomp filter that stops for at least what `stops` matches, on every ABI, and lets the rest
 // through. Refused and unknown ABIs get ENOSYS. Conditions that would not fit the kernel's limit
 // on length are dropped in favour of a stop.
 BpfProgram compileFilter(const Subscription& stops, const FilterOptions& options);
+
+bool hasNotifications(const BpfProgram& filter);
+
+// Puts a ptrace stop in the place of each.
+void replaceNotifications(BpfProgram& filter);
 
 }  // namespace chaperone

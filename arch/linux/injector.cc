@@ -8,17 +8,27 @@
 
 #include "arch/linux/bpf_interpreter.h"
 #include "arch/linux/instruction_set.h"
+#include "arch/linux/notified_calls.h"
 #include "arch/linux/proc_files.h"
 #include "arch/linux/task.h"
 #include "arch/linux/tree.h"
 
 namespace chaperone {
+namespace {
+
+// Our thread has been killed, and this stop is for the main loop.
+bool isSignOfDeath(const WaitEvent& event) {
+  return event.ptraceEvent == PTRACE_EVENT_EXEC || event.ptraceEvent == PTRACE_EVENT_EXIT;
+}
+
+}  // namespace
 
 Injector::Injector(Task& task)
     : task_(&task),
       abi_(task.currentCall().original.abi),
-      saved_(task.registers()),
       isAtEntry_(task.currentCall().isAtEntry) {
+  traceNotifiedCall(task);
+  saved_ = task.registers();
   // Only a kill takes a thread out of its stop. By the time we ask again, it may be in the next.
   task.state().isGone |= !saved_;
 }
@@ -45,23 +55,18 @@ Injector::~Injector() {
   }
 }
 
-bool Injector::ownFiltersAllow(const Registers& registers, const SpelledCall& call) const {
+bool Injector::isAllowed(const Registers& registers, const SpelledCall& call) const {
   seccomp_data data{.nr = call.raw.number,
                     .arch = abi_->auditArch,
                     .instruction_pointer = toNumber(registers.instructionPointer())};
   std::ranges::copy(call.registers(), std::begin(data.args));
-  const auto allows = [&](const auto& filter) {
-    const std::uint32_t action = runFilter(*filter, data) & SECCOMP_RET_ACTION_FULL;
-    return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG;
-  };
-  const auto& filters = task_->group().coverage.ownFilters;
-  if (!std::ranges::all_of(filters, allows)) {
+  if (!ownFiltersAllow(*task_, data)) {
     return false;
   }
   // Our first call takes the place of the thread's own, whose first argument they may still see.
   data.args[0] = registers.arguments(*abi_)[0];
   return !instructionSet().forgetsCalls || !isAtEntry_ || hasMoved_ ||
-         std::ranges::all_of(filters, allows);
+         ownFiltersAllow(*task_, data);
 }
 
 std::string_view Injector::objectionTo(Sys id, const ArgValues& args) const {
@@ -69,7 +74,7 @@ std::string_view Injector::objectionTo(Sys id, const ArgValues& args) const {
   if (!call) {
     return "its ABI lacks the call, or cannot express an argument";
   }
-  return saved_ && !ownFiltersAllow(*saved_, *call) ? "its own seccomp filter forbids it" : "";
+  return saved_ && !isAllowed(*saved_, *call) ? "its own seccomp filter forbids it" : "";
 }
 
 std::int64_t Injector::call(Sys id, const ArgValues& args) {
@@ -80,21 +85,17 @@ std::int64_t Injector::call(Sys id, const ArgValues& args) {
   if (!call) {
     return -EFAULT;
   }
-  if (!ownFiltersAllow(*saved_, *call)) {
+  if (!isAllowed(*saved_, *call)) {
     return -EPERM;
   }
 
   noteCall(*task_, id);
   Registers registers = *saved_;
   registers.setArguments(*abi_, call->registers());
-  const bool isFirst = !std::exchange(hasMoved_, true);
-  if (isFirst) {
-    // No handler may run while the registers are ours.
-    const std::uint64_t everySignal = ~std::uint64_t{0};
-    ::ptrace(PTRACE_GETSIGMASK, task_->tid(), sizeof savedMask_, &savedMask_);
-    ::ptrace(PTRACE_SETSIGMASK, task_->tid(), sizeof everySignal, &everySignal);
-  }
+  const bool isFirst = !hasMoved_;
+  takeControl();
   if (isFirst && isAtEntry_) {
+    markForTrace(*task_, call->raw.number, registers);
     registers.setCallNumber(call->raw.number);
     task_->setRegisters(registers);
   } else if (!enter(registers, call->raw.number)) {
@@ -104,14 +105,35 @@ std::int64_t Injector::call(Sys id, const ArgValues& args) {
   return exit ? exit->result : -ESRCH;
 }
 
+// The destructor does the rest.
+void Injector::reenter() {
+  KernelCall& call = task_->currentCall();
+  call.isAtEntry = true;
+  isAtEntry_ = true;
+  if (saved_) {
+    saved_->setResult(-ENOSYS);
+    takeControl();
+  }
+}
+
+// No handler may run while the registers are ours.
+void Injector::takeControl() {
+  if (!std::exchange(hasMoved_, true)) {
+    const std::uint64_t everySignal = ~std::uint64_t{0};
+    ::ptrace(PTRACE_GETSIGMASK, task_->tid(), sizeof savedMask_, &savedMask_);
+    ::ptrace(PTRACE_SETSIGMASK, task_->tid(), sizeof everySignal, &everySignal);
+  }
+}
+
 bool Injector::enter(Registers registers, int number) {
+  markForTrace(*task_, number, registers);
   registers.rewind(number);
   task_->setRegisters(registers);
   const std::optional<CallStop> entry = runTo(CallStop::Kind::Entry);
   // Another thread could have rewritten the instruction.
   if (entry && (entry->abi != abi_ || entry->number != number ||
                 entry->registers != registers.arguments(*abi_))) {
-    giveUp();
+    loseThread(*task_, std::nullopt);
   }
   return !task_->state().isGone;
 }
@@ -121,16 +143,11 @@ std::optional<CallStop> Injector::runTo(CallStop::Kind kind) {
   for (long signal = 0;;) {
     ::ptrace(PTRACE_SYSCALL, tid, nullptr, std::exchange(signal, 0));
     const std::optional<WaitEvent> event = task_->tree().waiter.nextFor(tid);
-    if (!event) {
-      break;
-    }
-    ++task_->state().stops;
-    if (event->ptraceEvent == PTRACE_EVENT_EXEC || event->ptraceEvent == PTRACE_EVENT_EXIT) {
-      // Our thread has been killed, and this stop is for the main loop.
-      task_->tree().waiter.push(*event);
-      task_->state().isGone = true;
+    if (!event || isSignOfDeath(*event)) {
+      loseThread(*task_, event);
       return std::nullopt;
     }
+    ++task_->state().stops;
     if (event->ptraceEvent == PTRACE_EVENT_STOP) {
       task_->state().awaitsInterrupt = true;  // a job-control stop is taken up again afterwards
     } else if (event->signal == SIGSTOP) {
@@ -146,19 +163,27 @@ std::optional<CallStop> Injector::runTo(CallStop::Kind kind) {
       }
     }
   }
-  giveUp();
+  loseThread(*task_, std::nullopt);
   return std::nullopt;
 }
 
-void Injector::giveUp() {
+void loseThread(Task& task, const std::optional<WaitEvent>& instead) {
   // A thread that has died needs no more, and its process may live on through an exec.
-  if (!isDying(task_->tid())) {
-    task_->sendSignal(SIGKILL);
-    task_->tree().notices.push_back(
-        {task_->pid(), Action::Kill,
-         "the process upset a call that the monitor had to make in it"});
+  if (instead && isSignOfDeath(*instead)) {
+    task.tree().waiter.push(*instead);
+  } else if (!isDying(task.tid())) {
+    task.sendSignal(SIGKILL);
+    task.tree().notices.push_back(
+        {task.pid(), Action::Kill, "the process upset a call that the monitor had to make in it"});
   }
-  task_->state().isGone = true;
+  task.state().isGone = true;
+}
+
+bool ownFiltersAllow(const Task& task, const seccomp_data& call) {
+  return std::ranges::all_of(task.group().coverage.ownFilters, [&](const auto& filter) {
+    const std::uint32_t action = runFilter(*filter, call) & SECCOMP_RET_ACTION_FULL;
+    return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG;
+  });
 }
 
 }  // namespace chaperone

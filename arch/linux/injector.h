@@ -6,6 +6,7 @@
 
 #include "arch/linux/kernel_call.h"
 #include "arch/linux/registers.h"
+#include "arch/linux/waiter.h"
 
 namespace chaperone {
 
@@ -26,6 +27,9 @@ class Injector {
   // the program's own filters would object.
   std::int64_t call(Sys id, const ArgValues& args);
 
+  // For a thread that has just left its call unrun: it goes back to the stop at the filter.
+  void reenter();
+
   // Why call() would run nothing; empty if it would run this.
   [[nodiscard]] std::string_view objectionTo(Sys id, const ArgValues& args) const;
 
@@ -33,10 +37,10 @@ class Injector {
   [[nodiscard]] Address freeStack() const { return saved_ ? saved_->freeStack() : Address{}; }
 
  private:
-  [[nodiscard]] bool ownFiltersAllow(const Registers& registers, const SpelledCall& call) const;
+  [[nodiscard]] bool isAllowed(const Registers& registers, const SpelledCall& call) const;
+  void takeControl();
   bool enter(Registers registers, int number);
   std::optional<CallStop> runTo(CallStop::Kind kind);
-  void giveUp();
 
   Task* task_;
   const AbiTable* abi_;
@@ -45,5 +49,11 @@ class Injector {
   bool isAtEntry_;
   bool hasMoved_ = false;
 };
+
+// The thread has not come to the stop that we led it to, but to `instead`, or to none.
+void loseThread(Task& task, const std::optional<WaitEvent>& instead);
+
+// Whether the program's own filters would all let this call through.
+bool ownFiltersAllow(const Task& task, const seccomp_data& call);
 
 }  // namespace chaperone

@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "arch/linux/filter_compiler.h"
+#include "arch/linux/notified_calls.h"
 #include "arch/linux/registers.h"
 #include "arch/linux/task.h"
 #include "arch/linux/tree.h"
@@ -127,6 +128,7 @@ void rewriteCall(Task& task, const RawCall& call) {
   if (changed.registers() == original.registers() && changed.raw.number == original.raw.number) {
     return;
   }
+  traceNotifiedCall(task);
   task.changeRegisters([&](Registers& registers) {
     registers.setCallNumber(changed.raw.number);
     registers.setArguments(*changed.abi, changed.registers());
@@ -141,6 +143,9 @@ void skipCall(Task& task, std::int64_t result) {
   current.holdsLookup = false;
   current.expectsChild = false;
   current.slots.clear();
+  if (task.state().notification) {
+    return;
+  }
   task.changeRegisters([&](Registers& registers) {
     registers.setCallNumber(-1);
     registers.setResult(result);

@@ -28,6 +28,8 @@ struct CallStop {
 };
 
 // The results with which the kernel marks a call for restarting. No program ever sees them.
+inline constexpr std::int64_t kRestartIfAsked = -512;        // ERESTARTSYS
+inline constexpr std::int64_t kRestartAlways = -513;         // ERESTARTNOINTR
 inline constexpr std::int64_t kRestartUnlessHandled = -514;  // ERESTARTNOHAND
 constexpr bool isRestartCode(std::int64_t result) { return result <= -512 && result >= -516; }
 
@@ -53,6 +55,7 @@ struct KernelCall {
   SpelledCall original;
   bool enteredBeforeFilter = false;  // at a PTRACE_SYSCALL stop; a seccomp stop may follow
   bool isAtEntry = true;
+  bool endsInInterrupt = false;  // it was notified, so that stop stands in for its exit
 
   bool reportsExit = false;
   bool changedRegisters = false;

@@ -91,18 +91,33 @@ bool forkDetached() {
   return false;
 }
 
-void installFilter(const std::string& code) {
-  BpfProgram program(code.size() / sizeof(sock_filter));
-  std::memcpy(program.data(), code.data(), code.size());
+int tryFilter(BpfProgram& program, unsigned long flags) {
   const sock_fprog header{static_cast<unsigned short>(program.size()), program.data()};
   // Without SPEC_ALLOW, some kernels slow a filtered process down with Spectre mitigations.
   const auto install = [&] {
-    return ::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW,
-                     &header) == 0;
+    return static_cast<int>(::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+                                      flags | SECCOMP_FILTER_FLAG_SPEC_ALLOW, &header));
   };
   // no_new_privs only where it is needed, so that su and sudo work under a root monitor.
-  if (!install() &&
-      (errno != EACCES || ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || !install())) {
+  const int result = install();
+  return result < 0 && errno == EACCES && ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 ? install()
+                                                                                        : result;
+}
+
+void installFilter(const Channel& monitor) {
+  const std::string code = monitor.receive();
+  BpfProgram program(code.size() / sizeof(sock_filter));
+  std::memcpy(program.data(), code.data(), code.size());
+  if (hasNotifications(program)) {
+    const Descriptor listener(tryFilter(
+        program, SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV));
+    if (listener) {
+      monitor.sendDescriptor(listener);
+      return;
+    }
+    replaceNotifications(program);  // a container may have taken the only listener
+  }
+  if (tryFilter(program, 0) != 0) {
     throw Error(fmt::format("cannot install a seccomp filter: {}; run 'chaperone doctor'",
                             std::strerror(errno)));
   }
@@ -128,7 +143,11 @@ void Handover::sendTerms(const Launch& launch) {
 void Handover::startCommand(PtraceBackend& backend) {
   const BpfProgram filter = backend.adopt(userPid_);
   channel_.send({reinterpret_cast<const char*>(filter.data()), filter.size() * sizeof filter[0]});
-  channel_.close();
+  if (hasNotifications(filter)) {
+    backend.expectListener(std::move(channel_));
+  } else {
+    channel_.close();
+  }
 }
 
 void Handover::attach(PtraceBackend& backend, int pid) {
@@ -167,9 +186,8 @@ void execUnderMonitor(const Command& command, const MonitorMain& monitor) {
   ::prctl(PR_SET_PTRACER, std::stol(ours.receive()));  // for Yama; it fails without
   ours.send();
   acceptLaunchTerms(ours);
-  const std::string filter = ours.receive();
+  installFilter(ours);
   ours.close();
-  installFilter(filter);
   command.exec();
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "arch/linux/injector.h"
+#include "arch/linux/notified_calls.h"
 #include "arch/linux/proc_files.h"
 #include "arch/linux/region_setup.h"
 #include "arch/linux/task.h"
@@ -39,6 +40,7 @@ bool hasUnknownFilter(const Task& task) {
 }  // namespace
 
 void requireInjectable(Task& task, Sys call) {
+  traceNotifiedCall(task);
   const std::optional<Registers> registers = task.registers();
   if (!registers) {
     return;  // it has died, which the Injector reports

@@ -10,11 +10,13 @@
 
 #include "arch/linux/call_stops.h"
 #include "arch/linux/memory_watch.h"
+#include "arch/linux/notified_calls.h"
 #include "arch/linux/proc_files.h"
 #include "arch/linux/releases.h"
 #include "arch/linux/seize.h"
 #include "arch/linux/signal_stops.h"
 #include "arch/linux/special_calls.h"
+#include "runtime/levers.h"
 
 namespace chaperone {
 namespace {
@@ -33,7 +35,9 @@ PtraceBackend::PtraceBackend(const Demands& demands, bool pushDown)
     : tree_{.confining = demands.confining,
             .pushesDown = pushDown,
             .watchesNames = demands.locksNames},
-      stops_(demands.stops) {
+      stops_(demands.stops),
+      wantsNotifications_(!demands.confining && !demands.observesResults &&
+                          isOn(Lever::Notifications) && canUseNotifications()) {
   stops_.add(specialCalls());
   stops_.add(callsFor(demands.memory));
   if (demands.locksNames) {
@@ -41,10 +45,20 @@ PtraceBackend::PtraceBackend(const Demands& demands, bool pushDown)
   }
 }
 
+// Once the listener has closed, a notified call fails, and the program would run on until our exit.
+PtraceBackend::~PtraceBackend() {
+  if (tree_.listener.isOpen()) {
+    for (Task* task : tree_.tasks.all()) {
+      task->sendSignal(SIGKILL);
+    }
+  }
+}
+
 BpfProgram PtraceBackend::adopt(int pid) {
   // First, so that the user's process is still free to report a failure.
-  BpfProgram filter =
-      compileFilter(stops_, {.refuseUnknown = tree_.confining, .pushDown = tree_.pushesDown});
+  BpfProgram filter = compileFilter(stops_, {.refuseUnknown = tree_.confining,
+                                             .pushDown = tree_.pushesDown,
+                                             .notifies = wantsNotifications_});
   commandPid_ = pid;
   nextStop_ = stop::Start{&seizeLauncher(tree_, pid, stops_), false};
   return filter;
@@ -119,6 +133,8 @@ std::optional<Stop> PtraceBackend::translate(const WaitEvent& event) {
       nursery_.forget(event.tid);
       Waiter::reap(event.tid);
       break;
+    case WaitEvent::Kind::Notified:
+      return onNotification();
     case WaitEvent::Kind::Timeout:
       keepHouse();
       break;
@@ -127,6 +143,21 @@ std::optional<Stop> PtraceBackend::translate(const WaitEvent& event) {
       break;
   }
   return std::nullopt;
+}
+
+std::optional<Stop> PtraceBackend::onNotification() {
+  const std::optional<Notification> notification = tree_.listener.receive();
+  if (!notification) {
+    return std::nullopt;
+  }
+  Task* task = tree_.tasks.find(static_cast<int>(notification->pid));
+  if (task == nullptr) {
+    tree_.listener.reply(*notification, -ENOSYS);  // as for any stop that has no tracer
+    return std::nullopt;
+  }
+  task->state().notification = notification;
+  return translateStop(
+      *task, {.kind = WaitEvent::Kind::Stopped, .tid = task->tid(), .signal = kCallStopSignal});
 }
 
 std::optional<Stop> PtraceBackend::translateStop(Task& task, const WaitEvent& event) {
@@ -139,7 +170,8 @@ std::optional<Stop> PtraceBackend::translateStop(Task& task, const WaitEvent& ev
   current_ = &task;
   sequel_ = Sequel::Resume;
 
-  if (event.signal == kCallStopSignal || event.ptraceEvent == PTRACE_EVENT_SECCOMP) {
+  if (event.signal == kCallStopSignal || event.ptraceEvent == PTRACE_EVENT_SECCOMP ||
+      (event.ptraceEvent == PTRACE_EVENT_STOP && state.call && state.call->endsInInterrupt)) {
     return onCall(task, event);
   }
   switch (event.ptraceEvent) {

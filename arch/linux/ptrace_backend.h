@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "arch/linux/filter_compiler.h"
 #include "arch/linux/nursery.h"
@@ -15,10 +16,14 @@ class PtraceBackend final : public Backend {
  public:
   // `pushDown` lets filters test integer arguments. It changes no verdict.
   PtraceBackend(const Demands& demands, bool pushDown);
+  PtraceBackend(const PtraceBackend&) = delete;
+  PtraceBackend& operator=(const PtraceBackend&) = delete;
+  ~PtraceBackend() override;
 
   // Traces a process that will install the filter returned and exec the command. It dies with us.
   // Throws Error.
   BpfProgram adopt(int pid);
+  void expectListener(Channel launcher) { tree_.listener.expectFrom(std::move(launcher)); }
 
   // Traces a running process until it ends, or until we are asked to quit. Throws Error.
   void attach(int pid);
@@ -35,6 +40,7 @@ class PtraceBackend final : public Backend {
   enum class Sequel : std::uint8_t { None, Resume, Entry, Exit, Signal, Reap, LeaveAsInit };
 
   std::optional<Stop> translate(const WaitEvent& event);
+  std::optional<Stop> onNotification();
   std::optional<Stop> translateStop(Task& task, const WaitEvent& event);
   std::optional<Stop> onCall(Task& task, const WaitEvent& event);
   std::optional<Stop> onExec(Task& leader, const WaitEvent& event);
@@ -50,6 +56,7 @@ class PtraceBackend final : public Backend {
   Tree tree_;
   Nursery nursery_{tree_};
   Subscription stops_;
+  bool wantsNotifications_;
   std::optional<Stop> nextStop_;  // is reported before the current task goes on
   int commandPid_ = 0;
   bool commandHasStarted_ = false;

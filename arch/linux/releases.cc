@@ -8,6 +8,7 @@
 #include <csignal>
 
 #include "arch/linux/memory_watch.h"
+#include "arch/linux/notified_calls.h"
 #include "arch/linux/proc_files.h"
 #include "arch/linux/release_rules.h"
 #include "arch/linux/seize.h"
@@ -226,6 +227,9 @@ std::optional<Release> unlessUnreadable(Task& task, Find find) {
 }  // namespace
 
 std::optional<Release> findReleaseByCall(Task& task) {
+  if (isWatched(task) && !task.state().history.stopsAtEnd) {
+    traceNotifiedCall(task);  // for isReadyToResume()
+  }
   if (!isWatched(task) || !task.isAtCallEntry() || task.currentCall().answer ||
       task.currentCall().original.row == nullptr ||
       std::exchange(task.currentCall().isCheckedForRelease, true)) {
@@ -260,7 +264,7 @@ bool isHeldByRelease(Task& task, const WaitEvent& event) {
 }
 
 bool isReadyToResume(Task& task) {
-  if (!isWatched(task) || task.state().isExiting) {
+  if (!isWatched(task) || task.state().isExiting || task.state().notification) {
     return true;
   }
   if (!std::exchange(task.state().history.stopsAtEnd, true)) {

@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "arch/linux/notified_calls.h"
 #include "arch/linux/proc_files.h"
 
 namespace chaperone {
@@ -34,6 +35,7 @@ std::optional<Signal> readSignal(const Task& task) {
 }
 
 void concludeSignal(Task& task) {
+  restartWithdrawnCall(task);
   Resumption& resumption = task.state().resumption;
   LastCall& lastCall = task.state().lastCall;
   if (!resumption.isActive() && !lastCall.needsSteps() && !Resumption::mayBeCutShort(task)) {

@@ -10,6 +10,7 @@
 
 #include "arch/linux/coverage.h"
 #include "arch/linux/early_answer.h"
+#include "arch/linux/notified_calls.h"
 #include "arch/linux/proc_files.h"
 #include "arch/linux/region_setup.h"
 #include "arch/linux/special_calls.h"
@@ -136,6 +137,9 @@ bool Task::isAtCallEntry() const {
 }
 
 std::optional<Registers> Task::registers() const {
+  if (state_.notification) {
+    throw Error("a notified thread has no registers to show");
+  }
   return state_.isGone ? std::nullopt : Registers::load(tid_);
 }
 
@@ -157,6 +161,11 @@ void Task::interrupt() {
 }
 
 void Task::resume() {
+  if (state_.notification) {
+    state_.isStopped = false;
+    releaseNotifiedCall(*this, state_.awaitsInterrupt || state_.unfiltered);
+    return;
+  }
   if (state_.call && !state_.call->needsExit()) {
     state_.call.reset();
   }

@@ -7,6 +7,7 @@
 #include "arch/linux/kernel_call.h"
 #include "arch/linux/last_call.h"
 #include "arch/linux/likeness.h"
+#include "arch/linux/listener.h"
 #include "arch/linux/path_resolver.h"
 #include "arch/linux/registers.h"
 #include "arch/linux/resumption.h"
@@ -21,6 +22,7 @@ struct Tree;
 struct TaskState {
   std::optional<KernelCall> call;
   std::optional<std::int64_t> newResult;
+  std::optional<Notification> notification;  // it waits for our reply, and not in a ptrace stop
 
   // Calls that only PTRACE_SYSCALL can catch. Kept per thread, because a child that it forked
   // before another thread added the filter does not have that filter.

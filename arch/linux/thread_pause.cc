@@ -4,6 +4,7 @@
 #include <array>
 #include <thread>
 
+#include "arch/linux/notified_calls.h"
 #include "arch/linux/proc_files.h"
 #include "arch/linux/task.h"
 
@@ -24,6 +25,7 @@ constexpr std::array kLightSleeps{Sys::io_uring_enter, Sys::io_pgetevents, Sys::
 }  // namespace
 
 std::optional<Registers> pauseThread(Task& task) {
+  traceNotifiedCall(task);
   std::optional<Registers> registers = task.registers();
   if (registers || task.state().isGone || task.state().isExiting) {
     return registers;

@@ -20,7 +20,8 @@ struct Tree {
 
   NameGate gate;
   TaskTable tasks;
-  Waiter waiter{tasks};
+  Listener listener;
+  Waiter waiter{tasks, listener};
   std::deque<stop::Notice> notices;
 
   // Threads that are giving back pages which they share with a relative.

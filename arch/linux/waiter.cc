@@ -1,9 +1,15 @@
 #include "arch/linux/waiter.h"
 
+#include <fmt/core.h>
+#include <poll.h>
 #include <sched.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstring>
 #include <utility>
 
 #include "arch/linux/proc_files.h"
@@ -78,7 +84,9 @@ WaitEvent Waiter::next(Deadline deadline) {
   // Deadlines and stops take turns, so that a slow timer starves nobody either.
   bool mayTimeOut = !std::exchange(justTimedOut_, false);
   const Clock::time_point start = Clock::now();
-  const Clock::time_point pollLimit = ready_.empty() ? budget_.limit(start) : start;
+  // A thread that has had our reply is waiting for our processor.
+  const Clock::time_point pollLimit =
+      ready_.empty() && !wasNotified_ ? budget_.limit(start) : start;
   Clock::time_point now = start;
   for (unsigned rounds = 0; ready_.empty(); now = Clock::now()) {
     if (mayTimeOut && deadline && *deadline <= now) {
@@ -98,6 +106,8 @@ WaitEvent Waiter::next(Deadline deadline) {
       }
       if (!polls && ready_.empty()) {
         quit = awaitSignal(needsSweep_ ? earlier(deadline, nextSweep_) : deadline);
+      } else if (listener_->isOpen()) {
+        awaitListener(now);
       }
       mayTimeOut = true;
     }
@@ -105,9 +115,14 @@ WaitEvent Waiter::next(Deadline deadline) {
       return *quit;
     }
   }
-  budget_.note(now - start);
   const WaitEvent event = ready_.front();
   ready_.pop_front();
+  wasNotified_ = event.kind == WaitEvent::Kind::Notified;
+  // Polling would not have brought a notification sooner.
+  budget_.note(wasNotified_ ? Clock::duration::max() : now - start);
+  if (!wasNotified_) {
+    listener_->endExchange();
+  }
   ++eventsSinceSignal_;
   if (isTreeLarge() && event.kind == WaitEvent::Kind::Stopped) {
     std::erase_if(stoppedLately_, [&](const Lately& task) {
@@ -118,8 +133,34 @@ WaitEvent Waiter::next(Deadline deadline) {
   return event;
 }
 
+// True if a signal is waiting.
+bool Waiter::awaitListener(Deadline deadline) {
+  if (!signals_) {
+    const sigset_t signals = awaitedSignals();
+    signals_ = Descriptor(::signalfd(-1, &signals, SFD_CLOEXEC));
+  }
+  std::array<pollfd, 2> sources{
+      {{listener_->descriptor(), POLLIN, 0}, {signals_.get(), POLLIN, 0}}};
+  const timespec timeout = deadline ? toTimespec(*deadline - Clock::now()) : timespec{};
+  if (!signals_ ||
+      (::ppoll(sources.data(), sources.size(), deadline ? &timeout : nullptr, nullptr) < 0 &&
+       errno != EINTR)) {
+    throw Error(fmt::format("cannot wait for the program: {}", std::strerror(errno)));
+  }
+  if (listener_->noteEvents(sources[0].revents)) {
+    push({.kind = WaitEvent::Kind::Notified});
+  }
+  return sources[1].revents != 0;
+}
+
 std::optional<WaitEvent> Waiter::awaitSignal(Deadline deadline) {
   eventsSinceSignal_ = 0;
+  if (listener_->isOpen()) {
+    if (!awaitListener(deadline)) {
+      return std::nullopt;
+    }
+    deadline = Clock::time_point{};
+  }
   const sigset_t signals = awaitedSignals();
   const timespec timeout = deadline ? toTimespec(*deadline - Clock::now()) : timespec{};
   siginfo_t info{};

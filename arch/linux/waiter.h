@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "arch/linux/listener.h"
 #include "arch/linux/poll_budget.h"
 #include "chaperone/supervisor.h"
 #include "runtime/backend.h"
@@ -15,10 +16,10 @@ namespace chaperone {
 class TaskTable;
 
 struct WaitEvent {
-  enum class Kind : std::uint8_t { Stopped, Ended, Timeout, Quit };
+  enum class Kind : std::uint8_t { Stopped, Ended, Notified, Timeout, Quit };
 
   Kind kind = Kind::Timeout;
-  int tid = 0;  // Quit: the sender
+  int tid = 0;  // Quit: the sender; Notified: none, since the listener has yet to tell
   int signal = 0;
   int ptraceEvent = 0;
   ProcessEnd how;
@@ -29,7 +30,7 @@ struct WaitEvent {
 // ask us to quit must be blocked.
 class Waiter {
  public:
-  explicit Waiter(const TaskTable& tasks) : tasks_(&tasks) {}
+  Waiter(const TaskTable& tasks, Listener& listener) : tasks_(&tasks), listener_(&listener) {}
 
   static sigset_t awaitedSignals();
 
@@ -59,11 +60,15 @@ class Waiter {
   void sweep();
   void takeEventOf(int tid);
   std::optional<WaitEvent> awaitSignal(Deadline deadline);
+  bool awaitListener(Deadline deadline);
 
   const TaskTable* tasks_;
+  Listener* listener_;
+  Descriptor signals_;  // beside a listener
   std::deque<WaitEvent> ready_;
   bool needsSweep_ = true;  // a stop may be waiting for which no signal is
   bool justTimedOut_ = false;
+  bool wasNotified_ = false;
   unsigned eventsSinceSignal_ = 0;
   PollBudget budget_;
 

@@ -20,3 +20,9 @@ only_on_aarch64 = pytest.mark.skipif(NAME != "aarch64", reason="it is about AArc
 def require_x86(what: str) -> None:
     if not IS_X86:
         pytest.skip(f"{NAME} has no {what}")
+
+
+def kernel_notifies() -> bool:
+    """Whether the monitor can use seccomp notifications here."""
+    major, minor = platform.release().split(".")[:2]
+    return IS_X86 and (int(major), int(minor.partition("-")[0])) >= (6, 18)

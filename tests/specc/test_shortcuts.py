@@ -176,8 +176,8 @@ def test_a_probe_takes_one_stop_unless_it_follows_a_link(box, compiled):
 
     box.write("file", "")
     (box.dir / "link").symlink_to("file")
-    assert [stops(name, "") for name in ("absent", "file", ".", "link")] == [1, 1, 1, 2]
-    assert stops("absent", "early-answers") == 2
+    assert [stops(name, "notifications") for name in ("absent", "file", ".", "link")] == [1, 1, 1, 2]
+    assert stops("absent", "notifications,early-answers") == 2
 
 
 def keyed_spec(seed, top):

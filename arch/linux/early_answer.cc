@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <string>
 
 #include "arch/linux/abi_table.h"
 #include "arch/linux/task.h"
@@ -48,6 +49,20 @@ bool looksLikeProcfs(const struct stat& status) {
   return major(status.st_dev) == 0 && status.st_blksize == 1024;
 }
 
+// fs.protected_symlinks, the mount option nosymfollow or a security module may stop it.
+bool kernelFollowsAlike(const PathQuery& query, const PathWalk& walk) {
+  if (!query.path.starts_with('/')) {
+    return false;
+  }
+  struct stat status{};
+  if (::fstatat(AT_FDCWD, std::string(query.path).c_str(), &status,
+                query.followLast ? 0 : AT_SYMLINK_NOFOLLOW) != 0) {
+    return errno == ENOENT && walk.isPlainlyAbsent;
+  }
+  return walk.isPlainlyPresent && status.st_dev == walk.status.st_dev &&
+         status.st_ino == walk.status.st_ino;
+}
+
 bool wantsStat(Sys call) {
   return call == Sys::stat || call == Sys::lstat || call == Sys::newfstatat;
 }
@@ -58,12 +73,15 @@ WalkNeeds needsOfProbe(const RawCall& probe) {
   return wantsStat(probe.id) ? WalkNeeds::Name : WalkNeeds::Handle;
 }
 
-Answer answerFromWalk(Task& task, const RawCall& probe, const PathWalk& walk) {
+Answer answerFromWalk(Task& task, const RawCall& probe, const PathQuery& query,
+                      const PathWalk& walk) {
+  const bool isPlain =
+      walk.isPlainlyAbsent || (walk.isPlainlyPresent && !looksLikeProcfs(walk.status));
+  if (!isPlain || (walk.passesLink && !kernelFollowsAlike(query, walk))) {
+    return std::nullopt;
+  }
   if (walk.isPlainlyAbsent) {
     return -ENOENT;
-  }
-  if (!walk.isPlainlyPresent || looksLikeProcfs(walk.status)) {
-    return std::nullopt;
   }
   if (wantsStat(probe.id)) {
     // Only the native ABI has our `struct stat`.

@@ -17,6 +17,7 @@ class Task;
 WalkNeeds needsOfProbe(const RawCall& probe);
 
 // Fills in the probe's buffer and returns its result, or leaves the call to the kernel.
-std::optional<std::int64_t> answerFromWalk(Task& task, const RawCall& probe, const PathWalk& walk);
+std::optional<std::int64_t> answerFromWalk(Task& task, const RawCall& probe, const PathQuery& query,
+                                           const PathWalk& walk);
 
 }  // namespace chaperone

@@ -143,6 +143,7 @@ class Walker {
       walk_.monitorFailed = error.blame() == Blame::Monitor;
       appendComponents(path_, rest_);
     }
+    walk_.passesLink = links_ > 0;
     resolution.path = std::move(path_);
     if (resolution.entry.empty()) {
       resolution.entry = resolution.path;
@@ -200,7 +201,7 @@ class Walker {
                         : ::fstatat(from, name.c_str(), &walk_.status, AT_SYMLINK_NOFOLLOW) == 0;
   }
 
-  [[nodiscard]] bool isPlain() const { return links_ == 0 && !path_.starts_with("/proc/"); }
+  [[nodiscard]] bool isPlain() const { return !hasPassedProcfs_ && !path_.starts_with("/proc/"); }
 
   // Ends the walk with what an inspection of all of the rest has found, if that settles it.
   bool arrive(const std::string& from, bool isFound) {
@@ -361,10 +362,13 @@ class Walker {
     Descriptor next(::openat(here_.get(), name.c_str(), kHandle | O_DIRECTORY | O_NOFOLLOW));
     if (next) {
       here_ = std::move(next);
-    } else if (errno == ENOTDIR) {
-      follow(name);
-    } else {
+    } else if (errno != ENOTDIR) {
       acceptMissing(errno);
+    } else if (struct stat status{};
+               ::fstatat(here_.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0) {
+      follow(name, status);
+    } else {
+      failLookup(errno);
     }
   }
 
@@ -382,7 +386,7 @@ class Walker {
       walk_.resolution.entry = path_;
       walk_.resolution.entryFacts = factsOf(status);
     }
-    follow(name);
+    follow(name, status);
   }
 
   // A missing name can only become a file or an empty directory before the kernel looks. On procfs
@@ -395,12 +399,7 @@ class Walker {
     walk_.isPlainlyAbsent |= !std::exchange(hasMissed_, true) && isPlain();
   }
 
-  void follow(const std::string& name) {
-    const Descriptor link(::openat(here_.get(), name.c_str(), kHandle | O_NOFOLLOW));
-    struct stat status{};
-    if (!link || ::fstat(link.get(), &status) != 0) {
-      failLookup(errno);
-    }
+  void follow(const std::string& name, const struct stat& status) {
     if (!S_ISLNK(status.st_mode)) {
       fail(ENOTDIR, Blame::Program);
     }
@@ -409,17 +408,24 @@ class Walker {
     }
     // The plain links of procfs, such as "mounts", have all permissions and their text's length.
     const bool looksPlain = (status.st_mode & ACCESSPERMS) == ACCESSPERMS && status.st_size > 0;
-    if (!looksPlain && isOnProcfs(link.get())) {
+    const Descriptor link(looksPlain ? -1
+                                     : ::openat(here_.get(), name.c_str(), kHandle | O_NOFOLLOW));
+    if (!looksPlain && !link) {
+      failLookup(errno);
+    }
+    if (link && isOnProcfs(link.get())) {
       followProcfsLink(link.get(), name);
-    } else if (const std::optional<std::string> text = readLinkText(link.get(), "")) {
+    } else if (const std::optional<std::string> text =
+                   link ? readLinkText(link.get(), "") : readLinkText(here_.get(), name.c_str())) {
       followText(*text);
     } else {
-      failLookup(errno);
+      failLookup(errno == EINVAL ? ENOTDIR : errno);  // it may be a link no longer
     }
     mayStride_ = true;
   }
 
   void followProcfsLink(int link, const std::string& name) {
+    hasPassedProcfs_ = true;
     // A link that is itself a mount has lost the directory that says whose it is.
     const std::optional<MountedFile> linkFile = identifyFile(link);
     const std::optional<MountedFile> directory = identifyFile(here_.get());
@@ -494,6 +500,7 @@ class Walker {
   int links_ = 0;
   bool hasMissed_ = false;
   bool hasLeapt_ = false;
+  bool hasPassedProcfs_ = false;
   bool mayStride_ = true;
   bool endsUnlinked_ = false;
 

@@ -30,10 +30,11 @@ struct PathWalk {
   // has run out of descriptors), and the kernel would not have given it to the program.
   bool monitorFailed = false;
 
-  // The outcome is the same for all who have our root and rights: the walk passed no link, which
-  // the kernel may refuse to follow, and ended outside /proc, which depends on who looks.
+  // The outcome is the same for all who have our root and rights: the walk kept out of /proc, which
+  // depends on who looks. The kernel may still refuse to follow a link that we have followed.
   bool isPlainlyAbsent = false;
   bool isPlainlyPresent = false;
+  bool passesLink = false;
 
   // Of a file that is plainly present.
   struct stat status{};

@@ -83,7 +83,7 @@ std::optional<ProbeOutcome> Task::probe(const RawCall& call, const PathQuery& qu
     return std::nullopt;
   }
   PathWalk own = walk(query, needsOfProbe(call));
-  const std::optional<std::int64_t> result = answerFromWalk(*this, call, own);
+  const std::optional<std::int64_t> result = answerFromWalk(*this, call, query, own);
   return ProbeOutcome{std::move(own.resolution), result};
 }
 

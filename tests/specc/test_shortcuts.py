@@ -57,7 +57,8 @@ for name in ["wanted", "dir/wanted", "none/wanted", "file/wanted", "dir/../wante
              "wanted" * 50, "dir/wanted/", "none/../link/wanted", "mine/wanted",
              "full/wanted", "full/wanted/", "full/wanted/.", "full/../full/wanted", "wanted-file",
              "none/../full/wanted", "wanted-link", "wanted-dir", "wanted-dir/.", "wanted-dir/",
-             "wanted-dir/../dir", "/dev/null/wanted", "closed/../wanted-file"]:
+             "wanted-dir/../dir", "/dev/null/wanted", "closed/../wanted-file", "full-link/wanted",
+             "wanted-slash", "wanted-dangling", "mine/../full/wanted", "wanted-link/"]:
     probe(name)
     probe(os.path.abspath(".") + "/" + name)
     probe(name, directory)
@@ -89,6 +90,9 @@ def test_an_early_answer_is_the_kernels(box, compiled, notes):
         "dangling": "none",
         "loop": "loop",
         "link": "dir",
+        "full-link": box.dir / "full",
+        "wanted-slash": "wanted-file/",
+        "wanted-dangling": "none",
         "mine": "/dev/fd/77",
     }.items():
         (box.dir / name).symlink_to(text)
@@ -121,6 +125,19 @@ def test_a_program_that_becomes_unlike_the_monitor_is_not_answered_for(
     before, after = box.native(argv).stdout.splitlines()
     assert before != after
     assert box.run(compiled(SEES_PROBES), argv) == box.native(argv)
+
+
+@pytest.mark.parametrize("box", [pytest.param("root", marks=pytest.mark.as_root)], indirect=True)
+def test_a_link_that_the_kernel_will_not_follow_is_not_followed_for_it(box, compiled):
+    box.write("wanted-file", "")
+    (box.dir / "strict").mkdir()
+    mount = 'mount -t tmpfs -o nosymfollow none strict && ln -s .. strict/up && exec "$@"'
+    ask = "for name in 'file', 'none': probe(os.path.abspath('strict/up/wanted-' + name))"
+    argv = python(PRELUDE + ask)
+    native = box.native(["unshare", "--mount", *sh(mount, *argv)])
+    assert "ELOOP" in native.stdout and "ok" not in native.stdout
+    command = box.command(compiled(SEES_PROBES), argv)
+    assert box.native(["unshare", "--mount", *sh(mount, *command)]) == native
 
 
 PROBE_THE_MONITOR = """
@@ -169,15 +186,17 @@ print(round((resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw - before) / 1500)
 
 
 @mostly_as_user
-def test_a_probe_takes_one_stop_unless_it_follows_a_link(box, compiled):
+def test_a_probe_takes_one_stop_unless_a_relative_name_passes_a_link(box, compiled):
     def stops(name, without):
         argv = python(PRELUDE + STOPS_PER_PROBE, name)
         return int(box.run(compiled(SEES_PROBES), argv, env={"CHAPERONE_WITHOUT": without}).stdout)
 
     box.write("file", "")
     (box.dir / "link").symlink_to("file")
-    assert [stops(name, "notifications") for name in ("absent", "file", ".", "link")] == [1, 1, 1, 2]
+    names = ("absent", "file", ".", box.dir / "link", "link")
+    assert [stops(name, "notifications") for name in names] == [1, 1, 1, 1, 2]
     assert stops("absent", "notifications,early-answers") == 2
+    assert stops("absent", "") == 1
 
 
 def keyed_spec(seed, top):

@@ -154,7 +154,7 @@ os.write(1, b"failed")
 
 @mostly_as_user
 def test_no_probe_fails_when_the_monitor_is_asked_to_quit(box):
-    for _ in range(5):
+    for _ in range(20):
         command = box.start(box.command(["-s", "raceguard"], python(PROBE_UNTIL_IT_FAILS)))
         assert command.stdout.readline() == "ready\n"
         os.kill(processes.tracer_of(command.pid), signal.SIGTERM)
@@ -193,9 +193,12 @@ def test_the_programs_own_filter_never_sees_a_skipped_call(box, compiled):
     assert box.run(compiled(COUNTS, way="call at entry, then fake"), argv) == Outcome(0, "0\n", "")
 
 
+# It stops for every call already, so the switch adds no filter, which would take a ptrace stop.
 SWITCHES = """
 supervisor Switches {
   role intervene;
+  shared int calls = 0;
+  on any { calls += 1; }
   on faccessat(_, f) when f.raw == "wanted" { switchTo("shred", {"stats": "true"}); }
 }
 """

@@ -25,6 +25,7 @@ VICTIMS = {
     ),
     "relative": sh(f"t=shared/t; [ -e $t ]; {PAUSE}; cd shared; echo damage >../shared/./t"),
     "linked directory": sh(f"ln -sfn shared via; t=via/t; [ -w $t ]; {PAUSE}; echo damage >>shared/t"),
+    "opened through a link first": sh(f"ln -sf shared/t l; t=shared/t; [ -e $t ]; {PAUSE}; : >>l; echo damage >$t"),
     "child": sh(f"t=shared/t; [ -e $t ]; {PAUSE}; echo damage | tee $t"),
     "flood": python(
         "import os; os.path.exists('shared/t')\n"

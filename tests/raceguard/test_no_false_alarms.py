@@ -18,6 +18,8 @@ SCRIPTS = {
     "an empty name": '[ -e "" ]; echo x >t; cat t',
     "a sibling makes a link": "echo old >f; test -e t; ln -s f t; echo x >t; cat f",
     "a sibling makes a hard link": "echo old >f; [ -e t ]; ln f t; echo x >t; cat f",
+    "it is created through a link": "ln -s t l; [ -e t ]; echo a >l; ln t h; echo x >t; cat h",
+    "a link leads nowhere": "ln -s l l; echo x >l; ln -s no/t m; [ -e no/t ]; echo x >m; echo x >/dev/stdout | cat",
     "a link is renamed to it": "ln -s f l; [ -e t ]; mv l t; echo x >t; cat f",
     "its directory is renamed": "mkdir -p a/b; ln -s f a/b/t; [ -e d/b/t ]; mv a d; echo x >d/b/t; cat d/b/f",
     "a sibling makes a FIFO": "[ -e t ]; mkfifo t; cat t & echo x >t; wait",

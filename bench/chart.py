@@ -8,7 +8,7 @@ from figures import Figure
 OURS = ["confine", "raceguard", "locked opens"]
 PEERS = ["bubblewrap", "strace, opens and probes", "proot", "qemu-user"]
 WIDTH, HEIGHT, ROW, LABELS = 420, 168, 17, 165
-TICKS = [1, 2, 5, 10, 20, 50]
+TICKS = [1, 2, 5, 10, 20, 50, 200]
 
 
 def _x(ratio: float) -> float:

@@ -59,7 +59,9 @@ bool looksRandom(std::string_view part) {
 }
 
 // mkstemp(3) draws six letters and digits, and Python eight, often straight after a word.
-std::string generalisePart(const std::string& part, bool isExclusive, bool isTemporary) {
+// mktemp(1) draws ten, which can start like one. So if `followsWord`, we do without a second.
+std::string generalisePart(const std::string& part, bool followsWord, bool isExclusive,
+                           bool isTemporary) {
   constexpr std::size_t kShortest = 6;
   constexpr std::size_t kUsual = 8;
   constexpr std::size_t kWord = 3;
@@ -67,7 +69,8 @@ std::string generalisePart(const std::string& part, bool isExclusive, bool isTem
   if (isExclusive && part.size() >= kShortest && (isTemporary ? !isPlain : looksRandom(part))) {
     const std::size_t random = part.size() >= kWord + kUsual ? kUsual : kShortest;
     const std::string word = part.substr(0, part.size() - random);
-    const bool keepsWord = word.size() >= kWord && std::ranges::all_of(word, isWordLetter);
+    const bool keepsWord = word.size() >= kWord && std::ranges::all_of(word, isWordLetter) &&
+                           (!followsWord || word == "tmp");
     return keepsWord ? word + "*" : "*";
   }
   // A process id or a time.
@@ -87,7 +90,9 @@ std::optional<std::string> generalise(const std::string& name, bool isExclusive,
   std::string glob;
   for (std::size_t start = 0; start < name.size();) {
     const std::size_t end = std::min(name.find_first_of(".-", start), name.size());
-    glob += generalisePart(name.substr(start, end - start), isExclusive, isTemporary);
+    // The glob of a dot file stays as narrow as it can be.
+    const bool followsWord = !glob.empty() && !glob.starts_with('.') && !glob.starts_with('*');
+    glob += generalisePart(name.substr(start, end - start), followsWord, isExclusive, isTemporary);
     glob += name.substr(end, 1);
     start = end + 1;
   }

@@ -127,16 +127,27 @@ for name in ["ziAb3dEf", ".Ab3dEf", "d/.Ab3dEf"]:
     assert names_in(box) == {"d", "d/file", "profile", "ziXy9zQw"}
 
 
-def test_a_glob_among_settings_starts_with_a_whole_word(box):
-    script = """
+MAKE_TEMPORARIES = """
 import os, sys
 for name in sys.argv[1:]:
     os.close(os.open(name, os.O_CREAT | os.O_EXCL, 0o600))
     os.unlink(name)
 """
+
+
+def test_a_random_part_that_starts_like_a_word_is_not_kept(box):
+    names = ["a.iuaAb3dEf", "b.iuamAb3dEf", "c-iuamAb3dEf9z.txt", "d.tmpAb3dEf", "workAb3dEf"]
+    learn(box, python(MAKE_TEMPORARIES, *names, ".git-logAb3dEf"))
+    globs = [".git-log*", "a.*", "b.*", "c-*.txt", "d.tmp*", "work*"]
+    assert rules(box) == [f"create ~/{glob}" for glob in globs]
+    next_run = python(MAKE_TEMPORARIES, "a.Zq7Xy9zQw", "b.Zq7kXy9zQw", "c-Zq7kXy9zQw1a.txt")
+    assert confine(box, ["--profile", "profile"], next_run) == Outcome(0, "", "")
+
+
+def test_a_glob_among_settings_starts_with_a_whole_word(box):
     box.write(".ssh/file", "")
     names = [".123c", ".gitAb3dEf", ".ssh/Ab3dEf", ".tmpAb3dEf", ".viminfo.Ab3dEf"]
-    learn(box, python(script, *names))
+    learn(box, python(MAKE_TEMPORARIES, *names))
     assert rules(box) == ["create ~/.tmp*", "create ~/.viminfo.*"]
     assert (box.dir / "profile").read_text().count("Not granted") == 3
 

@@ -25,9 +25,10 @@ buffer = ctypes.create_string_buffer(512)
 read_only = ctypes.c_void_p(ctypes.cast(libc.getpid, ctypes.c_void_p).value)
 def error(result):
     return errno.errorcode[ctypes.get_errno()] if result < 0 else "ok"
+checksum = zlib.crc32
 def answer(call, name):
     ctypes.memset(buffer, 7, 512)
-    return error(call()), name.startswith(b"/proc/") or zlib.crc32(buffer)
+    return error(call()), name.startswith(b"/proc/") or checksum(buffer)
 def probe(name, directory=-100):
     name = name.encode()
     print(name, *(answer(call, name) for call in (
@@ -121,7 +122,9 @@ def test_a_program_that_becomes_unlike_the_monitor_is_not_answered_for(
     box.write("closed/file", "").parent.chmod(0)
     box.write(f"jail{box.dir}/closed/wanted", "")
     ask = "probe(top + '/closed/wanted')"
-    argv = python(f"{PRELUDE}\ntop = os.getcwd()\n{ask}\n{CHANGES[change]}\n{ask}")
+    # The id that statx gives of a new mount depends on what else the machine has mounted.
+    forget_mount = "checksum = lambda data: zlib.crc32(data[:144] + data[152:])"
+    argv = python(f"{PRELUDE}\n{forget_mount}\ntop = os.getcwd()\n{ask}\n{CHANGES[change]}\n{ask}")
     before, after = box.native(argv).stdout.splitlines()
     assert before != after
     assert box.run(compiled(SEES_PROBES), argv) == box.native(argv)

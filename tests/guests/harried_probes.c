@@ -71,10 +71,19 @@ static void startSender(int stops) {
   const struct sigaction action = {.sa_handler = doNothing};
   sigaction(stops ? SIGCONT : SIGUSR1, &action, NULL);
   const pid_t target = getpid();
+  int ready[2];
+  if (pipe(ready) != 0) {
+    _exit(2);
+  }
+  // If we ended before it had tied its life to ours, it would signal our zombie for ever.
   if (fork() != 0) {
+    close(ready[1]);
+    for (char none = 0; read(ready[0], &none, 1) != 0;) {
+    }
     return;
   }
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+  close(ready[1]);
   for (const union sigval none = {0};; usleep(random() % 300)) {
     if (stops) {
       sigqueue(target, SIGSTOP, none);

@@ -9,8 +9,10 @@
 #include <cstring>
 
 #include "arch/linux/coverage.h"
+#include "arch/linux/memory_ranges.h"
 #include "arch/linux/proc_files.h"
 #include "arch/linux/release_rules.h"
+#include "arch/linux/space_files.h"
 #include "arch/linux/task.h"
 #include "runtime/argument_data.h"
 #include "runtime/call_state.h"
@@ -25,8 +27,17 @@ std::uint64_t argument(const RawCall& call, std::size_t index) {
   return static_cast<std::uint64_t>(call.args.at(index));
 }
 
+bool isWhollyMapped(Task& task, MemoryRange range) {
+  Ranges mapped;
+  for (const Mapping& mapping : SpaceFiles(task).mappings(range)) {
+    include(mapped, mapping.range);
+  }
+  return subtract({range}, mapped).empty();
+}
+
 // clone(2) names only the top of a stack. glibc keeps the whole block's address and size side by
-// side in the thread's descriptor, which ends that block and holds the child's id.
+// side in the thread's descriptor, which ends that block and holds the child's id. A number and
+// a pointer into the descriptor, such as that id and the field after it, add up to the same end.
 std::uint64_t findStackLimit(Task& task, const RawCall& call) {
   constexpr std::uint64_t kDescriptorRoom = 8192;
   const std::uint64_t top = argument(call, 1);
@@ -37,7 +48,7 @@ std::uint64_t findStackLimit(Task& task, const RawCall& call) {
     const std::uint64_t block = loadInteger(fields, at, call.wordSize);
     const std::uint64_t end = block + loadInteger(fields, at + call.wordSize, call.wordSize);
     if (block > pageSize() && block < top && end > idField + at &&
-        end - idField < kDescriptorRoom) {
+        end - idField < kDescriptorRoom && isWhollyMapped(task, {block, top})) {
       return block;
     }
   }

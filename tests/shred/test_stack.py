@@ -1,11 +1,16 @@
 """The stack layer: dead stack is cleared periodically, and live stack never."""
 
+import os
+
 import pytest
 
+from harness.box import sh
 from harness.processes import wait_until
 from harness.processor import require_x86
 
 STACK_ALONE = {"heap": "false", "pages": "false"}
+WITHOUT_CLONE3 = ["-s", "inject", "-p", "calls=clone3", "-p", "errno=ENOSYS"]
+LAST_PID = "/proc/sys/kernel/ns_last_pid"
 
 
 def start(box, argv):
@@ -34,11 +39,20 @@ def test_no_stamp_survives_a_sweep(box, shred, width, way):
 
 
 def test_a_thread_is_swept_where_clone3_is_refused(box, shred, width):
-    refusal = ["-s", "inject", "-p", "calls=clone3", "-p", "errno=ENOSYS"]
-    options = [*shred.options(period=0.01), *refusal]
+    options = [*shred.options(period=0.01), *WITHOUT_CLONE3]
     process = start(box, box.command(options, [box.guest("stamped" + width), "thread"]))
     wait_until(lambda: shred.residue(process.pid).total() == 0, "the stamps have gone")
     stop(process)
+
+
+@pytest.mark.skipif(not os.path.exists(LAST_PID), reason="this kernel cannot choose a thread's id")
+@pytest.mark.parametrize("box", [pytest.param("root", marks=pytest.mark.as_root)], indirect=True)
+@pytest.mark.parametrize("last_id", [100, 4096, 6000, 8100, 9000])
+def test_a_threads_id_does_not_pass_for_the_start_of_its_stack(box, shred, width, last_id):
+    guest = sh(f'echo {last_id} >{LAST_PID} && "$@"', box.guest("stamped" + width), "thread-end")
+    argv = ["unshare", "--pid", "--fork", *guest]
+    outcome = box.run([*shred.options(period=1000), *WITHOUT_CLONE3], argv)
+    assert outcome == box.native(argv) and outcome.stdout.endswith(" done\n")
 
 
 def test_a_thread_that_ends_leaves_a_clean_stack(box, shred, width):

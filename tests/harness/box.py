@@ -26,6 +26,12 @@ def python(script: str, *args: object) -> list[object]:
     return [PYTHON, "-I", "-S", "-u", "-c", script, *args]
 
 
+def traceable(*argv: object) -> list[object]:
+    """Under Yama, lets a process that is no ancestor of the command read its memory."""
+    allow = "ctypes.CDLL(None).prctl(0x59616D61, ctypes.c_long(-1))"  # PR_SET_PTRACER_ANY
+    return python(f"import ctypes, os, sys; {allow}; os.execvp(sys.argv[1], sys.argv[1:])", *argv)
+
+
 @dataclass(frozen=True)
 class Outcome:
     returncode: int  # minus the signal, if one ended the command

@@ -83,10 +83,11 @@ def test_every_call_of_the_running_kernel_has_a_row():
     renamed = {"llseek", "mmap_pgoff"}
     numberless_on_x86 = {"gethostname", "ni_syscall", "sync_file_range2", "preadv64v2"}
     numberless_on_x86 |= {"preadv64", "pwritev64", "pwritev64v2"}
+    refused = {"x32_rt_sigreturn"}  # like all of x32
     known = {row.name for row in NATIVE.calls + I386.calls}
     missing = sorted(
         name
-        for name in entries - known - multiplexers - renamed - numberless_on_x86
+        for name in entries - known - multiplexers - renamed - numberless_on_x86 - refused
         if re.sub(r"^(ia32_|old_?|new)|(_time32|16|32)$", "", name) not in known
     )
     kernel = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.box import Outcome, sh
+from harness.box import Outcome, sh, traceable
 
 HEAP_ALONE = {"stack": "false", "pages": "false"}
 JEMALLOC = next(Path("/usr/lib").glob("*/libjemalloc.so.2"), None)
@@ -92,7 +92,7 @@ def test_it_works_over_a_preloaded_allocator(box, shred, way):
 
 @pytest.mark.parametrize("preload", ["", pytest.param(JEMALLOC, marks=needs_jemalloc)])
 def test_every_delete_clears(shred, compile_c, preload):
-    argv = ["env", f"LD_PRELOAD={preload}", compile_c("deletes", DELETES, compiler="g++")]
+    argv = traceable("env", f"LD_PRELOAD={preload}", compile_c("deletes", DELETES, compiler="g++"))
     assert shred.left_by(argv) == 5
     assert shred.left_by(shred.command(argv, **HEAP_ALONE)) == 0
 

@@ -6,7 +6,7 @@ import urllib.request
 
 import pytest
 
-from harness.box import python, sh
+from harness.box import python, sh, traceable
 from harness.processes import wait_until
 from harness.workloads import write_c_project
 
@@ -18,16 +18,17 @@ FORGETFUL_BASH = "password=$(cat secret); copy=x$password; unset password copy; 
 
 def test_a_secret_that_bash_has_unset_is_gone_from_its_heap(box, shred):
     box.write("secret", SECRET + "\n")
+    argv = traceable("bash", "-c", FORGETFUL_BASH + "echo ready; read")
 
-    def copies(prefix):
-        process = box.start([*prefix, "bash", "-c", FORGETFUL_BASH + "echo ready; read"])
+    def copies(command):
+        process = box.start(command)
         assert process.stdout.readline() == "ready\n"
         found = shred.residue(process.pid, TAIL)
         process.communicate()
         return found["[heap]"]
 
-    assert copies([]) > 0
-    assert copies(shred.command([])) == 0
+    assert copies(argv) > 0
+    assert copies(shred.command(argv)) == 0
 
 
 def test_a_secret_that_bash_has_unset_is_gone_from_its_core_dump(box, shred, core_of):

@@ -4,12 +4,11 @@ import random
 
 import pytest
 
-from harness.box import python
+from harness.box import python, traceable
 
 # The secret is in the file "needle"; this makes exactly the copies that it is asked for.
 HOLDER = """
-import ctypes, mmap, os, sys
-ctypes.CDLL(None).prctl(0x59616D61, ctypes.c_long(-1))  # PR_SET_PTRACER_ANY
+import mmap, os, sys
 area = mmap.mmap(-1, 100 << 30, mmap.MAP_PRIVATE | 0x4000)
 fd = os.open("secret", os.O_RDONLY)
 for offset in sys.argv[1:]:
@@ -26,7 +25,7 @@ def holder(box):
     # At the start, across a page, across the reader's chunks, and far away.
     full = range(4096, 1 << 20, 4096)
     offsets = [0, *(page - 5 for page in full), (1 << 20) - 5, 50 << 30]
-    process = box.start(python(HOLDER, *offsets))
+    process = box.start(traceable(*python(HOLDER, *offsets)))
     assert process.stdout.readline() == "ready\n"
     yield process.pid, len(offsets)
     process.communicate()

@@ -7,6 +7,7 @@ import pytest
 from harness.box import Outcome, python, sh
 from harness.confine import ENGINES, confine, confined, names_in
 from harness.processes import wait_until
+from harness.processor import MKDIR
 
 each_engine = pytest.mark.parametrize("engine", ENGINES)
 QUIET = Outcome(0, "", "")
@@ -246,7 +247,7 @@ def test_with_no_landlock_the_monitor_decides(box):
 
 def test_supervisors_stack_on_top(box):
     box.write("secret", "SECRET")
-    options = ["-s", "inject", "-p", "calls=mkdir", "-p", "errno=ENOSPC", "--write", "new"]
+    options = ["-s", "inject", "-p", f"calls={MKDIR}", "-p", "errno=ENOSPC", "--write", "new"]
     outcome = confine(box, options, sh("mkdir new; cat secret"))
     assert "No space left" in outcome.stderr and "Permission denied" in outcome.stderr
 

@@ -11,7 +11,16 @@ from harness.stage import SOURCE_ROOT
 
 AT_FDCWD = -100
 # For an ABI that has only the calls with a directory descriptor.
-SUCCESSORS = {"open": "openat", "access": "faccessat", "stat": "newfstatat"}
+# Each has the positions of the arguments that get one in front.
+SUCCESSORS = {
+    "open": ("openat", {0}),
+    "access": ("faccessat", {0}),
+    "stat": ("newfstatat", {0}),
+    "mkdir": ("mkdirat", {0}),
+    "unlink": ("unlinkat", {0}),
+    "symlink": ("symlinkat", {1}),
+    "rename": ("renameat", {0, 1}),
+}
 
 
 @dataclass(frozen=True)
@@ -45,7 +54,11 @@ def entries(width: str) -> tuple[Entry, ...]:
 
 def call(width: str, name: str, *args: object) -> list[object]:
     if name in SUCCESSORS and all(entry.name != name for entry in entries(width)):
-        return call(width, SUCCESSORS[name], AT_FDCWD, *args, 0)
+        successor, paths = SUCCESSORS[name]
+        words: list[object] = []
+        for position, argument in enumerate(args):
+            words += [AT_FDCWD, argument] if position in paths else [argument]
+        return call(width, successor, *words, 0)
     return next(entry for entry in reversed(entries(width)) if entry.name == name).words(*args)
 
 

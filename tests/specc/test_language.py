@@ -201,10 +201,11 @@ def test_arguments_and_results_can_be_set(box, compiled, notes):
     assert notes() == ["4 edit"]
 
     box.write("sized", "")
-    script = """
+    words = ", ".join(map(str, call("", "stat", 'b"sized"', "status")))
+    script = f"""
 import ctypes
 status = (ctypes.c_long * 18)()
-ctypes.CDLL(None).syscall(4, b"sized", status)
+ctypes.CDLL(None).syscall({words})
 print(status[6])
 """
     assert box.run(compiled(SPEC), python(script)).stdout == "12345\n"

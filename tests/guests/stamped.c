@@ -44,10 +44,19 @@ static void stamp(volatile char* bytes, size_t size) {
   }
 }
 
+// Without printf(3): on AArch64 a variadic function saves the vector registers on its stack, and
+// they hold the stamps that realloc(3) copied last.
 static void say(const char* word) {
   char line[32];
-  const int size = snprintf(line, sizeof line, "%u %s\n", serial, word);
-  require(write(STDOUT_FILENO, line, (size_t)size) == size, "write");
+  char* const gap = line + 16;
+  char* start = gap;
+  for (unsigned rest = serial; rest > 0 || start == gap; rest /= 10) {
+    *--start = (char)('0' + rest % 10);
+  }
+  *gap = ' ';
+  char* end = stpcpy(gap + 1, word);
+  *end++ = '\n';
+  require(write(STDOUT_FILENO, start, (size_t)(end - start)) == end - start, "write");
 }
 
 static void* linger(void* unused) {

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness.box import Outcome, sh, traceable
+from harness.processor import only_on_x86
 
 HEAP_ALONE = {"stack": "false", "pages": "false"}
 JEMALLOC = next(Path("/usr/lib").glob("*/libjemalloc.so.2"), None)
@@ -119,7 +120,8 @@ def test_a_program_that_it_cannot_serve_runs_with_one_note(
     argv = sh('"$1" && "$1"', compile_c("program", source, *flags))
     outcome = shred.like_native(argv, env={"ASAN_OPTIONS": "detect_leaks=0"}, stats="true")
     assert outcome == Outcome(0, "hello\nhello\n", "")
-    note, statistics = box.events()
+    # Before Linux 6.7 the monitor has notes of its own, on the sanitizer's huge mappings.
+    note, statistics = [event for event in box.events() if event["supervisor"] == "shred"]
     assert cause in note["message"] and note["exe"].endswith("/program")
     assert statistics["page_bytes"] > 0
 
@@ -147,6 +149,7 @@ def test_it_works_from_a_directory_with_a_blank(box, shred, installation):
     assert box.native([*run, "env"]) == box.native(["env"])
 
 
+@only_on_x86
 def test_a_build_without_a_32_bit_compiler_says_so(box, installation):
     shutil.rmtree(installation / "lib/chaperone/shred/32")
     run = [installation / "bin/chaperone", "run", "-s", "shred", "--"]

@@ -19,14 +19,19 @@ COPIES = {
     "etc/group": "usr/share/base-passwd/group.master",
     "etc/nsswitch.conf": "usr/share/libc-bin/nsswitch.conf",
 }
-TEXTS = {"etc/hostname": "machine\n", "etc/hosts": "127.0.0.1 localhost\n::1 localhost\n"}
+TEXTS = {
+    "etc/hostname": "machine\n",
+    "etc/hosts": "127.0.0.1 localhost\n::1 localhost\n",
+    "etc/resolv.conf": "",
+}
 ALTERNATIVES = {"awk": "mawk", "cc": "gcc", "c++": "g++", "which": "which.debianutils"}
 
 
 def make_root(architecture: str, root: Path) -> None:
-    """Does nothing if `root` already has these packages."""
+    """Does nothing if `root` already has these packages and files."""
     stamp, packages = root / ".packages", LIBRARIES + PROGRAMS
-    if stamp.exists() and stamp.read_text().split() == packages:
+    contents = [*packages, *COPIES, *TEXTS, *ALTERNATIVES]
+    if stamp.exists() and stamp.read_text().split() == contents:
         return
     shutil.rmtree(root, ignore_errors=True)
     Archive(architecture, root / ".apt").unpack_system(packages, root)
@@ -40,4 +45,4 @@ def make_root(architecture: str, root: Path) -> None:
     # Emulated, each start of Python would spend most of its time on this.
     modules = root.glob("usr/lib/python3*")
     run(sys.executable, "-m", "compileall", "-q", "-s", root, "-p", "/", *modules)
-    stamp.write_text("\n".join(packages))
+    stamp.write_text("\n".join(contents))

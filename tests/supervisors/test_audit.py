@@ -54,7 +54,8 @@ def check_counts_against_strace(box, argv, must_compare):
     for _ in range(5):
         theirs.append(strace_counts(box, argv))
         ours.append(audit_counts(box, argv))
-        names = set().union(*theirs, *ours)
+        # How often threads meet at a lock depends on the speed of the tracer.
+        names = set().union(*theirs, *ours) - {"futex"}
         steady = {name for name in names if len({counts[name] for counts in theirs}) == 1}
         differences = {
             name: {"strace": theirs[0][name], "audit": [counts[name] for counts in ours]}

@@ -121,7 +121,7 @@ def test_a_program_that_it_cannot_serve_runs_with_one_note(
     outcome = shred.like_native(argv, env={"ASAN_OPTIONS": "detect_leaks=0"}, stats="true")
     assert outcome == Outcome(0, "hello\nhello\n", "")
     # Before Linux 6.7 the monitor has notes of its own, on the sanitizer's huge mappings.
-    note, statistics = [event for event in box.events() if event["supervisor"] == "shred"]
+    note, statistics = [event for event in box.events() if "over 1 TiB" not in event["message"]]
     assert cause in note["message"] and note["exe"].endswith("/program")
     assert statistics["page_bytes"] > 0
 

@@ -43,7 +43,7 @@ def audit_counts(box, argv):
     return Counter(event["syscall"] for event in calls(box))
 
 
-def check_counts_against_strace(box, argv, must_compare):
+def check_counts_against_strace(box, argv, must_compare, ignored=()):
     """Compares the calls that strace counts alike in every run.
 
     Chance (signals, random addresses) moves some counts only now and then, so a difference has to
@@ -54,8 +54,7 @@ def check_counts_against_strace(box, argv, must_compare):
     for _ in range(5):
         theirs.append(strace_counts(box, argv))
         ours.append(audit_counts(box, argv))
-        # How often threads meet at a lock depends on the speed of the tracer.
-        names = set().union(*theirs, *ours) - {"futex"}
+        names = set().union(*theirs, *ours).difference(ignored)
         steady = {name for name in names if len({counts[name] for counts in theirs}) == 1}
         differences = {
             name: {"strace": theirs[0][name], "audit": [counts[name] for counts in ours]}
@@ -88,7 +87,10 @@ def test_counts_agree_with_strace_on_python(box):
         thread.start(), thread.join()
         subprocess.run(["echo", json.dumps([1])])
     """
-    check_counts_against_strace(box, python(script), {"execve", "openat", MKDIR, RMDIR})
+    # How often threads meet at a lock depends on the speed of the tracer.
+    check_counts_against_strace(
+        box, python(script), {"execve", "openat", MKDIR, RMDIR}, ignored={"futex"}
+    )
 
 
 # Parameters

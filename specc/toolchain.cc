@@ -114,8 +114,10 @@ Library buildLibrary(const Translation& translation, const BuildRequest& request
   writeWholeFile(scratch.file("spec.cc"), translation.source);
   writeWholeFile(scratch.file("helpers.h"),
                  "#include <chaperone/spec_values.h>\n" + translation.helperDeclarations);
+  // The compiler ignores -I for a directory of its own. With -isystem it would move /usr/include
+  // ahead of the C++ library, whose #include_next then finds nothing.
   Words compile = joined(compiler, {"-std=c++20", "-fPIC", "-fvisibility=hidden", "-pipe", "-c",
-                                    "-isystem", request.headers});
+                                    "-I" + asOperand(request.headers)});
 
   // The runtime does the spec's heavy work, so optimising its own code would only cost time.
   std::deque<ChildProcess> jobs;

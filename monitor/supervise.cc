@@ -92,7 +92,11 @@ void superviseCommand(std::string_view subcommand, const Options& options,
     const Guards guards(policy.findConfining() != nullptr ? Guards::Mode::Confining
                                                           : Guards::Mode::Started);
     policy.guards = guards.blueprints();
-    PtraceBackend backend(policy.demands(), options.pushDown);
+    Demands demands = policy.demands();
+    if (launch.graceMilliseconds) {
+      demands.graceAfterCommand.emplace(*launch.graceMilliseconds);
+    }
+    PtraceBackend backend(demands, options.pushDown);
     handover.startCommand(backend);
     EventLoop(backend, policy, catalog, log).run();
   });

@@ -27,6 +27,7 @@ struct Demands {
   bool locksNames = false;       // and may rest on a path
   bool observesResults = false;  // so that calls will stop at their exits too
   MemoryWatch memory;
+  std::optional<std::chrono::milliseconds> graceAfterCommand;  // see Launch
 };
 
 namespace stop {
@@ -72,6 +73,7 @@ struct End {
   ProcessEnd how;
   bool isCommand;
   bool isLast;
+  bool isHeldBack = false;  // nor then, until the rest of the tree has ended
 };
 // Something that the user must be told, such as a limit that has just bitten.
 struct Notice {

@@ -45,6 +45,7 @@ struct ArgState {
 
   std::optional<Resolution> resolution;
   bool resolutionIsHeld = false;
+  bool holdsFile = false;
   bool isResolvedLast = false;  // see resolveProbeLast()
   std::optional<std::string> absolute;
 

@@ -137,8 +137,12 @@ void Context::switchTo(std::string_view supervisor, const Settings& settings) {
   }
   const auto place = std::ranges::find(process_->layers, layer_);
   if (place != process_->layers.end()) {
-    *place = makeLayer(next, next.prototype());
+    const LayerPtr successor = *place = makeLayer(next, next.prototype());
     tracee().watch(next.stops());
+    tracee().watchMemory(process_->memoryWatch());
+    Context(*services_, *process_, tracee_, successor).run([](Supervisor& object) {
+      object.onSwitch();
+    });
   }
 }
 

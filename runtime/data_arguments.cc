@@ -159,12 +159,20 @@ void SockAddr::lockVal() {
 
 std::string_view Message::control() const { return loadControl(state(), index()).bytes; }
 
-void Message::lockVal() {
+std::vector<ControlKind> Message::controlKinds() const {
+  return readControlKinds(control(), state().raw().wordSize);
+}
+
+void Message::lockControl() {
   if (state().beginLock(index())) {
-    peer().lockVal();
-    data().lockVal();
     loadControl(state(), index()).locked = true;
   }
+}
+
+void Message::lockVal() {
+  peer().lockVal();
+  data().lockVal();
+  lockControl();
 }
 
 }  // namespace chaperone

@@ -184,7 +184,7 @@ void EventLoop::handle(const stop::End& end) {
   processes_.remove(end.tracee->pid());
   if (end.isLast) {
     endTree();
-  } else if (end.isCommand) {
+  } else if (end.isCommand && !end.isHeldBack) {
     services_.log->flush();
     services_.log->releaseStreams();
   }

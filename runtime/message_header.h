@@ -6,9 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "chaperone/arguments.h"
 #include "runtime/tracee.h"
 
-// `struct iovec` and `struct msghdr`, for either word size.
+// `struct iovec`, `struct cmsghdr` and `struct msghdr`, for either word size.
 
 namespace chaperone {
 
@@ -19,6 +20,8 @@ struct Extent {
 
 std::vector<Extent> readExtents(Tracee& tracee, Extent array, unsigned wordSize);
 std::string encodeExtent(Extent extent, unsigned wordSize);
+
+std::vector<ControlKind> readControlKinds(std::string_view control, unsigned wordSize);
 
 struct MessageHeader {
   Extent name;

@@ -7,12 +7,20 @@
 
 #include <cerrno>
 #include <string>
+#include <utility>
 
 #include "chaperone/arguments.h"
+#include "chaperone/interpreters.h"
 #include "runtime/argument_data.h"
 #include "runtime/levers.h"
 
 namespace chaperone {
+
+struct ArgumentAccess {
+  static CallState& call(const Argument& argument) { return argument.state(); }
+  static std::size_t index(const Argument& argument) { return argument.index(); }
+};
+
 namespace {
 
 // open(2): O_CREAT with O_EXCL follows no link either, unless O_PATH voids both.
@@ -38,7 +46,8 @@ void applyOpenHow(CallState& call, std::size_t index, PathQuery& query) {
 
 PathQuery makeQuery(CallState& call, std::size_t index, std::string_view name) {
   const ArgInfo& info = call.argInfo(index);
-  PathQuery query{.path = name, .namesEntry = info.namesEntry};
+  PathQuery query{
+      .path = name, .namesEntry = info.namesEntry, .holdsFile = call.arg(index).holdsFile};
   if (info.dirArg != kNoArg) {
     if (const auto fd = call.value(static_cast<std::size_t>(info.dirArg)); fd != AT_FDCWD) {
       query.directory = static_cast<int>(fd);
@@ -78,6 +87,16 @@ std::optional<std::string> nameIn(CallState& call, std::size_t index) {
     return name;
   }
   return SocketAddress(loadPeer(call, index).bytes).unixPath();
+}
+
+// The argument is locked by now.
+void holdFile(CallState& call, std::size_t index) {
+  ArgState& arg = call.arg(index);
+  if (!call.hasResult() && !std::exchange(arg.holdsFile, true)) {
+    arg.resolutionIsHeld = false;
+    holdEarlierLookup(call, index);
+    lookUp(call, index);
+  }
 }
 
 // Which argument is the name, if the call is a probe whose other arguments cause no error.
@@ -134,20 +153,38 @@ void holdEarlierLookup(CallState& call, std::size_t index) {
   const std::optional<std::string> name = nameIn(call, index);
   if (name) {
     const Resolution held = call.tracee().resolve(makeQuery(call, index, *name), true);
-    if (held.path != arg.resolution->path || held.entry != arg.resolution->entry) {
+    const Resolution& seen = *arg.resolution;
+    if (held.path != seen.path || held.entry != seen.entry ||
+        held.passesOutsider != seen.passesOutsider ||
+        (arg.holdsFile &&
+         (held.facts.device != seen.facts.device || held.facts.inode != seen.facts.inode))) {
       throw ArgumentError(EAGAIN, ArgumentError::Blame::Monitor,
                           "the name changed its meaning before it was locked");
     }
     arg.resolution->error = held.error;
+    arg.resolution->substitute = held.substitute;
     call.doom(held.error);
   }
   arg.resolutionIsHeld = true;
 }
 
 bool resolveProbeLast(const Path& path) {
-  const bool isProbe = isOn(Lever::EarlyAnswers) && nameOfPlainProbe(path.state());
-  path.state().arg(path.index()).isResolvedLast = isProbe;
+  CallState& call = ArgumentAccess::call(path);
+  const bool isProbe = isOn(Lever::EarlyAnswers) && nameOfPlainProbe(call);
+  call.arg(ArgumentAccess::index(path)).isResolvedLast = isProbe;
   return isProbe;
+}
+
+void lockInterpreters(Path program, const FileTest& accepts, const FileTest& mayBeWritten) {
+  CallState& call = ArgumentAccess::call(program);
+  const std::size_t index = ArgumentAccess::index(program);
+  if (call.hasResult() || (call.raw().id != Sys::execve && call.raw().id != Sys::execveat)) {
+    throw Error("lockInterpreters() works only at the entry of an exec");
+  }
+  program.lockVal();
+  const Resolution& found = lookUp(call, index);
+  const std::string& name = found.substitute.empty() ? program.get() : found.substitute;
+  call.tracee().holdInterpreters(makeQuery(call, index, name), accepts, mayBeWritten);
 }
 
 std::optional<std::int64_t> answerProbe(CallState& call) {
@@ -173,6 +210,11 @@ std::optional<std::int64_t> answerProbe(CallState& call) {
   }
 }
 
+void Path::lockFile() {
+  lockVal();
+  holdFile(state(), index());
+}
+
 const std::string& Path::resolved() const { return lookUp(state(), index()).path; }
 
 const FileFacts& Path::facts() const { return lookUp(state(), index()).facts; }
@@ -190,6 +232,11 @@ const std::string& Path::absolute() const {
     absolute = name ? state().tracee().absolutePath(makeQuery(state(), index(), *name)) : "";
   }
   return *absolute;
+}
+
+void SockAddr::lockFile() {
+  lockVal();
+  holdFile(state(), index());
 }
 
 const std::string& SockAddr::path() const { return lookUp(state(), index()).path; }

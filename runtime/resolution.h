@@ -17,6 +17,7 @@ struct PathQuery {
   bool namesEntry = false;       // the call acts on the directory entry, as unlink and mkdir do
   bool emptyNamesDirectory = false;
   bool directoryIsRoot = false;  // RESOLVE_IN_ROOT of openat2(2)
+  bool holdsFile = false;        // see Path::lockFile()
 };
 
 struct Resolution {
@@ -31,6 +32,9 @@ struct Resolution {
   int error = 0;
 
   bool passesOutsider = false;  // see Path::passesOutsider()
+
+  // If not empty, the name that the kernel must get, since only this one is held.
+  std::string substitute;
 };
 
 struct ProbeOutcome {

@@ -38,7 +38,6 @@ void RtIfc::kill(int signal, std::string_view message, Where where) {
 
 void RtIfc::switchTo(std::string_view supervisor, const Settings& settings) {
   context().switchTo(supervisor, settings);
-  context().tracee().watchMemory(context().process().memoryWatch());
 }
 
 void RtIfc::report(const Event& event) { context().report(event); }
@@ -58,6 +57,11 @@ const std::string& RtIfc::executable() const { return context().process().execut
 Credentials RtIfc::credentials() const { return context().tracee().credentials(); }
 
 bool RtIfc::isInTree(int pidOrTid) const { return context().tracee().isInTree(pidOrTid); }
+
+bool RtIfc::lockIfInTree(int pidOrTid) {
+  context().requireRightToAct("lockIfInTree");
+  return context().tracee().holdId(pidOrTid);
+}
 
 std::vector<int> RtIfc::treeProcesses() const { return context().tracee().treeProcesses(); }
 

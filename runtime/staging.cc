@@ -1,5 +1,7 @@
 #include "runtime/staging.h"
 
+#include <sys/un.h>
+
 #include <algorithm>
 #include <cerrno>
 
@@ -27,6 +29,24 @@ Extent stageExtent(CallState& call, const Copy& copy) {
   return {stageBytes(call, copy.bytes), copy.bytes.size()};
 }
 
+const std::string* substituteOf(const ArgState& arg) {
+  return arg.resolution && !arg.resolution->substitute.empty() ? &arg.resolution->substitute
+                                                               : nullptr;
+}
+
+Extent stagePeer(CallState& call, std::size_t index, std::uint64_t room) {
+  const std::string* name = substituteOf(call.arg(index));
+  if (name == nullptr) {
+    const std::string& bytes = loadPeer(call, index).bytes;
+    return {stageBytes(call, bytes, room), std::max<std::uint64_t>(bytes.size(), room)};
+  }
+  if (name->size() > sizeof(sockaddr_un::sun_path)) {
+    throw programFault(ENAMETOOLONG);
+  }
+  const std::string bytes = loadPeer(call, index).bytes.substr(0, sizeof(sa_family_t)) + *name;
+  return {stageBytes(call, bytes), bytes.size()};
+}
+
 // A vector of one buffer.
 Extent stageVector(CallState& call, std::size_t index) {
   const Extent data = stageExtent(call, loadData(call, index, Buffer::kAll));
@@ -52,7 +72,7 @@ Address stageMessage(CallState& call, std::size_t index) {
   const ArgState& arg = call.arg(index);
   MessageHeader header = headerOf(call, index);
   if (arg.peer.isStaged()) {
-    header.name = arg.peer.bytes.empty() ? Extent{} : stageExtent(call, arg.peer);
+    header.name = arg.peer.bytes.empty() ? Extent{} : stagePeer(call, index, 0);
   }
   if (arg.value.isStaged()) {
     header.vector = stageVector(call, index);
@@ -69,8 +89,14 @@ Address stageArgument(CallState& call, std::size_t index, RawCall& staged) {
   switch (info.kind) {
     case ArgKind::Buffer:
       return stageBytes(call, loadData(call, index, Buffer::kAll).bytes, room);
-    case ArgKind::SockAddr:
-      return stageBytes(call, loadPeer(call, index).bytes, room);
+    case ArgKind::SockAddr: {
+      const Extent peer = stagePeer(call, index, room);
+      if (substituteOf(call.arg(index)) != nullptr) {
+        staged.args.at(static_cast<std::size_t>(info.lengthArg)) =
+            static_cast<std::int64_t>(peer.size);
+      }
+      return peer.address;
+    }
     case ArgKind::Struct:
       return stageBytes(call, loadStruct(call, index).bytes, room);
     case ArgKind::StringArray:
@@ -81,7 +107,8 @@ Address stageArgument(CallState& call, std::size_t index, RawCall& staged) {
       staged.args.at(static_cast<std::size_t>(info.lengthArg)) = 1;
       return stageVector(call, index).address;
     default:
-      return stageBytes(call, call.arg(index).value.bytes);
+      const std::string* name = substituteOf(call.arg(index));
+      return stageBytes(call, name != nullptr ? *name : call.arg(index).value.bytes);
   }
 }
 

@@ -11,6 +11,7 @@
 
 #include "chaperone/address.h"
 #include "chaperone/inspector.h"
+#include "chaperone/interpreters.h"
 #include "chaperone/rt_ifc.h"
 #include "chaperone/setup.h"
 #include "chaperone/subscription.h"
@@ -49,6 +50,8 @@ class Tracee {
 
   // With `hold`, the name keeps this meaning until the current call has looked it up.
   virtual Resolution resolve(const PathQuery& query, bool hold) = 0;
+  virtual void holdInterpreters(const PathQuery& /*program*/, const FileTest& /*accepts*/,
+                                const FileTest& /*mayBeWritten*/) {}
   virtual std::string absolutePath(const PathQuery& query) = 0;
   virtual std::string descriptorPath(int fd) = 0;
   // At the entry of a stat or access with plain flags: resolves its name and, if that tells the
@@ -71,6 +74,7 @@ class Tracee {
   // At a call's entry. A call that is neither run nor answered runs as it is.
   virtual Slot stage(std::size_t size) = 0;  // zero-filled
   virtual void holdDescriptors() = 0;
+  virtual bool holdId(int id) { return isInTree(id); }
   virtual void runCall(const RawCall& call, bool reportExit) = 0;
   virtual void answerCall(std::int64_t result) = 0;
 

@@ -66,6 +66,8 @@ class Shred : public Supervisor {
     }
   }
 
+  void onSwitch() override { onExec(); }
+
   void onFork(int /*parentPid*/) override {
     stack_.forget();
     lastSweep_ = Clock::now();

@@ -2,12 +2,15 @@
 
 #include <sys/ptrace.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <utility>
 
 #include "arch/linux/coverage.h"
+#include "arch/linux/name_anchor.h"
 #include "arch/linux/notified_calls.h"
 #include "arch/linux/nursery.h"
+#include "arch/linux/own_filters.h"
 #include "arch/linux/region_setup.h"
 #include "arch/linux/tentative_release.h"
 #include "arch/linux/tree.h"
@@ -72,6 +75,7 @@ CallStopOutcome handleExit(Task& task, std::int64_t kernelResult) {
     return {.isExit = true};
   }
   task.tree().gate.leave(task);
+  concludeOwnFilter(task, kernelResult);
   if (const auto tentative = std::exchange(state.call->tentative, nullptr)) {
     tentative->finish(task, kernelResult);
   }
@@ -111,6 +115,9 @@ CallStopOutcome handleCallStop(Task& task, const WaitEvent& event) {
     return {.isHeld = true};  // it has been killed
   }
   if (stop->kind == CallStop::Kind::Exit) {
+    if (!dropAnchors(task, event)) {
+      return {.isHeld = true};
+    }
     return handleExit(task, stop->result);
   }
   if (stop->kind == CallStop::Kind::Seccomp && state.call && state.call->enteredBeforeFilter) {
@@ -132,9 +139,11 @@ void concludeEntry(Task& task) {
   if (task.tree().tasks.size() == 1) {
     return;
   }
-  const bool changes = NameGate::accessOf(task, call->original.raw.id) == NameGate::Access::Change;
-  if (changes || call->holdsLookup) {
-    task.tree().gate.enter(task, changes ? NameGate::Access::Change : NameGate::Access::Lookup);
+  const NameGate::Access access = std::max(
+      {NameGate::accessOf(task, call->original.raw.id), call->exclusion, NameGate::Access::Lookup});
+  if (access != NameGate::Access::Lookup || call->holdsLookup) {
+    task.tree().gate.enter(task, access);
+    call->holdsName |= NameGate::changesNames(call->original.raw.id);
     call->passedGate = true;
   }
 }

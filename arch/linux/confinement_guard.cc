@@ -94,6 +94,11 @@ class ConfinementGuard : public Supervisor {
     calls.add(Sys::prctl,
               {{0, Compare::Equal, PR_SET_MM}, {1, Compare::Below, PR_SET_MM_ARG_START}});
     calls.add(Sys::prctl, {{0, Compare::Equal, PR_SET_MM}, {1, Compare::Equal, PR_SET_MM_MAP}});
+    // The caller's own /proc/self/exe must keep its meaning.
+    calls.add(Sys::prctl,
+              {{0, Compare::Equal, PR_SET_MM}, {1, Compare::Equal, PR_SET_MM_EXE_FILE}});
+    calls.add(Sys::mount, {{2, Compare::NotEqual, 0}});
+    calls.add(Sys::fsopen);
     for (const Sys call : kAbsentCalls) {
       calls.add(call);
     }
@@ -103,6 +108,15 @@ class ConfinementGuard : public Supervisor {
   void any_entry(Call& call) override {
     if (std::ranges::find(kAbsentCalls, call.id()) != kAbsentCalls.end()) {
       fake(-ENOSYS, {});
+    } else if (call.id() == Sys::mount || call.id() == Sys::fsopen) {
+      auto type = call.arg<CharPtr>(call.id() == Sys::mount ? 2 : 0);
+      type.lockVal();
+      if (const std::string kind = type.get().substr(0, type.get().find('.'));
+          kind == "fuse" || kind == "fuseblk") {
+        abort(EPERM, "a FUSE server could show the monitor other names than the kernel", {});
+      }
+    } else if (call.id() == Sys::prctl && call.value(1) == PR_SET_MM_EXE_FILE) {
+      abort(EPERM, "the call would change where /proc/self/exe leads", {});
     } else if (threatensRegion(call)) {
       abort(EPERM, "the call could displace the region that holds locked arguments", {});
     }

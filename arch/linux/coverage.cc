@@ -1,16 +1,19 @@
 #include "arch/linux/coverage.h"
 
+#include <fmt/core.h>
 #include <linux/seccomp.h>
 
-#include <cstring>
+#include <algorithm>
+#include <array>
+#include <cerrno>
 #include <thread>
 
+#include "arch/linux/call_progress.h"
 #include "arch/linux/injector.h"
+#include "arch/linux/own_filters.h"
 #include "arch/linux/proc_files.h"
-#include "arch/linux/region_setup.h"
 #include "arch/linux/task.h"
 #include "arch/linux/tree.h"
-#include "runtime/program_memory.h"
 
 namespace chaperone {
 namespace {
@@ -25,19 +28,32 @@ SharedSubscription joined(const SharedSubscription& old, const Subscription& mor
   return both;
 }
 
-// An interrupted thread cannot get back to user mode, so once it is off the CPU it is either
-// stopped or asleep deep in a call, past the point where it read its arguments.
-void haltThreads(const ThreadGroup& group) {
-  for (Task* thread : group.threads) {
-    if (!thread->state().isStopped) {
-      thread->interrupt();
-    }
+// These wait for a child or a thread that may be waiting for us, and have had their effect by then.
+constexpr std::array kAwaitingUs{Sys::vfork, Sys::clone, Sys::clone3, Sys::execve, Sys::execveat};
+
+// An interrupted thread cannot get back to user mode, but may have yet to finish its call.
+bool mayBeBusyWith(const Task& thread, const Subscription& calls) {
+  if (thread.state().isStopped || thread.state().isGone || thread.state().isExiting) {
+    return false;
   }
-  for (Task* thread : group.threads) {
-    while (!thread->state().isStopped && !thread->state().isGone && stateOf(thread->tid()) == 'R') {
-      std::this_thread::sleep_for(20us);
-    }
+  const char state = stateOf(thread.tid());
+  if (state == 't' || state == 'Z' || state == 'X') {
+    return false;
   }
+  const std::string sleep = state == 'R' ? "" : readProcFile(thread.tid(), "syscall");
+  const std::optional<std::uint64_t> number = numberAt(sleep);
+  if (!number) {
+    return !sleep.starts_with("-1") && !isDying(thread.tid());
+  }
+  const auto isAmong = [&](auto accepts) {
+    return std::ranges::any_of(abiTables(), [&](const AbiTable& abi) {
+      const AbiCall* row = findAbiCall(abi, static_cast<int>(*number), 0);
+      return row != nullptr && accepts(row->id);
+    });
+  };
+  const bool mayAwaitUs =
+      state == 'D' && isAmong([](Sys call) { return std::ranges::count(kAwaitingUs, call) > 0; });
+  return !mayAwaitUs && isAmong([&](Sys call) { return calls.has(call); });
 }
 
 bool addUnfiltered(ThreadGroup& group, const Subscription& calls) {
@@ -55,27 +71,46 @@ bool addUnfiltered(ThreadGroup& group, const Subscription& calls) {
 }
 
 bool addFilter(Task& task, const Subscription& calls) {
-  const BpfProgram program = compileFilter(calls, {.pushDown = task.tree().pushesDown});
-  const std::size_t wordSize = task.currentCall().original.abi->wordSize;
-  const std::size_t headerSize = 2 * wordSize;  // struct sock_fprog
-  const std::size_t codeSize = program.size() * sizeof(sock_filter);
-
-  const LockRegion::Lease lease = regionOf(task).lease(headerSize + codeSize);
-  const Slot slot = lease.slot();
-  storeInteger(slot.bytes, 0, wordSize, program.size());
-  storeInteger(slot.bytes, wordSize, wordSize, toNumber(slot.address + headerSize));
-  std::memcpy(&slot.bytes[headerSize], program.data(), codeSize);
-  return Injector(task).call(
-             Sys::seccomp,
-             {SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_SPEC_ALLOW,
-              static_cast<std::int64_t>(toNumber(slot.address))}) == 0;
+  const std::int64_t filter =
+      stageFilter(task, compileFilter(calls, {.pushDown = task.tree().pushesDown}));
+  const std::int64_t result = Injector(task).call(
+      Sys::seccomp, {SECCOMP_SET_MODE_FILTER,
+                     SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_SPEC_ALLOW, filter});
+  task.currentCall().slots.pop_back();
+  return result == 0;
 }
 
 }  // namespace
 
+void haltThreads(std::span<Task* const> threads, const Subscription& calls) {
+  for (Task* thread : threads) {
+    if (!thread->state().isStopped) {
+      thread->interrupt();
+    }
+  }
+  const Clock::time_point limit = Clock::now() + kLongestStall;
+  int straggler = 0;
+  for (Task* thread : threads) {
+    while (mayBeBusyWith(*thread, calls)) {
+      if (Clock::now() > limit) {
+        // Later lookups wait for it there, with no harm to the rest of the tree.
+        thread->tree().gate.enter(*thread, NameGate::Access::Change);
+        straggler = thread->tid();
+        break;
+      }
+      std::this_thread::sleep_for(20us);
+    }
+  }
+  if (straggler != 0) {
+    throw ArgumentError(
+        EBUSY, ArgumentError::Blame::Monitor,
+        fmt::format("thread {} is stalled in a call that could undo the verdict", straggler));
+  }
+}
+
 void watchCalls(ThreadGroup& group, const Subscription& calls) {
   if (addUnfiltered(group, calls)) {
-    haltThreads(group);
+    haltThreads(group.threads, calls);
   }
 }
 
@@ -85,8 +120,9 @@ void watchNames(Tree& tree) {
   }
   const Subscription changers = NameGate::nameChangers();
   for (ThreadGroup* group : tree.tasks.groups()) {
-    watchCalls(*group, changers);
+    addUnfiltered(*group, changers);
   }
+  haltThreads(tree.tasks.all(), changers);
 }
 
 bool watchDescriptorsOf(Task& caller, int ownerTid) {
@@ -99,23 +135,24 @@ bool watchDescriptorsOf(Task& caller, int ownerTid) {
   if (isPrivate || (home.coverage.watchesDescriptors && !home.mayShareDescriptors)) {
     return false;
   }
-  bool wasUnwatched = false;
+  const Subscription changers = NameGate::descriptorChangers();
+  std::vector<Task*> unwatched;
   for (ThreadGroup* group : caller.tree().tasks.groups()) {
     if (group->descriptorTable == home.descriptorTable &&
         !std::exchange(group->coverage.watchesDescriptors, true)) {
-      addUnfiltered(*group, NameGate::descriptorChangers());
-      haltThreads(*group);
-      wasUnwatched = true;
+      addUnfiltered(*group, changers);
+      unwatched.insert(unwatched.end(), group->threads.begin(), group->threads.end());
     }
   }
-  return wasUnwatched;
+  haltThreads(unwatched, changers);
+  return !unwatched.empty();
 }
 
 void completeFilter(Task& task) {
   Coverage& coverage = task.group().coverage;
   // A filter of the program's could fake our success. Without no_new_privs, which we will not set
   // behind its back, a process that has given up root cannot take a filter at all.
-  if (coverage.unfiltered && coverage.mayAddFilter && !coverage.hasOwnFilter) {
+  if (coverage.unfiltered && coverage.mayAddFilter && !coverage.hasOwnFilter()) {
     try {
       coverage.mayAddFilter = addFilter(task, *coverage.unfiltered);
     } catch (const ArgumentError&) {

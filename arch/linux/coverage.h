@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "chaperone/subscription.h"
 
 // Makes a running process stop for more calls than its filter was built for. Its threads are
@@ -11,6 +13,11 @@ namespace chaperone {
 class Task;
 struct ThreadGroup;
 struct Tree;
+
+// Afterwards each thread is stopped, or will stop before it runs another instruction, and is busy
+// with none of these calls. If one still is after some seconds, this and the next three functions
+// throw ArgumentError.
+void haltThreads(std::span<Task* const> threads, const Subscription& calls);
 
 // Afterwards no thread of the process can make one of these calls unseen, or is busy with one.
 void watchCalls(ThreadGroup& group, const Subscription& calls);

@@ -181,7 +181,8 @@ void loseThread(Task& task, const std::optional<WaitEvent>& instead) {
 
 bool ownFiltersAllow(const Task& task, const seccomp_data& call) {
   return std::ranges::all_of(task.group().coverage.ownFilters, [&](const auto& filter) {
-    const std::uint32_t action = runFilter(*filter, call) & SECCOMP_RET_ACTION_FULL;
+    const std::uint32_t action =
+        filter->empty() ? SECCOMP_RET_ALLOW : runFilter(*filter, call) & SECCOMP_RET_ACTION_FULL;
     return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG;
   });
 }

@@ -5,7 +5,9 @@
 #include <vector>
 
 #include "arch/linux/call_codec.h"
+#include "arch/linux/filter_compiler.h"
 #include "arch/linux/lock_region.h"
+#include "arch/linux/name_gate.h"
 #include "runtime/raw_call.h"
 
 namespace chaperone {
@@ -62,6 +64,10 @@ struct KernelCall {
   bool displacedFirstArgument = false;  // by a rewrite, or by a call of ours at its exit
   bool holdsLookup = false;             // of a name or a descriptor
   bool holdsName = false;
+  NameGate::Access exclusion = NameGate::Access::None;  // if it needs more than a lookup does
+  std::vector<int> heldIds;
+  std::vector<int> anchors;  // the descriptors that we have opened in the program for it
+  std::shared_ptr<const BpfProgram> newFilter;
   bool passedGate = false;
   bool expectsChild = false;
   bool isCheckedForRelease = false;
@@ -72,7 +78,7 @@ struct KernelCall {
 
   [[nodiscard]] bool needsExit() const {
     return enteredBeforeFilter || reportsExit || changedRegisters || passedGate || expectsChild ||
-           !slots.empty() || leavesInheritedPages || tentative;
+           !slots.empty() || leavesInheritedPages || tentative || !anchors.empty() || newFilter;
   }
 };
 

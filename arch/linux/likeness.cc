@@ -32,18 +32,25 @@ bool changesRights(Sys call) {
   return std::ranges::find(kRightsChangers, call) != kRightsChangers.end();
 }
 
-// Everything that the kernel weighs in a lookup; empty if we cannot tell.
+// What the kernel weighs in a lookup, but for the security label; empty if we cannot tell.
 std::string rightsOf(int tid) {
   const std::string status = readProcFile(tid, "status");
   const std::string userNamespace = readProcLink(tid, "ns/user");
   if (status.empty() || userNamespace.empty()) {
     return {};
   }
-  std::string rights = userNamespace + readProcFile(tid, "attr/current");
+  std::string rights = userNamespace;
   for (const std::string_view key : {"Uid", "Gid", "Groups", "CapEff", "CapPrm"}) {
     rights.append("\n").append(fieldOf(status, key));
   }
   return rights;
+}
+
+// A thread changes its label with a plain write(2), and an administrator with a new policy.
+bool hasOurLabel(int tid) {
+  const auto labelOf = [](int id) { return readProcFile(id, "attr/current"); };
+  static const bool kKernelHasLabels = !labelOf(::getpid()).empty();
+  return !kKernelHasLabels || labelOf(tid) == labelOf(::getpid());
 }
 
 // access(2) goes by the real ids, and drops the capabilities of any user but root.
@@ -73,6 +80,15 @@ void noteCall(Task& task, Sys call) {
   }
 }
 
+Viewpoint viewpointOf(Task& task) {
+  const Tree& tree = task.tree();
+  return {.pid = task.pid(),
+          .tid = task.tid(),
+          .sharesOurRoot = sharesOurRoot(task),
+          .inheritsOurRoot =
+              !tree.isAttached && !tree.mayHaveNewRoots && !task.group().mayHaveOwnMounts};
+}
+
 bool sharesOurRoot(Task& task) {
   // A call may have been under way when we attached.
   if (task.tree().mayHaveNewRoots || task.tree().isAttached || !isOn(Lever::SharedRoot)) {
@@ -94,7 +110,7 @@ bool hasOurRights(Task& task) {
   if (!known) {
     known = !kOurs.empty() && rightsOf(task.tid()) == kOurs;
   }
-  return *known;
+  return *known && hasOurLabel(task.tid());
 }
 
 Credentials credentialsOf(Task& task) {
@@ -102,11 +118,15 @@ Credentials credentialsOf(Task& task) {
   if (known) {
     return *known;
   }
+  static const Credentials kOurs{::getuid(), ::geteuid(), ::getgid(), ::getegid()};
   if (task.state().likeness.ofRights.value_or(false)) {
-    static const Credentials kOurs{::getuid(), ::geteuid(), ::getgid(), ::getegid()};
     return kOurs;
   }
   const std::string status = readProcFile(task.tid(), "status");
+  // /proc may hide the thread. What an ordinary user traces can gain no other ids.
+  if (status.empty() && kOurs.euid != 0) {
+    return kOurs;
+  }
   const auto id = [&](std::string_view key, std::size_t index) {
     return static_cast<std::uint32_t>(numberAt(fieldOf(status, key), index).value_or(UINT32_MAX));
   };

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "arch/linux/path_resolver.h"
 #include "chaperone/rt_ifc.h"
 #include "chaperone/subscription.h"
 
@@ -23,6 +24,7 @@ struct Likeness {
 Subscription likenessChangers();
 void noteCall(Task& task, Sys call);
 
+Viewpoint viewpointOf(Task& task);
 bool sharesOurRoot(Task& task);
 bool hasOurRights(Task& task);
 Credentials credentialsOf(Task& task);

@@ -32,7 +32,7 @@ bool hasTemporaryMask(const Task& task) {
 }
 
 bool hasUnknownFilter(const Task& task) {
-  return task.tree().isAttached && statusNumber(task.tid(), "Seccomp").value_or(0) != 0 &&
+  return task.tree().isAttached && statusNumber(task.tid(), "Seccomp").value_or(1) != 0 &&
          statusNumber(task.tid(), "Seccomp_filters").value_or(1) !=
              statusNumber(::getpid(), "Seccomp_filters").value_or(0);
 }
@@ -80,8 +80,9 @@ std::int64_t Task::makeCall(Sys id, std::span<const CallArgument> arguments) try
   if (const std::string_view objection = injector.objectionTo(id, values); !objection.empty()) {
     refuse(id, objection);
   }
-  if (NameGate::accessOf(*this, id) == NameGate::Access::Change) {
-    tree_->gate.awaitThoseInside(*this);
+  if (NameGate::accessOf(*this, id) == NameGate::Access::Change &&
+      !tree_->gate.awaitThoseInside(*this)) {
+    refuse(id, "it could change the meaning of a name that a stalled call has yet to look up");
   }
   const std::int64_t result = injector.call(id, values);
   return isRestartCode(result) ? -EINTR : result;

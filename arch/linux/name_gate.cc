@@ -1,10 +1,12 @@
 #include "arch/linux/name_gate.h"
 
+#include <sys/ptrace.h>
+
 #include <algorithm>
 #include <array>
 #include <thread>
 
-#include "arch/linux/proc_files.h"
+#include "arch/linux/call_progress.h"
 #include "arch/linux/task.h"
 #include "arch/linux/tree.h"
 #include "runtime/call_list.h"
@@ -16,7 +18,6 @@ using namespace std::chrono_literals;
 
 constexpr Clock::duration kFirstCheck = 100us;
 constexpr Clock::duration kLongestCheck = 5ms;
-constexpr Clock::duration kLongestAwait = 1s;
 
 // Unlinking and removing a directory count, since another kind of file can then take the name.
 // Making a directory does not: the resolver takes a missing one for an empty one.
@@ -24,7 +25,7 @@ constexpr std::array kNameChangers{Sys::rename,     Sys::renameat, Sys::renameat
                                    Sys::linkat,     Sys::symlink,  Sys::symlinkat, Sys::unlink,
                                    Sys::unlinkat,   Sys::mount,    Sys::umount2,   Sys::move_mount,
                                    Sys::pivot_root, Sys::chroot,   Sys::fchroot,   Sys::chdir,
-                                   Sys::fchdir,     Sys::setns,    Sys::rmdir};
+                                   Sys::fchdir,     Sys::setns,    Sys::rmdir,     Sys::unshare};
 
 constexpr std::array kDescriptorChangers{Sys::close, Sys::close_range, Sys::dup2, Sys::dup3};
 
@@ -38,27 +39,29 @@ bool mayLookUp(Sys call) {
   });
 }
 
-// These wait for buffer space or for a listener's backlog, and then look the socket's name up.
-constexpr std::array kLateLookups{Sys::connect, Sys::sendto, Sys::sendmsg, Sys::sendmmsg};
-
-enum class Progress : std::uint8_t { Busy, PastLookup, MayLookUpAgain };
-
-Progress progressOf(Task& task) {
-  const char state = stateOf(task.tid());
-  if (state != 'S') {
-    // A dead leader is not reported while one of its threads lives.
-    return state == 'Z' ? Progress::PastLookup : Progress::Busy;
+Progress nudge(Task& task) {
+  const Progress progress = progressOf(task);
+  if (progress == Progress::MayLookUpAgain && !task.state().awaitsInterrupt) {
+    task.interrupt();
   }
-  const std::string wait = readProcFile(task.tid(), "wchan");
-  if (wait == "handle_userfault") {
-    return Progress::Busy;  // interruptible, but before the lookup and at the program's pleasure
+  return progress;
+}
+
+bool hasGoneThrough(Task& task) {
+  const std::optional<CallStop> stop = CallStop::read(task.tid());
+  if (!stop) {
+    return nudge(task) == Progress::PastLookup;
   }
-  // A call starts over once it has broken a delegation. A non-dumpable process hides its wait.
-  const bool isHidden = wait == "0" && readProcLink(task.tid(), "exe").empty();
+  // A call that was judged before the filter stops there once more, with its lookup still ahead.
   const std::optional<KernelCall>& call = task.state().call;
-  const bool isLate = call && call->holdsName && contains(kLateLookups, call->original.raw.id);
-  return isLate || wait.starts_with("__break_lease") || isHidden ? Progress::MayLookUpAgain
-                                                                 : Progress::PastLookup;
+  if (stop->kind == CallStop::Kind::Seccomp && stop->isOurFilter && call &&
+      call->enteredBeforeFilter) {
+    task.tree().waiter.dropStopOf(task.tid());
+    ++task.state().stops;
+    task.resume();
+    return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -78,32 +81,60 @@ NameGate::Access NameGate::accessOf(Task& task, Sys call) {
   return mayLookUp(call) || group.memory.awaitsGuardedRegion ? Access::Lookup : Access::None;
 }
 
+bool NameGate::changesNames(Sys call) { return contains(kNameChangers, call); }
+
 bool NameGate::isOpenFor(Access access) const {
-  return inside_.empty() || (access == Access::Lookup && inside_.front().access == Access::Lookup);
+  return std::ranges::all_of(inside_, [&](const Visitor& visitor) {
+    return access == Access::Lookup && visitor.access == Access::Lookup;
+  });
+}
+
+bool NameGate::isPausedFor(const Task& task) const {
+  return std::ranges::any_of(inside_, [&](const Visitor& visitor) {
+    return visitor.access == Access::Pause && visitor.task != &task;
+  });
+}
+
+void NameGate::restartChecks() {
+  checkInterval_ = kFirstCheck;
+  nextCheck_ = Clock::now() + checkInterval_;
 }
 
 bool NameGate::admit(Task& task, Access access, const WaitEvent& event) {
   if (access == Access::None || ((event.wasHeld || waiting_.empty()) && isOpenFor(access))) {
     return true;
   }
-  if (waiting_.empty()) {
-    checkInterval_ = kFirstCheck;
-    nextCheck_ = Clock::now() + checkInterval_;
+  if (!hasQueue()) {
+    restartChecks();
   }
   waiting_.push_back({&task, access, event});
   waiting_.back().event.wasHeld = true;
   return false;
 }
 
+bool NameGate::admitStop(Task& task, const WaitEvent& event) {
+  // An exec waits for its other threads to end, and stops under its leader's id.
+  if (!isPausedFor(task) || event.ptraceEvent == PTRACE_EVENT_EXIT ||
+      event.ptraceEvent == PTRACE_EVENT_EXEC) {
+    return true;
+  }
+  if (!hasQueue()) {
+    restartChecks();
+  }
+  paused_.push_back({&task, Access::None, event});
+  return false;
+}
+
 std::optional<WaitEvent> NameGate::nextAdmitted() {
-  if (waiting_.empty() || !isOpenFor(waiting_.front().access)) {
+  const bool resumesPaused = !paused_.empty() && !isPausedFor(*paused_.front().task);
+  if (!resumesPaused && (waiting_.empty() || !isOpenFor(waiting_.front().access))) {
     return std::nullopt;
   }
-  const Visitor next = waiting_.front();
-  waiting_.pop_front();
-  checkInterval_ = kFirstCheck;
-  nextCheck_ = Clock::now() + checkInterval_;
-  return next.event;
+  std::deque<Visitor>& queue = resumesPaused ? paused_ : waiting_;
+  const WaitEvent event = queue.front().event;
+  queue.pop_front();
+  restartChecks();
+  return event;
 }
 
 void NameGate::enter(Task& task, Access access) { inside_.push_back({&task, access, {}}); }
@@ -114,32 +145,38 @@ void NameGate::leave(const Task& task) {
 
 void NameGate::forget(const Task& task) {
   leave(task);
-  std::erase_if(waiting_, [&](const Visitor& visitor) { return visitor.task == &task; });
+  for (std::deque<Visitor>* queue : {&waiting_, &paused_}) {
+    std::erase_if(*queue, [&](const Visitor& visitor) { return visitor.task == &task; });
+  }
 }
 
-void NameGate::awaitThoseInside(const Task& caller) const {
-  const Clock::time_point limit = Clock::now() + kLongestAwait;
+bool NameGate::awaitThoseInside(const Task& caller) const {
+  const Clock::time_point limit = Clock::now() + kLongestStall;
   for (const Visitor& visitor : inside_) {
-    while (visitor.task != &caller && Clock::now() < limit) {
-      if (const char state = stateOf(visitor.task->tid()); state != 'R' && state != 'D') {
-        break;
+    while (visitor.task != &caller && !hasGoneThrough(*visitor.task)) {
+      if (Clock::now() > limit) {
+        return false;
       }
       std::this_thread::sleep_for(kFirstCheck);
     }
   }
+  return true;
+}
+
+bool NameGate::holdsId(int tid) const {
+  return std::ranges::any_of(inside_, [&](const Visitor& visitor) {
+    const std::optional<KernelCall>& call = visitor.task->state().call;
+    return call && std::ranges::count(call->heldIds, tid) > 0 &&
+           nudge(*visitor.task) != Progress::PastLookup;
+  });
 }
 
 void NameGate::dismissSleepers() {
-  if (waiting_.empty() || Clock::now() < nextCheck_) {
+  if (!hasQueue() || Clock::now() < nextCheck_) {
     return;
   }
-  std::erase_if(inside_, [](const Visitor& visitor) {
-    const Progress progress = progressOf(*visitor.task);
-    if (progress == Progress::MayLookUpAgain && !visitor.task->state().awaitsInterrupt) {
-      visitor.task->interrupt();
-    }
-    return progress == Progress::PastLookup;
-  });
+  std::erase_if(
+      inside_, [](const Visitor& visitor) { return nudge(*visitor.task) == Progress::PastLookup; });
   checkInterval_ = std::min(2 * checkInterval_, kLongestCheck);
   nextCheck_ = Clock::now() + checkInterval_;
 }

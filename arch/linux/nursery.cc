@@ -21,12 +21,14 @@ constexpr auto kCheckInterval = 50ms;
 // Only for a child whose parent seems alive, as it does after CLONE_PARENT.
 constexpr auto kLongestWait = 30s;
 
-// When in doubt, take the descriptors as shared and the memory as not: either costs only time.
+// When in doubt, take the descriptors as shared, the mounts as new and the memory as not shared.
+constexpr std::uint64_t kCautiousFlags = CLONE_FILES | CLONE_NEWNS;
+
 std::uint64_t cloneFlagsOf(Task& parent) {
   const std::optional<CallStop> stop = CallStop::read(parent.tid());
   const std::optional<Registers> registers = parent.registers();
   if (!stop || stop->abi == nullptr || !registers) {
-    return CLONE_FILES;
+    return kCautiousFlags;
   }
   try {
     const RawCall call = SpelledCall::decode(parent, *stop->abi, registers->callNumber(),
@@ -46,7 +48,7 @@ std::uint64_t cloneFlagsOf(Task& parent) {
         return 0;
     }
   } catch (const ArgumentError&) {
-    return CLONE_FILES;
+    return kCautiousFlags;
   }
 }
 
@@ -106,7 +108,7 @@ void Nursery::dropOrphans() {
     const auto& [tid, child] = entry;
     // A thread dies with its process anyway.
     const auto parent = static_cast<int>(statusNumber(tid, "PPid").value_or(0));
-    const bool isProcess = statusNumber(tid, "Tgid") == static_cast<std::uint64_t>(tid);
+    const bool isProcess = isThreadOf(tid, tid);
     const bool isOverdue =
         now - child.since > (tree_->tasks.find(parent) != nullptr ? Clock::duration(kLongestWait)
                                                                   : Clock::duration(1s));

@@ -89,16 +89,19 @@ std::string directoryLink(const PathQuery& query) {
 }
 
 // Throws EBADF for a descriptor that is not open.
-Descriptor openTaskLink(int tid, const std::string& link) {
+Descriptor openTaskLink(Viewpoint viewpoint, const std::string& link) {
+  const int tid = viewpoint.tid;
   Descriptor file(::open(taskLink(tid, link).c_str(), kHandle));
   if (file) {
     return file;
   }
   const int code = errno;
-  if (code == ENOENT && link.starts_with("fd/")) {
+  // With hidepid, all of a non-dumpable thread's directory is missing.
+  if (code == ENOENT && link.starts_with("fd/") &&
+      ::faccessat(AT_FDCWD, taskLink(tid, "fd").c_str(), F_OK, AT_EACCESS) == 0) {
     fail(EBADF, Blame::Program);
   }
-  if (code == EACCES && link == "root" && mustShareOurRoot(tid)) {
+  if (link == "root" && (viewpoint.inheritsOurRoot || (code == EACCES && mustShareOurRoot(tid)))) {
     file = Descriptor(::open("/", kHandle));
   }
   if (!file) {
@@ -171,7 +174,7 @@ class Walker {
       noteOwner(viewpoint_.tid);
     }
     if (!sharesOurRoot_ || !peek()) {
-      jumpTo(openTaskLink(viewpoint_.tid, directoryLink(query_)));
+      jumpTo(openTaskLink(viewpoint_, directoryLink(query_)));
     }
   }
 
@@ -219,7 +222,7 @@ class Walker {
   }
 
   [[nodiscard]] Descriptor openRoot() const {
-    return openTaskLink(viewpoint_.tid, query_.directoryIsRoot ? directoryLink(query_) : "root");
+    return openTaskLink(viewpoint_, query_.directoryIsRoot ? directoryLink(query_) : "root");
   }
 
   // Our own root is opened only if the stride from it fails.
@@ -437,9 +440,10 @@ class Walker {
       return;
     }
     // A magic link leads to an open file, whatever its text says; see symlink(7).
-    if (const std::optional<int> owner = magicLinkOwner(here_.get(), viewpoint_)) {
-      noteOwner(*owner);
-    }
+    const int owner = magicLinkOwner(here_.get(), viewpoint_).value_or(0);
+    noteOwner(owner);
+    const bool isMapping = name.find('-') != kNone;
+    walk_.passesUnsteadyLink |= isMapping || (owner != viewpoint_.tid && owner != viewpoint_.pid);
     Descriptor target(::openat(here_.get(), name.c_str(), kHandle));
     if (!target) {
       failLookup(errno);
@@ -539,7 +543,7 @@ std::string descriptorPath(Viewpoint viewpoint, int fd) {
     return std::move(*path);
   }
   try {
-    return nameOpenFile(openTaskLink(viewpoint.tid, link).get(), viewpoint.tid);
+    return nameOpenFile(openTaskLink(viewpoint, link).get(), viewpoint.tid);
   } catch (const ArgumentError& error) {
     if (error.code() != EBADF) {
       throw;

@@ -15,7 +15,8 @@ namespace chaperone {
 struct Viewpoint {
   int pid = 0;
   int tid = 0;
-  bool sharesOurRoot = false;  // known to; the kernel may then take the steps from there for us
+  bool sharesOurRoot = false;    // known to; the kernel may then take the steps from there for us
+  bool inheritsOurRoot = false;  // nothing has given it another, for when we may not look
 };
 
 struct PathWalk {
@@ -25,6 +26,10 @@ struct PathWalk {
   // and the owner of each /proc/PID/fd/N link. The owners of other magic links, such as
   // /proc/PID/cwd, are listed too, since they can likewise change where the name leads.
   std::vector<int> descriptorOwners;
+
+  // It went through a magic link that can change with no call that the gate knows: one of a task
+  // other than the caller and its leader, or one in map_files.
+  bool passesUnsteadyLink = false;
 
   // `resolution.error` stems from the monitor's limits (it may not look at a non-dumpable task, or
   // has run out of descriptors), and the kernel would not have given it to the program.

@@ -3,8 +3,11 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
 
 #include <array>
+#include <cerrno>
 #include <charconv>
 #include <climits>
 
@@ -22,6 +25,19 @@ std::string taskFile(int tid, std::string_view name) {
 
 std::string_view skip(std::string_view text, std::size_t count) {
   return text.substr(std::min(count, text.size()));
+}
+
+// The kernel looks for the task and its memory before it asks whether we may read that.
+bool hasLostItsMemory(int tid) {
+  char byte = 0;
+  const iovec ours{&byte, 1};
+  const iovec theirs{nullptr, 1};
+  return ::process_vm_readv(tid, &ours, 1, &theirs, 1, 0) < 0 && errno == ESRCH;
+}
+
+bool isInOurStop(int tid) {
+  unsigned long message = 0;
+  return ::ptrace(PTRACE_GETEVENTMSG, tid, nullptr, &message) == 0;
 }
 
 }  // namespace
@@ -98,13 +114,20 @@ std::string statFields(int tid) {
 
 char stateOf(int tid) {
   const std::string fields = statFields(tid);
-  return fields.empty() ? 'X' : fields.front();
+  if (!fields.empty()) {
+    return fields.front();
+  }
+  if (isInOurStop(tid)) {
+    return 't';
+  }
+  return hasLostItsMemory(tid) ? 'X' : kHiddenState;
 }
 
 bool isDying(int tid) {
   constexpr std::size_t kFlagsField = 6;
   constexpr std::uint64_t kExiting = 4;  // PF_EXITING
-  return (numberAt(statFields(tid), kFlagsField).value_or(kExiting) & kExiting) != 0;
+  const std::optional<std::uint64_t> flags = numberAt(statFields(tid), kFlagsField);
+  return flags ? (*flags & kExiting) != 0 : hasLostItsMemory(tid);
 }
 
 bool sharesOurPidNamespace(int tid) {

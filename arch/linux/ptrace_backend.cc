@@ -35,6 +35,7 @@ PtraceBackend::PtraceBackend(const Demands& demands, bool pushDown)
     : tree_{.confining = demands.confining,
             .pushesDown = pushDown,
             .watchesNames = demands.locksNames},
+      ending_(tree_, demands.graceAfterCommand),
       stops_(demands.stops),
       wantsNotifications_(!demands.confining && !demands.observesResults &&
                           isOn(Lever::Notifications) && canUseNotifications()) {
@@ -48,9 +49,13 @@ PtraceBackend::PtraceBackend(const Demands& demands, bool pushDown)
 // Once the listener has closed, a notified call fails, and the program would run on until our exit.
 PtraceBackend::~PtraceBackend() {
   if (tree_.listener.isOpen()) {
-    for (Task* task : tree_.tasks.all()) {
-      task->sendSignal(SIGKILL);
-    }
+    killTree();
+  }
+}
+
+void PtraceBackend::killTree() const {
+  for (Task* task : tree_.tasks.all()) {
+    task->sendSignal(SIGKILL);
   }
 }
 
@@ -80,13 +85,15 @@ Stop PtraceBackend::wait(Deadline deadline) {
       tree_.notices.pop_front();
       return notice;
     }
+    ending_.advance();
     if (isDone()) {
       return stop::Finished{};
     }
     std::optional<WaitEvent> event = tree_.gate.nextAdmitted();
     if (!event) {
-      event = tree_.waiter.next(earlier(earlier(deadline, tree_.nextWaitDeadline),
-                                        earlier(tree_.gate.nextCheck(), nursery_.nextCheck())));
+      const Deadline chores = earlier(earlier(tree_.nextWaitDeadline, ending_.nextStep()),
+                                      earlier(tree_.gate.nextCheck(), nursery_.nextCheck()));
+      event = tree_.waiter.next(earlier(deadline, chores));
     } else if (tree_.waiter.hasEventOf(event->tid)) {
       continue;  // it was killed while it waited
     }
@@ -127,6 +134,9 @@ std::optional<Stop> PtraceBackend::translate(const WaitEvent& event) {
       nursery_.holdUnclaimed(event);
       break;
     case WaitEvent::Kind::Ended:
+      if (tree_.gate.holdsId(event.tid)) {
+        break;  // it stays a zombie, and is reported again
+      }
       if (task != nullptr) {
         return onEnd(*task, event.how);
       }
@@ -161,7 +171,7 @@ std::optional<Stop> PtraceBackend::onNotification() {
 }
 
 std::optional<Stop> PtraceBackend::translateStop(Task& task, const WaitEvent& event) {
-  if (isHeldByRelease(task, event)) {
+  if (isHeldByRelease(task, event) || !tree_.gate.admitStop(task, event)) {
     return std::nullopt;
   }
   TaskState& state = task.state();
@@ -187,6 +197,7 @@ std::optional<Stop> PtraceBackend::translateStop(Task& task, const WaitEvent& ev
     case PTRACE_EVENT_EXIT:
       return onExiting(task);
     case PTRACE_EVENT_STOP:
+      tree_.gate.leave(task);
       onEventStop(task, event.signal);
       return std::nullopt;
     default:
@@ -223,12 +234,6 @@ std::optional<Stop> PtraceBackend::onExec(Task& leader, const WaitEvent& event) 
   }
   tree_.gate.forget(*task);
   tree_.gate.forget(leader);
-  // The exec has closed descriptors, whose numbers must not be reused under a checked name.
-  if (leader.group().coverage.watchesDescriptors &&
-      !tree_.gate.admit(leader, NameGate::Access::Change, event)) {
-    sequel_ = Sequel::None;
-    return std::nullopt;
-  }
   tree_.tasks.finishExec(*task);
   TaskState& state = task->state();
   state = {.unfiltered = state.unfiltered,
@@ -308,7 +313,10 @@ std::optional<Stop> PtraceBackend::onEnd(Task& task, const ProcessEnd& how) {
   if (task.tid() != task.pid() && (threads > 1 || isQuitting_)) {
     return stop::ThreadEnd{task.tid()};
   }
-  return stop::End{&task, how, task.pid() == commandPid_, tree_.tasks.size() == threads};
+  stop::End end{&task, how, task.pid() == commandPid_, tree_.tasks.size() == threads};
+  end.how.wasLeftBehind = ending_.hasKilled() && how.signal == SIGKILL;
+  end.isHeldBack = end.isCommand && !end.isLast && ending_.begin(task.pid(), how);
+  return end;
 }
 
 void PtraceBackend::onQuit(const WaitEvent& event) {
@@ -316,6 +324,7 @@ void PtraceBackend::onQuit(const WaitEvent& event) {
     return;
   }
   if (!tree_.isAttached) {
+    killTree();  // before the supervisors clear up after it
     tree_.notices.push_back({commandPid_, Action::Kill,
                              fmt::format("the monitor got {} from process {}, and takes the "
                                          "program with it",
@@ -387,7 +396,9 @@ void PtraceBackend::reap(Task& task) {
     }
     commandPid_ = tid == commandPid_ ? 0 : commandPid_;
   }
-  Waiter::reap(tid);
+  if (!ending_.holdsBack(tid)) {
+    Waiter::reap(tid);
+  }
 }
 
 Tracee* PtraceBackend::anyThread(int pid) {

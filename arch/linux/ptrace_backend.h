@@ -7,6 +7,7 @@
 #include "arch/linux/filter_compiler.h"
 #include "arch/linux/nursery.h"
 #include "arch/linux/tree.h"
+#include "arch/linux/tree_ending.h"
 #include "runtime/backend.h"
 
 namespace chaperone {
@@ -51,10 +52,12 @@ class PtraceBackend final : public Backend {
   void onQuit(const WaitEvent& event);
   void reap(Task& task);
   void keepHouse();
+  void killTree() const;
   [[nodiscard]] bool isDone() const;
 
   Tree tree_;
   Nursery nursery_{tree_};
+  TreeEnding ending_;
   Subscription stops_;
   bool wantsNotifications_;
   std::optional<Stop> nextStop_;  // is reported before the current task goes on

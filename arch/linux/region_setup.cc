@@ -49,7 +49,7 @@ std::size_t regionSize() {
 
 std::int64_t createMemoryFile(Task& task, Injector& injector) {
   // A filter of the program's could fake the result 0, and so pass off a file of its own.
-  const bool zeroIsTaken = task.group().coverage.hasOwnFilter &&
+  const bool zeroIsTaken = task.group().coverage.hasOwnFilter() &&
                            ::faccessat(AT_FDCWD, descriptorFile(task, 0).c_str(), F_OK,
                                        AT_SYMLINK_NOFOLLOW | AT_EACCESS) == 0;
   const Address name{toNumber(injector.freeStack()) - kRegionName.size()};
@@ -108,7 +108,7 @@ Address mapIntoProgram(Task& task, Injector& injector, std::int64_t fd, std::int
     fail("mmap", EPERM);
   }
   // A second line behind the guard's rules. Filters that we cannot read may kill for a new call.
-  if (!task.group().coverage.hasOwnFilter && ::prctl(PR_GET_SECCOMP) == 0) {
+  if (!task.group().coverage.hasOwnFilter() && ::prctl(PR_GET_SECCOMP) == 0) {
     injector.call(Sys::mseal, {kStart, size, 0});
   }
   return Address{kGuardedRegionStart};

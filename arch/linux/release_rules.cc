@@ -175,7 +175,7 @@ bool isSureToRelease(Task& task, SpaceFiles& files, const RawCall& call, const R
                      std::span<const Mapping> mappings) {
   const SpaceHistory& history = *task.group().memory.history;
   const bool filterIsToCome = task.currentCall().enteredBeforeFilter;
-  if (history.mayBeSealed || (filterIsToCome && task.group().coverage.hasOwnFilter)) {
+  if (history.mayBeSealed || (filterIsToCome && task.group().coverage.hasOwnFilter())) {
     return false;
   }
   const MemoryRange range = ranges.front();

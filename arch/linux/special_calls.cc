@@ -5,51 +5,19 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstring>
 
 #include "arch/linux/injector.h"
+#include "arch/linux/own_filters.h"
 #include "arch/linux/proc_files.h"
 #include "arch/linux/task.h"
 #include "arch/linux/task_memory.h"
 #include "arch/linux/tree.h"
-#include "runtime/program_memory.h"
 
 namespace chaperone {
 namespace {
 
 // Looking at a thread costs about as much as a stop.
 constexpr std::size_t kMaxThreadsToNote = 16;
-
-// The kernel's limit on the instructions in all of a thread's filters.
-constexpr std::size_t kMaxFilterInstructions = 32768;
-
-void noteOwnFilter(Task& task, const RawCall& call) {
-  const Address header{static_cast<std::uint64_t>(call.args[2])};
-  if (header == Address{}) {
-    return;  // a probe for what the kernel supports
-  }
-  Coverage& coverage = task.group().coverage;
-  coverage.hasOwnFilter = true;
-  try {
-    const std::string fields = readBytes(task, header, std::size_t{2} * call.wordSize);
-    const std::size_t length = loadInteger(fields, 0, sizeof(sock_fprog::len));
-    std::size_t total = length;
-    for (const auto& filter : coverage.ownFilters) {
-      total += filter->size();
-    }
-    if (length == 0 || total > kMaxFilterInstructions) {
-      return;
-    }
-    const std::string code =
-        readBytes(task, Address{loadInteger(fields, call.wordSize, call.wordSize)},
-                  length * sizeof(sock_filter));
-    auto program = std::make_shared<BpfProgram>(length);
-    std::memcpy(program->data(), code.data(), code.size());
-    coverage.ownFilters.push_back(std::move(program));
-  } catch (const ArgumentError&) {
-    return;  // the kernel will refuse it too
-  }
-}
 
 // kill(-1) would hit the monitor. The thread signals each of the others instead, so that the kernel
 // still checks its own rights.
@@ -99,7 +67,7 @@ Subscription specialCalls() {
   return calls;
 }
 
-std::optional<std::int64_t> prepareSpecialCall(Task& task, const RawCall& call) {
+std::optional<std::int64_t> prepareSpecialCall(Task& task, RawCall& call) {
   noteCall(task, call.id);
   const std::int64_t first = call.args[0];
   if (call.id == Sys::kill) {
@@ -108,7 +76,8 @@ std::optional<std::int64_t> prepareSpecialCall(Task& task, const RawCall& call) 
   if (call.id == Sys::clone3) {
     task.currentCall().expectsChild = !task.tree().isAttached;
   } else if ((call.id == Sys::seccomp && first == SECCOMP_SET_MODE_FILTER) ||
-             (call.id == Sys::prctl && first == PR_SET_SECCOMP)) {
+             (call.id == Sys::prctl && first == PR_SET_SECCOMP &&
+              call.args[1] == SECCOMP_MODE_FILTER)) {
     noteOwnFilter(task, call);
   } else if (call.id == Sys::prctl && first == PR_SET_DUMPABLE && ::geteuid() != 0) {
     openMemoryFile(task);

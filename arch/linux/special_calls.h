@@ -15,7 +15,7 @@ class Task;
 Subscription specialCalls();
 
 // Just before the call runs. A result means that it has been carried out in another way.
-std::optional<std::int64_t> prepareSpecialCall(Task& task, const RawCall& call);
+std::optional<std::int64_t> prepareSpecialCall(Task& task, RawCall& call);
 
 // Before we let a signal reach the thread's process, in case it is ignored and a wait must resume.
 void expectSignal(Task& target);

@@ -10,6 +10,8 @@
 
 #include "arch/linux/coverage.h"
 #include "arch/linux/early_answer.h"
+#include "arch/linux/held_lookup.h"
+#include "arch/linux/name_anchor.h"
 #include "arch/linux/notified_calls.h"
 #include "arch/linux/proc_files.h"
 #include "arch/linux/region_setup.h"
@@ -36,43 +38,14 @@ std::size_t Task::write(Address into, std::string_view bytes) {
   return writeMemory(*this, into, bytes);
 }
 
-PathWalk Task::walk(const PathQuery& query, WalkNeeds needs) {
-  PathWalk walk = resolvePath({pid(), tid_, sharesOurRoot(*this)}, query, needs);
-  // A killed thread loses its directories before we hear of its end, and its call never runs.
-  // One whose state we cannot read does not count as killed.
-  if (walk.monitorFailed && !state_.isGone && Waiter::isOurs(tid_) &&
-      (statFields(tid_).empty() || !isDying(tid_))) {
-    throw ArgumentError(walk.resolution.error, ArgumentError::Blame::Monitor,
-                        "cannot resolve a name: the process is not dumpable, or the monitor has "
-                        "run out of descriptors");
-  }
-  walk.resolution.passesOutsider =
-      !std::ranges::all_of(walk.descriptorOwners, [&](int owner) { return isInTree(owner); });
-  return walk;
-}
-
 Resolution Task::resolve(const PathQuery& query, bool hold) {
-  if (!hold || !isAtCallEntry() || !tree_->confining) {
-    return walk(query, WalkNeeds::Name).resolution;
-  }
-  currentCall().holdsLookup = true;
-  currentCall().holdsName = true;
-  watchNames(*tree_);
-  for (;;) {
-    PathWalk held = walk(query, WalkNeeds::Error);
-    // A table that was not watched during the walk may have changed under it.
-    bool isSound = true;
-    for (const int owner : held.descriptorOwners) {
-      isSound = !watchDescriptorsOf(*this, owner) && isSound;
-    }
-    if (isSound) {
-      return std::move(held.resolution);
-    }
-  }
+  return hold && isAtCallEntry() && tree_->confining
+             ? holdOrAnchor(*this, query)
+             : walkFor(*this, query, WalkNeeds::Name).resolution;
 }
 
 std::string Task::absolutePath(const PathQuery& query) {
-  return chaperone::absolutePath({pid(), tid_, sharesOurRoot(*this)}, query);
+  return chaperone::absolutePath(viewpointOf(*this), query);
 }
 
 std::string Task::descriptorPath(int fd) { return chaperone::descriptorPath({pid(), tid_}, fd); }
@@ -82,12 +55,30 @@ std::optional<ProbeOutcome> Task::probe(const RawCall& call, const PathQuery& qu
   if (currentCall().enteredBeforeFilter || !sharesOurRoot(*this) || !hasOurRights(*this)) {
     return std::nullopt;
   }
-  PathWalk own = walk(query, needsOfProbe(call));
+  PathWalk own = walkFor(*this, query, needsOfProbe(call));
   const std::optional<std::int64_t> result = answerFromWalk(*this, call, query, own);
   return ProbeOutcome{std::move(own.resolution), result};
 }
 
 bool Task::isInTree(int id) const { return tree_->tasks.find(id) != nullptr; }
+
+bool Task::holdId(int id) {
+  Task* target = tree_->tasks.find(id);
+  if (target == nullptr || id == pid() || id == tid_ || !isAtCallEntry()) {
+    return target != nullptr;
+  }
+  KernelCall& call = currentCall();
+  call.holdsLookup = true;
+  call.heldIds.push_back(id);
+  if (id == target->pid() || target->pid() == pid()) {
+    return true;
+  }
+  // A thread that execs gives its id up by itself.
+  call.exclusion = std::max(call.exclusion, NameGate::Access::Change);
+  const std::optional<KernelCall>& theirs = target->state().call;
+  return !theirs ||
+         (theirs->original.raw.id != Sys::execve && theirs->original.raw.id != Sys::execveat);
+}
 
 std::vector<int> Task::treeProcesses() const {
   std::vector<int> pids;
@@ -115,10 +106,11 @@ void Task::holdDescriptors() {
 }
 
 void Task::runCall(const RawCall& call, bool reportExit) {
-  if (const std::optional<std::int64_t> result = prepareSpecialCall(*this, call)) {
+  RawCall prepared = call;
+  if (const std::optional<std::int64_t> result = prepareSpecialCall(*this, prepared)) {
     skipCall(*this, *result);
   } else {
-    rewriteCall(*this, call);
+    rewriteCall(*this, prepared);
   }
   currentCall().reportsExit = reportExit;
 }

@@ -59,6 +59,8 @@ class Task final : public Tracee {
   std::size_t read(Address from, std::span<char> into) override;
   std::size_t write(Address into, std::string_view bytes) override;
   Resolution resolve(const PathQuery& query, bool hold) override;
+  void holdInterpreters(const PathQuery& program, const FileTest& accepts,
+                        const FileTest& mayBeWritten) override;
   std::string absolutePath(const PathQuery& query) override;
   std::string descriptorPath(int fd) override;
   std::optional<ProbeOutcome> probe(const RawCall& call, const PathQuery& query) override;
@@ -69,6 +71,7 @@ class Task final : public Tracee {
   std::unique_ptr<Inspector> inspect(bool mayChange) override;
   Slot stage(std::size_t size) override;
   void holdDescriptors() override;
+  bool holdId(int id) override;
   void runCall(const RawCall& call, bool reportExit) override;
   void answerCall(std::int64_t result) override;
   std::int64_t makeCall(Sys id, std::span<const CallArgument> arguments) override;
@@ -103,8 +106,6 @@ class Task final : public Tracee {
   void listen();
 
  private:
-  PathWalk walk(const PathQuery& query, WalkNeeds needs);
-
   Tree* tree_;
   std::shared_ptr<ThreadGroup> group_;
   int tid_;

@@ -58,6 +58,7 @@ Task& TaskTable::addChild(Task& parent, int pid, std::uint64_t cloneFlags) {
   const auto group = std::make_shared<ThreadGroup>(
       ThreadGroup{.pid = pid, .parentTid = parent.tid(), .coverage = home.coverage});
   group->coverage.unfiltered = parent.state().unfiltered;
+  group->mayHaveOwnMounts = home.mayHaveOwnMounts || (cloneFlags & CLONE_NEWNS) != 0;
 
   // A region made on first use may have come after the fork itself.
   if ((cloneFlags & CLONE_VM) != 0) {

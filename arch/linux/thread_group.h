@@ -42,9 +42,11 @@ struct Coverage {
   bool watchesDescriptors = false;
   MemoryWatch memory;
 
-  // The program's own filters, which also judge the calls that we inject.
-  bool hasOwnFilter = false;
+  // The program's own filters, which also judge the calls that we inject. One that we could not
+  // read is empty.
   std::vector<std::shared_ptr<const BpfProgram>> ownFilters;
+
+  [[nodiscard]] bool hasOwnFilter() const { return !ownFilters.empty(); }
 };
 
 // A traced process.
@@ -58,6 +60,8 @@ struct ThreadGroup {
   // The same number in all processes that may share a descriptor table.
   std::uint64_t descriptorTable = 0;
   bool mayShareDescriptors = false;
+
+  bool mayHaveOwnMounts = false;  // it or an ancestor was cloned with CLONE_NEWNS
 };
 
 }  // namespace chaperone

@@ -53,7 +53,10 @@ bool sleepsLightly(const Task& task) {
 
 void awaitOtherState(int tid, std::string_view states) {
   const Clock::time_point limit = Clock::now() + kPatience;
-  while (states.find(stateOf(tid)) != std::string_view::npos && Clock::now() < limit) {
+  const auto mayBeAmong = [&](char state) {
+    return state == kHiddenState || states.find(state) != std::string_view::npos;
+  };
+  while (mayBeAmong(stateOf(tid)) && Clock::now() < limit) {
     std::this_thread::sleep_for(kStep);
   }
 }

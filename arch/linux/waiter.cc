@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "arch/linux/proc_files.h"
+#include "arch/linux/task.h"
 #include "arch/linux/task_table.h"
 #include "runtime/levers.h"
 
@@ -180,7 +181,7 @@ void Waiter::takeEventOf(int tid) {
   if (const auto stop = takeStop(tid)) {
     push(*stop);
   } else if (const auto end = poll(P_PID, tid, WEXITED | WNOWAIT);
-             end && end->kind == WaitEvent::Kind::Ended) {
+             end && end->kind == WaitEvent::Kind::Ended && tid != overlooked_) {
     push(*end);
   }
 }
@@ -219,12 +220,18 @@ void Waiter::sweep() {
   needsSweep_ = false;
   while (const auto event = poll(P_ALL, 0, WSTOPPED | WEXITED | WNOWAIT)) {
     if (event->kind == WaitEvent::Kind::Ended) {
-      // A zombie hides those behind it until it is reaped, so look again after this batch.
-      needsSweep_ = true;
+      // A zombie hides those behind it until it is reaped.
       while (const auto stop = poll(P_ALL, 0, WSTOPPED)) {
         push(*stop);
       }
-      push(*event);
+      if (event->tid == overlooked_) {
+        for (const Task* task : tasks_->all()) {
+          takeEventOf(task->tid());
+        }
+      } else {
+        needsSweep_ = true;
+        push(*event);
+      }
       return;
     }
     if (const auto stop = takeStop(event->tid)) {
@@ -275,6 +282,11 @@ void Waiter::push(const WaitEvent& event) {
   // An earlier stop under this id is void: the thread was killed, or replaced by an exec.
   std::erase_if(ready_, [&](const WaitEvent& earlier) { return earlier.tid == event.tid; });
   ready_.push_back(event);
+}
+
+void Waiter::dropStopOf(int tid) {
+  takeStop(tid);
+  std::erase_if(ready_, [&](const WaitEvent& event) { return event.tid == tid; });
 }
 
 bool Waiter::hasEventOf(int tid) const {

@@ -42,7 +42,11 @@ class Waiter {
   // stop within seconds.
   std::optional<WaitEvent> nextFor(int tid);
 
+  // For a zombie that is to stay one: its end is not reported again. 0 for none.
+  void overlook(int tid) { overlooked_ = tid; }
+
   void push(const WaitEvent& event);
+  void dropStopOf(int tid);
   [[nodiscard]] bool hasEventOf(int tid) const;
 
   // False once the task has been reaped.
@@ -67,6 +71,7 @@ class Waiter {
   Descriptor signals_;  // beside a listener
   std::deque<WaitEvent> ready_;
   bool needsSweep_ = true;  // a stop may be waiting for which no signal is
+  int overlooked_ = 0;
   bool justTimedOut_ = false;
   bool wasNotified_ = false;
   unsigned eventsSinceSignal_ = 0;

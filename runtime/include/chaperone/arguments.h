@@ -26,6 +26,7 @@
 namespace chaperone {
 
 class CallState;
+struct ArgumentAccess;
 
 class CHAPERONE_API Argument {
  public:
@@ -38,6 +39,8 @@ class CHAPERONE_API Argument {
   [[nodiscard]] std::size_t index() const { return index_; }
 
  private:
+  friend struct ArgumentAccess;
+
   CallState* call_;
   std::size_t index_;
 };
@@ -84,6 +87,10 @@ class CHAPERONE_API Path : public CharPtr {
   static constexpr ArgKind kKind = ArgKind::Path;
   using CharPtr::CharPtr;
 
+  // As lockVal(), for a call that creates nothing, and not even a process outside the tree can lead
+  // it to another file. If there is none, it fails with ENOENT. This costs several stops.
+  void lockFile();
+
   // Absolute and free of links; the last component is followed exactly when the call follows it.
   // A part that does not exist is kept as written.
   [[nodiscard]] const std::string& resolved() const;
@@ -94,14 +101,11 @@ class CHAPERONE_API Path : public CharPtr {
   [[nodiscard]] const FileFacts& entryFacts() const;
 
   // Whether the name leads through the open files, working directory or root of a process outside
-  // the tree. The file may then be another than resolved() names here, and no lock holds it.
+  // the tree. That process may have other mounts, and the file another name here than resolved().
   [[nodiscard]] bool passesOutsider() const;
 
   // Absolute, but links may remain. Cheap: for records, not for verdicts.
   [[nodiscard]] const std::string& absolute() const;
-
- private:
-  friend bool resolveProbeLast(const Path& path);
 };
 
 // Bytes. set() also corrects the length argument, or the result that counts them.
@@ -143,11 +147,20 @@ class CHAPERONE_API SockAddr : public Pointer {
   [[nodiscard]] SocketAddress get() const;
   void set(const SocketAddress& value);
   void lockVal();
+  void lockFile();  // as for a Path
 
   // As Path::resolved() for a named Unix socket, else "".
   [[nodiscard]] const std::string& path() const;
   [[nodiscard]] const FileFacts& facts() const;
   [[nodiscard]] bool passesOutsider() const;
+};
+
+// The level and type of a control message; see cmsg(3).
+struct ControlKind {
+  int level = 0;
+  int type = 0;
+
+  bool operator==(const ControlKind&) const = default;
 };
 
 // The `struct msghdr` of sendmsg(2) and recvmsg(2), or the first one of sendmmsg(2) and
@@ -160,7 +173,9 @@ class CHAPERONE_API Message : public Pointer {
   [[nodiscard]] SockAddr peer() const { return {state(), index()}; }
   [[nodiscard]] IoVector data() const { return {state(), index()}; }
   [[nodiscard]] std::string_view control() const;  // in the layout of the caller's ABI
-  void lockVal();                                  // all three
+  [[nodiscard]] std::vector<ControlKind> controlKinds() const;
+  void lockControl();
+  void lockVal();  // all three
 };
 
 // The argv or envp of execve(2).

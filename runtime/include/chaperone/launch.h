@@ -47,6 +47,10 @@ struct Launch {
   std::vector<Fence> fences;                        // an access must pass each
   bool dropsPrivileges = false;                     // all capabilities, for good, also for root
   bool forbidsCoreDumps = false;                    // a dump is a file that no call asks for
+
+  // If set, the tree ends with the command. The other processes get this long after its exit, or no
+  // time if a signal killed it, and are then killed. Only then does its parent see its end.
+  std::optional<int> graceMilliseconds;
 };
 
 }  // namespace chaperone

@@ -83,6 +83,9 @@ class CHAPERONE_API RtIfc {
   [[nodiscard]] bool isInTree(int pidOrTid) const;
   [[nodiscard]] std::vector<int> treeProcesses() const;
 
+  // At entry: as isInTree(), and the id cannot pass to another process until the call has used it.
+  [[nodiscard]] bool lockIfInTree(int pidOrTid);
+
   // Resolves a name of the supervisor's own, as Path::resolved() does for the program's.
   [[nodiscard]] std::string resolve(std::string_view path, bool followLast = true) const;
 

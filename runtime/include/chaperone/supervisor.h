@@ -25,6 +25,7 @@ struct ProcessEnd {
   int exitCode = 0;
   int signal = 0;  // the one that killed it, or 0
   bool dumpedCore = false;
+  bool wasLeftBehind = false;  // and so was killed; see Launch::graceMilliseconds
 };
 
 // The hooks that are not tied to one call. Derive from SupIfc, which adds the rest.
@@ -54,6 +55,7 @@ class CHAPERONE_API Supervisor : public RtIfc {
   virtual void onSignal(Signal& /*signal*/) {}
   virtual void onFork(int /*parentPid*/) {}  // on the child's copy, before the child runs
   virtual void onExec() {}                   // before a new program's first instruction; at attach
+  virtual void onSwitch() {}                 // when switchTo() has handed a process to this object
   virtual void onRelease(const Release& /*release*/) {}  // see chaperone/inspector.h
   virtual void onProcessEnd(const ProcessEnd& /*end*/) {}
   virtual void onTimer() {}

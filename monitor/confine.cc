@@ -49,7 +49,8 @@ Settings settingsOf(const Options& options) {
 }  // namespace
 
 int confineCommand(Words words) {
-  Options options = parseWithRules(words, {{"profile"}, {"engine"}, {"explain", false}});
+  Options options =
+      parseWithRules(words, {{"profile"}, {"engine"}, {"explain", false}, {"keep-daemons", false}});
   if (options.wantsHelp) {
     return helpCommand({});
   }

@@ -42,6 +42,7 @@ Rules for confine; each but --home can be repeated:
 Options for confine:
       --profile FILE      take rules from a file, one a line: read /srv/data
       --explain           show every denial, then the rules that would allow them
+      --keep-daemons      let other processes run on when the command has ended
       --engine monitor    decide everything in the monitor, with no Landlock
 
 learn takes the rules too, and:

@@ -24,6 +24,6 @@ foreach(program chaperone ghost-emu specc)
           DESTINATION share/bash-completion/completions)
 endforeach()
 
-install(FILES ../CONTRIBUTING.md ../LICENSE ../README.md ../SECURITY.md
+install(FILES ../CHANGELOG.md ../CONTRIBUTING.md ../LICENSE ../README.md ../SECURITY.md
         DESTINATION share/doc/chaperone)
 install(DIRECTORY ../docs DESTINATION share/doc/chaperone)

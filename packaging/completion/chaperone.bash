@@ -63,11 +63,11 @@ _chaperone() {
   fi
   case ${words[1]} in
     run | attach) options=$shared ;;
-    confine) options="$shared $rules --profile --explain --engine" ;;
+    confine) options="$shared $rules --profile --explain --keep-daemons --engine" ;;
     learn) options="$shared $rules -o --output" ;;
     residue) options+=' --needle-file' ;;
   esac
-  if _chaperone_scan 2 '--no-push-down --explain -h --help' && [[ ${words[1]} == @(run|confine|learn) ]]; then
+  if _chaperone_scan 2 '--no-push-down --explain --keep-daemons -h --help' && [[ ${words[1]} == @(run|confine|learn) ]]; then
     _chaperone_command
     return
   fi

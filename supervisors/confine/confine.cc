@@ -19,6 +19,9 @@ namespace {
 
 using namespace chaperone;
 
+// For output that is still on its way through other processes, such as a shell's >(...).
+constexpr int kGraceMilliseconds = 1000;
+
 // What the whole tree shares.
 struct Run {
   Run(Setup& setup, const std::vector<Rule>& rules) : sandbox(setup, rules) {}
@@ -31,6 +34,8 @@ struct Run {
   Advice advice;
   std::size_t explained = 0;
   std::string firstDenial;
+  std::size_t leftBehind = 0;
+  std::string firstLeftBehind;
 };
 
 Duties dutiesBeside(const FilePolicy& files, const Fence::Coverage& coverage) {
@@ -57,6 +62,7 @@ class Confine final : public Supervisor {
       Parameter{"rules", "", "further rules, as the lines of a profile"},
       Parameter{"engine", "auto", "auto uses Landlock where it can; monitor never does"},
       Parameter{"explain", "false", "see every denial, and end with the options that allow them"},
+      Parameter{"keep-daemons", "false", "let other processes run on when the command has ended"},
       Parameter{"events", "true", "write an event for each denial that the monitor decides"},
   };
 
@@ -77,6 +83,9 @@ class Confine final : public Supervisor {
     run_->sandbox.namesAddresses = run_->explains;
     launch.dropsPrivileges = true;
     launch.forbidsCoreDumps = true;
+    if (!setup.flag("keep-daemons")) {
+      launch.graceMilliseconds = kGraceMilliseconds;
+    }
     if (isFenced) {
       launch.fences.push_back(run_->sandbox.files.fence());
     }
@@ -84,7 +93,9 @@ class Confine final : public Supervisor {
     if (isFenced && !run_->explains) {
       run_->duties = dutiesBeside(run_->sandbox.files, launch.fenceCoverage);
     }
+    checkCommandsInterpreters(run_->sandbox, setup, !run_->duties.reading);
     addCalls(setup, run_->duties);
+    addMappingCalls(setup.entries(), run_->sandbox);
     run_->judged = setup.entries();
     watchRedirected(setup.entries());
   }
@@ -94,9 +105,10 @@ class Confine final : public Supervisor {
       return;
     }
     Hearing hearing{*this, call, run_->sandbox, true};
-    judge(hearing);
-    if (call.id() == Sys::execve) {
-      keepToFirstChoice(hearing);
+    if (call.id() == Sys::execve || call.id() == Sys::execveat) {
+      judgeExec(hearing);
+    } else {
+      judge(hearing);
     }
     for (const Denial& denial : hearing.verdict.denials) {
       note(denial);
@@ -128,6 +140,9 @@ class Confine final : public Supervisor {
   }
 
   void onProcessEnd(const ProcessEnd& end) override {
+    if (end.wasLeftBehind && run_->leftBehind++ == 0) {
+      run_->firstLeftBehind = nameOf(executable());
+    }
     const bool wasStopped = end.signal == SIGINT || end.signal == SIGTERM || end.signal == SIGHUP ||
                             end.signal == SIGPIPE;
     if (isCommand_ && run_->explains) {
@@ -139,13 +154,12 @@ class Confine final : public Supervisor {
   }
 
   void onTreeEnd() override {
-    PrivateDirectory& directory = run_->sandbox.directory;
-    if (const std::vector<std::string> names = directory.visibleEntries(); !names.empty()) {
-      log("'{}'{} in the command's private home directory is discarded; --home DIR keeps one",
-          names.front(), names.size() > 1 ? " and all else" : "");
+    if (const std::size_t count = run_->leftBehind; count > 0) {
+      log("killed {}{}, which outlived the command; --keep-daemons would allow that",
+          run_->firstLeftBehind, count > 1 ? " and " + toText(count - 1) + " more" : "");
     }
-    if (!directory.remove()) {
-      log("cannot remove all of {}", directory.path());
+    if (const std::string news = run_->sandbox.directory.close(); !news.empty()) {
+      log("{}", news);
     }
     if (run_->explains && run_->advice.size() > run_->explained) {
       explain();
@@ -183,6 +197,23 @@ class Confine final : public Supervisor {
       values.at(i) = call.value(i);
     }
     return !run_->judged.matches(call.id(), values);
+  }
+
+  void judgeExec(Hearing& hearing) {
+    try {
+      judge(hearing);
+      if (hearing.call.id() == Sys::execve) {
+        keepToFirstChoice(hearing);
+      }
+    } catch (const ArgumentError&) {
+      // An exact fence needs no help from us, who cannot see all that a non-dumpable process does.
+      if (run_->duties.reading) {
+        throw;
+      }
+    }
+    if (run_->duties.reading && hearing.verdict.denials.empty() && !hearing.verdict.answer) {
+      judgeInterpreters(hearing);
+    }
   }
 
   // After a refusal, a shell or execvp(3) goes on along PATH, and would run another program.

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <climits>
 #include <cstdlib>
 
 #include "paths.h"
@@ -32,14 +31,7 @@ constexpr std::array kDevices{"/dev/null", "/dev/zero", "/dev/full", "/dev/rando
 constexpr std::array kVersionFiles{".python-version", ".ruby-version", ".node-version",
                                    ".tool-versions"};
 
-constexpr int kMaxInterpreters = 4;  // execve(2)
 constexpr int kMaxLinks = 40;
-
-void grantIfNew(FilePolicy& files, const std::string& path) {
-  if (const auto real = realPath(path); real && (files.rightsOn(*real) & kMayRead) == 0) {
-    files.grant(*real, kReadRights);
-  }
-}
 
 // Adds the largest parts of a tree in which everything is readable by everyone. True if that is
 // the whole tree. Only the way to `searched` and what is inside it can hold secrets.
@@ -111,7 +103,72 @@ std::optional<std::string> nameRunByEnv(const std::vector<std::string>& words) {
   return name;
 }
 
-// The programs that a script's first line names.
+void grantVersionFiles(FilePolicy& files, const std::string& start) {
+  for (std::string directory = start; directory != "/"; directory = parentOf(directory)) {
+    for (const char* name : kVersionFiles) {
+      if (const std::string file = joinPath(directory, name); isRegularEntry(file)) {
+        grantIfNew(files, file);
+      }
+    }
+  }
+}
+
+bool isOpenToAll(const std::string& path) {
+  const auto status = statusOf(path);
+  return status && (status->st_mode & S_IXOTH) != 0 && (path == "/" || isOpenToAll(parentOf(path)));
+}
+
+// Whoever wrote a script chose its first line. So an interpreter gets a grant only if the user has
+// chosen it too, through PATH, or if it holds nothing of the user's.
+bool isFitForAnyScript(const std::string& directory, const std::string& start) {
+  const std::string home = homeDirectory();
+  if (isWithin(directory, joinPath(home, ".local/share/uv/python")) ||
+      ((home == "/" || !isWithin(directory, home)) && isOpenToAll(directory))) {
+    return true;
+  }
+  return std::ranges::any_of(searchPath(start), [&](const std::string& entry) {
+    const std::string chosen = tracePath(entry);
+    return directory == chosen ||
+           (nameOf(chosen) == "shims" && isWithin(directory, parentOf(chosen) + "/versions"));
+  });
+}
+
+// Each link on the way may lie in an installation of its own, as a virtual environment's does.
+void grantRunnable(FilePolicy& files, std::string program, const std::string& start, int depth) {
+  if (depth > kMaxInterpreters || !isProgram(program)) {
+    return;
+  }
+  for (int links = 0; links < kMaxLinks; ++links) {
+    const std::string directory = tracePath(parentOf(program));
+    program = joinPath(directory, nameOf(program));
+    if ((files.rightsOn(directory) & kMayRead) == 0 &&
+        (depth == 0 || isFitForAnyScript(directory, start))) {
+      for (const std::string& part : installationOf(program)) {
+        grantIfNew(files, part);
+      }
+    }
+    if (nameOf(directory) == "shims") {
+      grantVersionFiles(files, start);
+    }
+    const auto text = linkText(program);
+    if (!text) {
+      break;
+    }
+    program = joinPath(directory, *text);
+  }
+  for (const std::string& interpreter : interpretersOf(program, start)) {
+    grantRunnable(files, interpreter, start, depth + 1);
+  }
+}
+
+}  // namespace
+
+void grantIfNew(FilePolicy& files, const std::string& path) {
+  if (const auto real = realPath(path); real && (files.rightsOn(*real) & kMayRead) == 0) {
+    files.grant(*real, kReadRights);
+  }
+}
+
 std::vector<std::string> interpretersOf(const std::string& script, const std::string& start) {
   constexpr std::size_t kLineSize = 256;  // execve(2)
   std::string line = readStart(script, kLineSize);
@@ -137,72 +194,6 @@ std::vector<std::string> interpretersOf(const std::string& script, const std::st
   return programs;
 }
 
-void grantVersionFiles(FilePolicy& files, const std::string& start) {
-  for (std::string directory = start; directory != "/"; directory = parentOf(directory)) {
-    for (const char* name : kVersionFiles) {
-      if (const std::string file = joinPath(directory, name); isRegularEntry(file)) {
-        grantIfNew(files, file);
-      }
-    }
-  }
-}
-
-// Each link on the way may lie in an installation of its own, as a virtual environment's does.
-void grantRunnable(FilePolicy& files, std::string program, const std::string& start, int depth) {
-  if (depth > kMaxInterpreters || !isProgram(program)) {
-    return;
-  }
-  for (int links = 0; links < kMaxLinks; ++links) {
-    const std::string directory = tracePath(parentOf(program));
-    program = joinPath(directory, nameOf(program));
-    if ((files.rightsOn(directory) & kMayRead) == 0) {
-      for (const std::string& part : installationOf(program)) {
-        grantIfNew(files, part);
-      }
-    }
-    if (nameOf(directory) == "shims") {
-      grantVersionFiles(files, start);
-    }
-    const auto text = linkText(program);
-    if (!text) {
-      break;
-    }
-    program = joinPath(directory, *text);
-  }
-  for (const std::string& interpreter : interpretersOf(program, start)) {
-    grantRunnable(files, interpreter, start, depth + 1);
-  }
-}
-
-std::optional<int> descriptorNamedBy(std::string_view name) {
-  for (const std::string_view directory : {"/dev/fd/", "/proc/self/fd/"}) {
-    if (name.starts_with(directory)) {
-      return parseNumber(name.substr(directory.size()), INT_MAX);
-    }
-  }
-  return std::nullopt;
-}
-
-// The word itself, the value of --input=FILE, a file: URL, and ImageMagick's png:FILE and FILE[0].
-std::vector<std::string> namesIn(const std::string& word) {
-  std::vector<std::string> names{word};
-  for (const char separator : {'=', ':'}) {
-    if (const std::size_t at = word.find(separator); at != std::string::npos) {
-      const std::string_view key = std::string_view(word).substr(0, at);
-      const bool isUrl = word.compare(at, 3, "://") == 0 && key != "file";
-      if (key.find_first_of(" /") == std::string_view::npos && !isUrl) {
-        names.push_back(word.substr(at + 1));
-      }
-    }
-  }
-  if (word.ends_with(']')) {
-    names.push_back(word.substr(0, word.rfind('[')));
-  }
-  return names;
-}
-
-}  // namespace
-
 void grantSystem(FilePolicy& files) {
   grantWithoutSecrets(files, "/usr", "/local/etc");
   grantWithoutSecrets(files, "/etc", "");
@@ -220,24 +211,6 @@ void grantProgram(FilePolicy& files, const chaperone::Launch& launch,
   for (const std::string& path : launch.neededFiles) {
     grantIfNew(files, joinPath(startDirectory, path));
   }
-}
-
-std::vector<int> grantArguments(FilePolicy& files, const std::vector<std::string>& command,
-                                const std::string& startDirectory) {
-  std::vector<int> descriptors;
-  for (std::size_t i = 1; i < command.size(); ++i) {
-    for (const std::string& name : namesIn(command[i])) {
-      const std::string path = joinPath(startDirectory, name);
-      if (const auto fd = descriptorNamedBy(name)) {
-        descriptors.push_back(*fd);
-      } else if (const auto status = statusOf(path); status && S_ISREG(status->st_mode)) {
-        grantIfNew(files, path);
-        break;
-      }
-    }
-  }
-  std::erase_if(descriptors, [](int fd) { return !isInherited(fd); });
-  return descriptors;
 }
 
 void grantStream(FilePolicy& files, int fd) {

@@ -10,15 +10,19 @@
 
 namespace confine {
 
+inline constexpr int kMaxInterpreters = 5;  // execve(2)
+
+// For reading, if it exists and is not readable yet.
+void grantIfNew(FilePolicy& files, const std::string& path);
+
 void grantSystem(FilePolicy& files);
 
 // The program, its interpreters, and the installations that they belong to.
 void grantProgram(FilePolicy& files, const chaperone::Launch& launch,
                   const std::string& startDirectory);
 
-// The regular files on the command line. Returns the descriptors that are named there.
-std::vector<int> grantArguments(FilePolicy& files, const std::vector<std::string>& command,
-                                const std::string& startDirectory);
+// The program that a script's first line names, and after env(1) the one which that would run.
+std::vector<std::string> interpretersOf(const std::string& script, const std::string& start);
 
 // Lets the file behind an inherited descriptor be opened again, as /dev/stdout does.
 void grantStream(FilePolicy& files, int fd);

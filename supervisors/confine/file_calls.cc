@@ -1,8 +1,11 @@
 // The calls that use files by name, or change them through a descriptor.
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
 
 #include <algorithm>
 #include <array>
@@ -38,31 +41,57 @@ struct FileCall {
 // Looking a name up is free, as under Landlock: stat, access, readlink, chdir and O_PATH. The last
 // two must still get no hold on what belongs to a process outside.
 constexpr auto kFileCalls = std::to_array<FileCall>({
-    {Sys::open, Use::Open},           {Sys::openat, Use::Open},
-    {Sys::openat2, Use::Open},        {Sys::creat, Use::Open},
-    {Sys::chdir, Use::Enter},         {Sys::execve, Use::Run},
-    {Sys::execveat, Use::Run},        {Sys::getxattr, Use::Inspect},
-    {Sys::lgetxattr, Use::Inspect},   {Sys::getxattrat, Use::Inspect},
-    {Sys::listxattr, Use::Inspect},   {Sys::llistxattr, Use::Inspect},
-    {Sys::listxattrat, Use::Inspect}, {Sys::inotify_add_watch, Use::Inspect},
-    {Sys::truncate, Use::Truncate},   {Sys::chmod, Use::Alter},
-    {Sys::fchmod, Use::Alter},        {Sys::fchmodat, Use::Alter},
-    {Sys::fchmodat2, Use::Alter},     {Sys::chown, Use::Alter},
-    {Sys::lchown, Use::Alter},        {Sys::fchown, Use::Alter},
-    {Sys::fchownat, Use::Alter},      {Sys::utime, Use::Alter},
-    {Sys::utimes, Use::Alter},        {Sys::futimesat, Use::Alter},
-    {Sys::utimensat, Use::Alter},     {Sys::file_setattr, Use::Alter},
-    {Sys::setxattr, Use::Alter},      {Sys::lsetxattr, Use::Alter},
-    {Sys::fsetxattr, Use::Alter},     {Sys::setxattrat, Use::Alter},
-    {Sys::removexattr, Use::Alter},   {Sys::lremovexattr, Use::Alter},
-    {Sys::fremovexattr, Use::Alter},  {Sys::removexattrat, Use::Alter},
-    {Sys::mkdir, Use::Make},          {Sys::mkdirat, Use::Make},
-    {Sys::mknod, Use::Make},          {Sys::mknodat, Use::Make},
-    {Sys::symlink, Use::Make},        {Sys::symlinkat, Use::Make},
-    {Sys::rmdir, Use::Remove},        {Sys::unlink, Use::Remove},
-    {Sys::unlinkat, Use::Remove},     {Sys::rename, Use::Rename},
-    {Sys::renameat, Use::Rename},     {Sys::renameat2, Use::Rename},
-    {Sys::link, Use::Link},           {Sys::linkat, Use::Link},
+    {Sys::open, Use::Open},
+    {Sys::openat, Use::Open},
+    {Sys::openat2, Use::Open},
+    {Sys::creat, Use::Open},
+    {Sys::chdir, Use::Enter},
+    {Sys::execve, Use::Run},
+    {Sys::execveat, Use::Run},
+    {Sys::getxattr, Use::Inspect},
+    {Sys::lgetxattr, Use::Inspect},
+    {Sys::getxattrat, Use::Inspect},
+    {Sys::listxattr, Use::Inspect},
+    {Sys::llistxattr, Use::Inspect},
+    {Sys::listxattrat, Use::Inspect},
+    {Sys::inotify_add_watch, Use::Inspect},
+    {Sys::file_getattr, Use::Inspect},
+    {Sys::truncate, Use::Truncate},
+    {Sys::chmod, Use::Alter},
+    {Sys::fchmod, Use::Alter},
+    {Sys::fchmodat, Use::Alter},
+    {Sys::fchmodat2, Use::Alter},
+    {Sys::chown, Use::Alter},
+    {Sys::lchown, Use::Alter},
+    {Sys::fchown, Use::Alter},
+    {Sys::fchownat, Use::Alter},
+    {Sys::utime, Use::Alter},
+    {Sys::utimes, Use::Alter},
+    {Sys::futimesat, Use::Alter},
+    {Sys::utimensat, Use::Alter},
+    {Sys::file_setattr, Use::Alter},
+    {Sys::setxattr, Use::Alter},
+    {Sys::lsetxattr, Use::Alter},
+    {Sys::fsetxattr, Use::Alter},
+    {Sys::setxattrat, Use::Alter},
+    {Sys::removexattr, Use::Alter},
+    {Sys::lremovexattr, Use::Alter},
+    {Sys::fremovexattr, Use::Alter},
+    {Sys::removexattrat, Use::Alter},
+    {Sys::mkdir, Use::Make},
+    {Sys::mkdirat, Use::Make},
+    {Sys::mknod, Use::Make},
+    {Sys::mknodat, Use::Make},
+    {Sys::symlink, Use::Make},
+    {Sys::symlinkat, Use::Make},
+    {Sys::rmdir, Use::Remove},
+    {Sys::unlink, Use::Remove},
+    {Sys::unlinkat, Use::Remove},
+    {Sys::rename, Use::Rename},
+    {Sys::renameat, Use::Rename},
+    {Sys::renameat2, Use::Rename},
+    {Sys::link, Use::Link},
+    {Sys::linkat, Use::Link},
 });
 
 // What any process may see of one outside the tree. The kernel's own line is the right to trace.
@@ -83,6 +112,19 @@ struct File {
 std::uint8_t indexOf(Sys id, std::string_view name) {
   const auto args = callInfo(id).args;
   return static_cast<std::uint8_t>(std::ranges::find(args, name, &ArgInfo::name) - args.begin());
+}
+
+bool isPublicProcessFile(std::string_view path) {
+  return std::ranges::find(kPublicProcessFiles, nameOf(path)) != kPublicProcessFiles.end();
+}
+
+// Nothing says whose files such a mount shows: it may be of another PID namespace, or of one
+// process's directory.
+bool isPrivateOnOtherProcfs(const File& file) {
+  struct statfs system{};
+  return major(file.facts.device) == 0 && !file.isDirectory() && file.facts.size == 0 &&
+         !isWithin(file.path, "/proc") && !isPublicProcessFile(file.path) &&
+         ::statfs(parentOf(file.path).c_str(), &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
 }
 
 bool isHarmless(std::string_view path, Word word) {
@@ -109,7 +151,7 @@ class FileJudge {
 
   void judge(Use use) {
     const Sys id = hearing_.call.id();
-    const File file = subject(0);
+    const File file = subject(0, use == Use::Inspect || use == Use::Truncate || use == Use::Alter);
     switch (use) {
       case Use::Open:
         return open(file);
@@ -122,7 +164,9 @@ class FileJudge {
       case Use::Truncate:
         return require(file, kMayWrite);
       case Use::Alter:
-        checkMode(optional("mode"), file.isDirectory());
+        // An access control list is another way to set a file's mode.
+        checkMode(hearing_.call.findArg("name") ? file.facts.mode : optional("mode"),
+                  file.isDirectory());
         return require(file, kMayArrange);
       case Use::Make:
         if (id == Sys::mkdir || id == Sys::mkdirat) {
@@ -166,11 +210,12 @@ class FileJudge {
   }
 
   // The call's first or second path; its descriptor if it takes no path.
-  File subject(int skipped) {
+  File subject(int skipped, bool isUnfenced = false) {
     const auto args = hearing_.call.info().args;
     for (std::size_t i = 0; i < args.size(); ++i) {
       if (args[i].kind == ArgKind::Path && skipped-- == 0) {
-        const Path path = hearing_.locked(hearing_.call.arg<Path>(i));
+        const Path name = hearing_.call.arg<Path>(i);
+        const Path path = isUnfenced ? hearing_.lockedToFile(name) : hearing_.locked(name);
         if (path.passesOutsider()) {
           hearing_.forbid("the name leads through a process outside the sandbox", EACCES);
         }
@@ -207,8 +252,7 @@ class FileJudge {
     }
     const std::vector<std::string> names = splitAt(path, '/');
     const auto pid = names.size() > 3 ? parseNumber(names[2], INT_MAX) : std::nullopt;
-    return pid && !hearing_.runtime.isInTree(*pid) &&
-           std::ranges::find(kPublicProcessFiles, names.back()) == kPublicProcessFiles.end();
+    return pid && !isPublicProcessFile(path) && !hearing_.isInTree(*pid);
   }
 
   // True if no grant could help.
@@ -244,6 +288,8 @@ class FileJudge {
     const bool changes = (needed & ~kReadRights) != 0;
     if (!file.facts.exists) {
       answerMissing(file, needed);
+    } else if (isPrivateOnOtherProcfs(file)) {
+      hearing_.forbid(file.path + " may belong to a process outside the sandbox", EACCES);
     } else if (!isOffLimits(file.path, changes) && (needed & ~files_.rightsOn(file.path)) != 0) {
       const Word word = changes ? Word::Write : (needed == kMayList ? Word::List : Word::Read);
       deny(file, word,
@@ -305,6 +351,11 @@ class FileJudge {
       hearing_.verdict.answer = -EISDIR;
       return;
     }
+    // Landlock asks for no right to open with mode 3, and before ABI 3 for none to truncate.
+    if (file.facts.exists && writes && (flags & O_ACCMODE) != O_WRONLY &&
+        (flags & O_ACCMODE) != O_RDWR) {
+      subject(0, true);
+    }
     const FileRights reading = file.isDirectory() ? kMayList : kMayRead;
     require(file, ((flags & O_ACCMODE) != O_WRONLY ? reading : 0) | (writes ? kMayWrite : 0));
   }
@@ -314,7 +365,7 @@ class FileJudge {
     if (!file.facts.exists) {
       answerMissing(file, kAllRights);
     } else if (!isOffLimits(file.path, true) && !isPinned(file.path) &&
-               !files_.mayChangeEntry(file.path)) {
+               !leadsToPrivateDirectory(file.path) && !files_.mayChangeEntry(file.path)) {
       // A rule for a directory does not cover its entry.
       deny(file, Word::Write, "may not remove");
       denials().back().remedy->value = S_ISREG(file.facts.mode) ? file.path : parentOf(file.path);
@@ -326,6 +377,15 @@ class FileJudge {
       hearing_.forbid("may not replace " + path + ", which leads to a file of Chaperone's", EACCES);
     }
     return files_.leadsToGuarded(path);
+  }
+
+  // Under another name, it could take in denied files, which the monitor would then clear away.
+  bool leadsToPrivateDirectory(const std::string& path) {
+    const bool leads = files_.hasDenyRules() && isWithin(hearing_.sandbox.directory.path(), path);
+    if (leads) {
+      hearing_.forbid("may not move " + path + ", which is or holds the private directory", EACCES);
+    }
+    return leads;
   }
 
   // A file of this type gets the name.
@@ -455,36 +515,6 @@ void judgeNewSocketFile(Hearing& hearing, const std::string& path) {
   } else {
     FileJudge(hearing).make({path}, S_IFSOCK, false);
   }
-}
-
-std::vector<Denial> judgeMappedFiles(const Sandbox& sandbox, int pid) {
-  constexpr std::size_t kMaxSize = std::size_t{16} << 20;
-  const std::string directory = "/proc/" + std::to_string(pid) + "/map_files";
-  const std::vector<std::string> mappings = entriesOf(directory);
-  std::vector<Denial> denials;
-  if (mappings.empty() && readStart("/proc/" + std::to_string(pid) + "/maps", kMaxSize).empty()) {
-    denials.push_back({.message = "cannot tell which files the new program runs from"});
-  }
-  for (const std::string& mapping : mappings) {
-    // A removed file has a mark after its name, which leaves it in its directory.
-    const std::string path = linkText(joinPath(directory, mapping)).value_or("");
-    if (path.starts_with("/memfd:") && path.ends_with(" (deleted)")) {
-      continue;
-    }
-    if (sandbox.files.findDeny(path) != nullptr) {
-      denials.push_back({.message = "may not run " + path});
-    } else if ((sandbox.files.rightsOn(path) & kMayRead) == 0) {
-      denials.push_back({.message = "may not run " + path, .remedy = Rule{Word::Read, path}});
-    }
-  }
-  if (!denials.empty()) {
-    // A process that was killed meanwhile has no memory left to run. Its status is open to all.
-    const std::string status = readStart("/proc/" + std::to_string(pid) + "/status", kMaxSize);
-    if (!status.empty() && status.find("\nVmSize:") == std::string::npos) {
-      denials.clear();
-    }
-  }
-  return denials;
 }
 
 }  // namespace confine

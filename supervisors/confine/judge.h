@@ -61,6 +61,25 @@ struct Hearing {
     }
     return argument;
   }
+  // For a call that no fence backs up, which a process outside could otherwise lead astray.
+  template <class T>
+  [[nodiscard]] T lockedToFile(T argument) const {
+    if (isEnforced) {
+      argument.lockFile();
+    }
+    return argument;
+  }
+  [[nodiscard]] bool isInTree(int id) const {
+    return isEnforced ? runtime.lockIfInTree(id) : runtime.isInTree(id);
+  }
+  // True once the supervisors stacked after us have let the call through, so that we may make it
+  // by other means. Until then, asks to be heard again.
+  [[nodiscard]] bool hasLastWord() const {
+    if (isEnforced && !call.isLastWord()) {
+      call.askLastWord();
+    }
+    return call.isLastWord();
+  }
   void forbid(std::string message, int error = EPERM, bool isHarmless = false) {
     verdict.denials.push_back({error, std::move(message), {}, isHarmless});
   }
@@ -71,8 +90,15 @@ void addFileCalls(chaperone::Subscription& calls, const Duties& duties);
 void judgeFileCall(Hearing& hearing);
 void judgeNewSocketFile(Hearing& hearing, const std::string& path);
 
-// After an exec: the kernel opens a program's interpreters itself, with no call.
+// The kernel opens a program's interpreters itself, with no call. These judge them before the
+// command starts (throws Error), at a later exec's entry, and after any exec.
+void checkCommandsInterpreters(const Sandbox& sandbox, const chaperone::Setup& setup,
+                               bool isFenced);
+void judgeInterpreters(Hearing& hearing);
 std::vector<Denial> judgeMappedFiles(const Sandbox& sandbox, int pid);
+
+void addMappingCalls(chaperone::Subscription& calls, const Sandbox& sandbox);
+void judgeMapping(Hearing& hearing);
 
 void addNetCalls(chaperone::Subscription& entries, chaperone::Subscription& exits);
 void judgeNetCall(Hearing& hearing);
@@ -97,6 +123,7 @@ inline void judge(Hearing& hearing) {
   judgeFileCall(hearing);
   judgeNetCall(hearing);
   judgeIoctl(hearing);
+  judgeMapping(hearing);
   judgeProcessCall(hearing);
 }
 

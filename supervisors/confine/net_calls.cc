@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 
@@ -34,6 +35,13 @@ constexpr auto kRoutingOptions = std::to_array<SocketOption>({
     {IPPROTO_IPV6, IPV6_ADD_MEMBERSHIP},
     {IPPROTO_IPV6, MCAST_JOIN_GROUP},
     {IPPROTO_IPV6, MCAST_JOIN_SOURCE_GROUP},
+});
+
+// The same routes, for one message.
+constexpr auto kRoutingControls = std::to_array<ControlKind>({
+    {IPPROTO_IP, IP_RETOPTS},
+    {IPPROTO_IPV6, IPV6_RTHDR},
+    {IPPROTO_IPV6, IPV6_2292RTHDR},
 });
 
 // The C library tries these services, and does without.
@@ -71,7 +79,8 @@ void forbidAbstract(Hearing& hearing, const SocketAddress& address) {
 }
 
 // A grant for a directory does not open the sockets that other programs keep there.
-void judgeUnixPeer(Hearing& hearing, const SockAddr& peer) {
+void judgeUnixPeer(Hearing& hearing, const SockAddr& address) {
+  const SockAddr peer = hearing.lockedToFile(address);
   const std::string& path = peer.path();
   const Sandbox& sandbox = hearing.sandbox;
   const FileFacts& facts = peer.facts();
@@ -108,6 +117,18 @@ void judgePeer(Hearing& hearing, const SockAddr& peer) {
     // An old kernel takes a sockaddr_in that is cut short, in some calls.
     hearing.verdict.answer = -EINVAL;
   }
+}
+
+void judgeMessage(Hearing& hearing) {
+  auto message = hearing.call.arg<Message>(1);
+  if (hearing.isEnforced) {
+    message.lockControl();
+  }
+  const std::vector<ControlKind> kinds = message.controlKinds();
+  if (std::ranges::find_first_of(kinds, kRoutingControls) != kinds.end()) {
+    return hearing.forbid("may not choose routes");
+  }
+  judgePeer(hearing, hearing.locked(message.peer()));
 }
 
 void denyPort(Hearing& hearing, const SocketAddress& address, bool isAnyPort) {
@@ -177,7 +198,7 @@ void judgeNetCall(Hearing& hearing) {
       return judgePeer(hearing, hearing.locked(call.arg<SockAddr>(4)));
     case Sys::sendmsg:
     case Sys::sendmmsg:
-      return judgePeer(hearing, hearing.locked(call.arg<Message>(1).peer()));
+      return judgeMessage(hearing);
     case Sys::bind:
       return judgeBind(hearing);
     case Sys::listen:

@@ -125,18 +125,28 @@ std::string homeDirectory() {
   return user != nullptr && *user->pw_dir == '/' ? tracePath(user->pw_dir) : "";
 }
 
+std::string userDirectory(const char* variable, std::string_view inHome) {
+  const char* chosen = std::getenv(variable);
+  return chosen != nullptr && *chosen == '/' ? chosen : joinPath(homeDirectory(), inHome);
+}
+
 std::string readStart(const std::string& path, std::size_t limit) {
-  std::string text;
   const int fd = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (fd < 0) {
-    return text;
+    return {};
   }
+  std::string text = readUpTo(fd, limit);
+  ::close(fd);
+  return text;
+}
+
+std::string readUpTo(int fd, std::size_t limit) {
+  std::string text;
   std::array<char, 4096> block;
   for (ssize_t size = 0;
        (size = ::read(fd, block.data(), std::min(block.size(), limit - text.size()))) > 0;) {
     text.append(block.data(), static_cast<std::size_t>(size));
   }
-  ::close(fd);
   return text;
 }
 

@@ -31,8 +31,12 @@ std::string tracePath(const std::string& path, std::vector<std::string>* passed 
 // The user's own, by HOME or else by the password file; "" if there is none.
 std::string homeDirectory();
 
+// One of the XDG base directories, given its variable and its default place in the home.
+std::string userDirectory(const char* variable, std::string_view inHome);
+
 // The start of a file; "" if it cannot be read.
 std::string readStart(const std::string& path, std::size_t limit);
+std::string readUpTo(int fd, std::size_t limit);
 
 std::vector<std::string> splitAt(std::string_view text, char separator);
 

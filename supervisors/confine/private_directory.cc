@@ -1,64 +1,110 @@
 #include "private_directory.h"
 
 #include <fcntl.h>
+#include <linux/capability.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <utility>
+#include <tuple>
 
 #include "chaperone/errors.h"
+#include "file_trees.h"
+#include "kept_homes.h"
 #include "paths.h"
 
 namespace confine {
 namespace {
 
-std::vector<std::string> entriesIn(int directory) {
-  return entriesOf("/proc/self/fd/" + std::to_string(directory));
+constexpr std::array kScratchDirectories{"tmp", ".cache"};
+
+// A program's own settings are small dot files that it has made, outside these places.
+constexpr std::uint64_t kLargestSettings = std::uint64_t{1} << 20;
+constexpr std::array kDataDirectories{".local/share", ".local/bin", ".local/lib", ".ssh", ".gnupg"};
+
+// The command has the user's ids and no capability. While this lives, so have we.
+class CommandsRights {
+ public:
+  CommandsRights() {
+    ::syscall(SYS_capget, &header_, ours_.data());
+    auto none = ours_;
+    for (auto& part : none) {
+      part.effective = 0;
+    }
+    ::syscall(SYS_capset, &header_, none.data());
+  }
+  CommandsRights(const CommandsRights&) = delete;
+  CommandsRights& operator=(const CommandsRights&) = delete;
+  ~CommandsRights() { ::syscall(SYS_capset, &header_, ours_.data()); }
+
+ private:
+  __user_cap_header_struct header_{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> ours_{};
+};
+
+bool isStillAt(int fd, const std::string& path) {
+  struct stat own{};
+  const auto named = entryStatusOf(path);
+  return named && ::fstat(fd, &own) == 0 && named->st_dev == own.st_dev &&
+         named->st_ino == own.st_ino;
 }
 
-// Removes a file or an empty directory. Any other directory is made ready to be emptied.
-bool removeEntry(int directory, const std::string& name) {
-  if (::unlinkat(directory, name.c_str(), 0) == 0 ||
-      ::unlinkat(directory, name.c_str(), AT_REMOVEDIR) == 0) {
+bool isBefore(const statx_timestamp& one, const statx_timestamp& other) {
+  return std::tie(one.tv_sec, one.tv_nsec) < std::tie(other.tv_sec, other.tv_nsec);
+}
+
+// The only name of a file from before the run: the command has moved it here.
+bool wasMovedIn(const struct statx& file, const statx_timestamp& start) {
+  return (file.stx_mask & STATX_BTIME) != 0 && isBefore(file.stx_btime, start) &&
+         S_ISREG(file.stx_mode) && file.stx_nlink == 1;
+}
+
+bool holdsMovedFile(const std::string& directory, const statx_timestamp& start) {
+  bool holds = false;
+  visitTree(directory, [&](const std::string& /*name*/, const struct statx& file) {
+    holds = wasMovedIn(file, start);
+    return !holds;
+  });
+  return holds;
+}
+
+struct Remains {
+  bool isEmpty = true;
+  std::uint64_t size = 0;
+  std::string example;  // of what is more than a program's own settings
+};
+
+Remains survey(const std::string& home, const statx_timestamp& start) {
+  Remains remains;
+  std::string last = ".";
+  const bool isWhole = visitTree(home, [&](const std::string& name, const struct statx& file) {
+    last = name;
+    if (!S_ISREG(file.stx_mode) && !S_ISLNK(file.stx_mode)) {
+      return true;
+    }
+    remains.isEmpty = false;
+    remains.size += std::min<std::uint64_t>(file.stx_size, UINT64_MAX - remains.size);
+    // A move from another file system makes a new file with the old one's times.
+    const bool isSetting = name.starts_with('.') && remains.size <= kLargestSettings &&
+                           !wasMovedIn(file, start) && !isBefore(file.stx_mtime, start) &&
+                           std::ranges::none_of(kDataDirectories, [&](const char* place) {
+                             return isWithin(name, place);
+                           });
+    if (!isSetting && remains.example.empty()) {
+      remains.example = name;
+    }
     return true;
+  });
+  if (!isWhole) {
+    remains.isEmpty = false;
+    remains.example = remains.example.empty() ? last.substr(0, last.find('/')) : remains.example;
   }
-  ::fchmodat(directory, name.c_str(), S_IRWXU, AT_SYMLINK_NOFOLLOW);
-  return false;
-}
-
-// Deeper directories are moved up to the top, so no nesting can exhaust paths or descriptors.
-void empty(int top) {
-  ::fchmod(top, S_IRWXU);
-  std::vector<std::string> pending = entriesIn(top);
-  for (std::size_t moved = 0; !pending.empty();) {
-    const std::string name = std::move(pending.back());
-    pending.pop_back();
-    const int directory =
-        removeEntry(top, name)
-            ? -1
-            : ::openat(top, name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (directory < 0) {
-      continue;
-    }
-    for (const std::string& inner : entriesIn(directory)) {
-      if (removeEntry(directory, inner)) {
-        continue;
-      }
-      std::string spare;
-      do {
-        spare = std::to_string(++moved);
-      } while (::faccessat(top, spare.c_str(), F_OK, AT_SYMLINK_NOFOLLOW) == 0);
-      if (::renameat(directory, inner.c_str(), top, spare.c_str()) == 0) {
-        pending.push_back(spare);
-      }
-    }
-    ::close(directory);
-    ::unlinkat(top, name.c_str(), AT_REMOVEDIR);
-  }
+  return remains;
 }
 
 [[noreturn]] void failToMake(int cause) {
@@ -92,21 +138,62 @@ PrivateDirectory::PrivateDirectory() : path_(makeDirectory()) {
   }
 }
 
-std::vector<std::string> PrivateDirectory::visibleEntries() const {
-  std::vector<std::string> names = entriesIn(fd_);
-  std::erase_if(names, [](const std::string& name) { return name[0] == '.' || name == "tmp"; });
-  std::ranges::sort(names);
-  return names;
+PrivateDirectory::~PrivateDirectory() { std::ignore = close(); }
+
+void PrivateDirectory::noteOwnEntry(std::string name) {
+  const int fd = ::openat(fd_, name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC);
+  ownEntries_.push_back({std::move(name), fd});
 }
 
-bool PrivateDirectory::remove() {
+std::string PrivateDirectory::close() {
   if (fd_ < 0) {
-    return true;
+    return {};
   }
-  ::unlinkat(fd_, "tmp", AT_REMOVEDIR);  // which takes no spare descriptor
-  empty(fd_);
+  const CommandsRights rights;
+  // Under any other name, it is part of what the command was allowed to write.
+  const std::string news = isStillAt(fd_, path_) ? clearAway() : "";
+  for (const OwnEntry& entry : ownEntries_) {
+    ::close(entry.fd);
+  }
   ::close(std::exchange(fd_, -1));
-  return ::rmdir(path_.c_str()) == 0 || errno == ENOENT;
+  removeOldHomes();
+  return news;
+}
+
+std::string PrivateDirectory::clearAway() {
+  ::fchmod(fd_, S_IRWXU);
+  for (const OwnEntry& entry : ownEntries_) {
+    // The command may have put a link in place of a directory on the way.
+    const std::string path = joinPath(path_, entry.name);
+    if (isStillAt(entry.fd, path) && realPath(parentOf(path)) == parentOf(path)) {
+      std::ignore = std::remove(path.c_str());
+    }
+  }
+  ::unlinkat(fd_, "tmp", AT_REMOVEDIR);
+  if (::rmdir(path_.c_str()) == 0) {
+    return {};
+  }
+
+  struct statx own{};
+  ::statx(fd_, "", AT_EMPTY_PATH, STATX_BTIME, &own);
+  for (const char* name : kScratchDirectories) {
+    const std::string scratch = joinPath(path_, name);
+    const auto status = entryStatusOf(scratch);
+    if (status && S_ISDIR(status->st_mode) && !holdsMovedFile(scratch, own.stx_btime)) {
+      removeTree(scratch);
+    }
+  }
+  const Remains remains = survey(path_, own.stx_btime);
+  if (remains.isEmpty) {
+    return removeTree(path_) ? "" : "cannot remove all of " + path_;
+  }
+  const auto place = keepHome(path_, remains.size);
+  if (remains.example.empty()) {
+    return "";
+  }
+  return "the command left '" + remains.example + "' in its private home, which " +
+         (place ? "is kept for a week in " + *place : "stays in " + path_) +
+         "; --home DIR gives it a lasting one";
 }
 
 }  // namespace confine

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace confine {
@@ -11,20 +12,29 @@ class PrivateDirectory {
   PrivateDirectory();  // throws Error
   PrivateDirectory(const PrivateDirectory&) = delete;
   PrivateDirectory& operator=(const PrivateDirectory&) = delete;
-  ~PrivateDirectory() { remove(); }
+  ~PrivateDirectory();
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] std::string temporary() const { return path_ + "/tmp"; }
 
-  // What is in it that looks like output, not like settings, caches or temporary files.
-  [[nodiscard]] std::vector<std::string> visibleEntries() const;
+  // For what we have put there, innermost first: it is none of the command's output.
+  void noteOwnEntry(std::string name);
 
-  // Whatever the command has made of it. False if something remains.
-  bool remove();
+  // Once the tree has ended: removes caches and temporary files, and keeps all else for a week.
+  // Returns what the user must be told, if anything.
+  [[nodiscard]] std::string close();
 
  private:
+  struct OwnEntry {
+    std::string name;
+    int fd;  // so that no other file can get its inode number
+  };
+
+  std::string clearAway();
+
   std::string path_;
   int fd_ = -1;
+  std::vector<OwnEntry> ownEntries_;
 };
 
 }  // namespace confine

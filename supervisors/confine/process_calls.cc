@@ -11,6 +11,7 @@
 #include <array>
 #include <climits>
 #include <csignal>
+#include <cstring>
 
 #include "judge.h"
 #include "paths.h"
@@ -76,10 +77,16 @@ bool isZombie(std::int64_t pid) {
 }
 
 void judgeTarget(Hearing& hearing, std::int64_t pid) {
-  if (pid <= 0 || hearing.runtime.isInTree(static_cast<int>(pid)) || isZombie(pid)) {
+  if (pid <= 0 || hearing.isInTree(static_cast<int>(pid))) {
     return;
   }
-  if (::getpgid(static_cast<int>(pid)) < 0 && errno == ESRCH) {
+  const Sys id = hearing.call.id();
+  if (isZombie(pid)) {
+    // Its id may be another's by the time of the call. The uses of a pidfd are judged in turn.
+    if (id != Sys::pidfd_open && !isAmong(id, kPidfdCalls)) {
+      hearing.verdict.answer = id == Sys::kill || isAmong(id, kAimedSignals) ? 0 : -ESRCH;
+    }
+  } else if (::getpgid(static_cast<int>(pid)) < 0 && errno == ESRCH) {
     hearing.verdict.answer = -ESRCH;
   } else {
     hearing.forbid("process " + std::to_string(pid) + " is outside the sandbox");
@@ -91,17 +98,24 @@ void judgeTarget(Hearing& hearing, std::int64_t pid) {
 void signalGroup(Hearing& hearing, int target) {
   const int self = hearing.runtime.pid();
   const int group = target == 0 ? ::getpgid(self) : -target;
+  std::vector<int> members = hearing.runtime.treeProcesses();
+  std::erase_if(members,
+                [&](int pid) { return target == -1 ? pid == self : ::getpgid(pid) != group; });
+  if (members.empty() && target != -1 && ::kill(-group, 0) == 0) {
+    return hearing.forbid("no process of group " + std::to_string(group) +
+                          " is inside the sandbox");
+  }
+  if (!hearing.hasLastWord()) {
+    return;
+  }
+  // The signal may be the sender's end.
+  std::ranges::partition(members, [&](int pid) { return pid != self; });
   std::int64_t result = -ESRCH;
-  for (const int pid : hearing.runtime.treeProcesses()) {
-    if (target == -1 ? pid != self : ::getpgid(pid) == group) {
-      result = ::kill(pid, static_cast<int>(hearing.integer(1))) == 0 ? 0 : -errno;
-    }
+  for (const int pid : members) {
+    const std::int64_t one = hearing.runtime.makeCall(Sys::kill, {pid, hearing.integer(1)});
+    result = result == 0 ? 0 : one;
   }
-  if (result == -ESRCH && target != -1 && ::kill(-group, 0) == 0) {
-    hearing.forbid("no process of group " + std::to_string(group) + " is inside the sandbox");
-  } else {
-    hearing.verdict.answer = result;
-  }
+  hearing.verdict.answer = result;
 }
 
 void judgeKill(Hearing& hearing) {
@@ -171,14 +185,40 @@ void judgeAsync(Hearing& hearing) {
   }
 }
 
+void forbidGroupAsOwner(Hearing& hearing) {
+  hearing.forbid("may direct a descriptor's signals only to one process, not to a group");
+}
+
+// The owner lies in memory that no lock reaches, so the call is made with a copy.
+void judgeOwnerInMemory(Hearing& hearing) {
+  std::string bytes(sizeof(f_owner_ex), '\0');
+  if (hearing.runtime.readMemory(Address{static_cast<std::uint64_t>(hearing.integer(2))}, bytes) !=
+      bytes.size()) {
+    hearing.verdict.answer = -EFAULT;
+    return;
+  }
+  f_owner_ex owner{};
+  std::memcpy(&owner, bytes.data(), sizeof owner);
+  if (owner.type == F_OWNER_PGRP) {
+    return forbidGroupAsOwner(hearing);
+  }
+  judgeTarget(hearing, owner.pid);
+  if (hearing.verdict.denials.empty() && !hearing.verdict.answer && hearing.hasLastWord()) {
+    hearing.verdict.answer =
+        hearing.runtime.makeCall(Sys::fcntl, {hearing.integer(0), F_SETOWN_EX, bytes});
+  }
+}
+
 void judgeFcntl(Hearing& hearing) {
   const auto owner = static_cast<int>(hearing.integer(2));
   if (hearing.integer(1) == F_SETFL) {
     judgeAsync(hearing);
-  } else if (hearing.integer(1) == F_SETOWN && owner >= 0) {
+  } else if (hearing.integer(1) == F_SETOWN_EX) {
+    judgeOwnerInMemory(hearing);
+  } else if (owner >= 0) {
     judgeTarget(hearing, owner);
   } else {
-    hearing.forbid("may direct signals only to one process, with F_SETOWN");
+    forbidGroupAsOwner(hearing);
   }
 }
 
@@ -221,11 +261,12 @@ void addProcessCalls(Subscription& calls, const Duties& duties) {
   }
   if (duties.signals) {
     calls.add(Sys::kill);
-    calls.add(Sys::fcntl, {{1, Compare::Equal, F_SETOWN}});
-    calls.add(Sys::fcntl, {{1, Compare::Equal, F_SETOWN_EX}});
-    calls.add(Sys::fcntl, {{1, Compare::Equal, F_SETFL}, {2, Compare::NotEqual, 0, O_ASYNC}});
-    calls.add(Sys::ioctl, {{1, Compare::Equal, FIOASYNC}});
   }
+  // Landlock's scope has missed signals that a descriptor sends to a process group.
+  calls.add(Sys::fcntl, {{1, Compare::Equal, F_SETOWN}});
+  calls.add(Sys::fcntl, {{1, Compare::Equal, F_SETOWN_EX}});
+  calls.add(Sys::fcntl, {{1, Compare::Equal, F_SETFL}, {2, Compare::NotEqual, 0, O_ASYNC}});
+  calls.add(Sys::ioctl, {{1, Compare::Equal, FIOASYNC}});
 }
 
 void judgeProcessCall(Hearing& hearing) {

@@ -11,8 +11,11 @@
 #include <map>
 #include <set>
 
+#include "argument_grants.h"
 #include "chaperone/errors.h"
 #include "default_grants.h"
+#include "git_lists.h"
+#include "kept_homes.h"
 #include "paths.h"
 
 namespace confine {
@@ -136,6 +139,9 @@ Sandbox::Sandbox(chaperone::Setup& setup, const std::vector<Rule>& rules) {
   for (const std::string& path : launch.trustedFiles) {
     files.guard(joinPath(start, path));
   }
+  for (const std::string& path : stateDirectories()) {
+    files.guard(path);
+  }
   grantSystem(files);
   grantProgram(files, launch, start);
   files.grant(directory.path(), kAllRights);
@@ -165,6 +171,12 @@ Sandbox::Sandbox(chaperone::Setup& setup, const std::vector<Rule>& rules) {
   for (const auto& [path, rule] : writeRules) {
     files.add(*rule, start);
   }
+  mayChangeOldFiles = homeRule != nullptr || !writeRules.empty();
+  for (std::string& name : shareGitLists(files, home)) {
+    if (homeRule == nullptr) {
+      directory.noteOwnEntry(std::move(name));
+    }
+  }
   launch.environment = chooseEnvironment(launch.environment, rules, home, directory.temporary());
   launch.keptDescriptors.emplace(descriptors.begin(), descriptors.end());
   for (const int fd : descriptors) {
@@ -175,6 +187,7 @@ Sandbox::Sandbox(chaperone::Setup& setup, const std::vector<Rule>& rules) {
   if (!net.hosts().empty()) {
     hostsFile = joinPath(directory.path(), ".hosts");
     writeHosts(hostsFile, net.hosts());
+    directory.noteOwnEntry(".hosts");
   }
 }
 

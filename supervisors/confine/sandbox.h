@@ -44,7 +44,8 @@ struct Sandbox {
   std::set<int> chosenPorts;  // bound by number, not left to the kernel
   PrivateDirectory directory;
   bool namesAddresses = true;  // lets a socket be made only to see where it would go
-  std::string hostsFile;       // what the command gets for /etc/hosts, if a rule names a host
+  bool mayChangeOldFiles = false;
+  std::string hostsFile;  // what the command gets for /etc/hosts, if a rule names a host
 };
 
 // The variable's entry in an environment, replaced or added.

@@ -134,7 +134,9 @@ class Learn final : public Supervisor {
 
   void onTreeEnd() override {
     write();
-    lesson_->sandbox.directory.remove();
+    if (const std::string news = lesson_->sandbox.directory.close(); !news.empty()) {
+      log("{}", news);
+    }
   }
 
  private:

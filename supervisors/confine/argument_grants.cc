@@ -1,0 +1,96 @@
+#include "argument_grants.h"
+
+#include <algorithm>
+#include <climits>
+
+#include "default_grants.h"
+#include "paths.h"
+
+namespace confine {
+namespace {
+
+std::optional<int> descriptorNamedBy(std::string_view name) {
+  for (const std::string_view directory : {"/dev/fd/", "/proc/self/fd/"}) {
+    if (name.starts_with(directory)) {
+      return parseNumber(name.substr(directory.size()), INT_MAX);
+    }
+  }
+  return std::nullopt;
+}
+
+// The word itself, the value of --input=FILE, a file: URL, and ImageMagick's png:FILE and FILE[0].
+std::vector<std::string> namesIn(const std::string& word) {
+  std::vector<std::string> names{word};
+  for (const char separator : {'=', ':'}) {
+    if (const std::size_t at = word.find(separator); at != std::string::npos) {
+      const std::string_view key = std::string_view(word).substr(0, at);
+      const bool isUrl = word.compare(at, 3, "://") == 0 && key != "file";
+      if (key.find_first_of(" /") == std::string_view::npos && !isUrl) {
+        names.push_back(word.substr(at + 1));
+      }
+    }
+  }
+  if (word.ends_with(']')) {
+    names.push_back(word.substr(0, word.rfind('[')));
+  }
+  return names;
+}
+
+// Such an option names a file in order to keep the program away from it.
+bool isExclusion(std::string_view option) {
+  return option.starts_with('-') && option.find('=') == std::string_view::npos &&
+         !option.starts_with("--no-") &&
+         (option.ends_with("-exclude") || option.ends_with("-ignore"));
+}
+
+// Those on the way to the start directory do not count.
+bool hasDotName(const std::string& path, const std::string& start) {
+  const std::vector<std::string> names = splitAt(path, '/');
+  const std::vector<std::string> shared = splitAt(start, '/');
+  const auto own = std::ranges::mismatch(names, shared).in1;
+  return std::any_of(own, names.end(), [](const std::string& name) {
+    return name.starts_with('.') && name != "." && name != "..";
+  });
+}
+
+// An archive or an earlier run may have left a link with a harmless name.
+bool leadsToSecret(const std::string& path, const std::string& start) {
+  const std::string real = realPath(path).value_or("");
+  const std::string home = homeDirectory();
+  const bool isAmongSettings =
+      real.starts_with(joinPath(home, ".")) && !isWithin(real, joinPath(home, ".cache"));
+  return nameOf(real).starts_with('.') || (isAmongSettings && hasDotName(real, start));
+}
+
+// Dot files hold keys and tokens, so the user must have spelled one out, as a word of its own.
+bool isMeant(const std::string& path, bool isWholeWord, const std::string& start) {
+  return hasDotName(path, start) ? isWholeWord : !leadsToSecret(path, start);
+}
+
+}  // namespace
+
+std::vector<int> grantArguments(FilePolicy& files, const std::vector<std::string>& command,
+                                const std::string& startDirectory) {
+  std::vector<int> descriptors;
+  for (std::size_t i = 1; i < command.size(); ++i) {
+    const std::string& word = command[i];
+    if (isExclusion(command[i - 1]) || isExclusion(word.substr(0, word.find('=')))) {
+      continue;
+    }
+    for (const std::string& name : namesIn(word)) {
+      const std::string path = joinPath(startDirectory, name);
+      if (const auto fd = descriptorNamedBy(name)) {
+        descriptors.push_back(*fd);
+      } else if (const auto status = statusOf(path); status && S_ISREG(status->st_mode)) {
+        if (isMeant(path, name == word, startDirectory)) {
+          grantIfNew(files, path);
+        }
+        break;
+      }
+    }
+  }
+  std::erase_if(descriptors, [](int fd) { return !isInherited(fd); });
+  return descriptors;
+}
+
+}  // namespace confine

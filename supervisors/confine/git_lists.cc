@@ -1,0 +1,128 @@
+#include "git_lists.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cstdlib>
+#include <map>
+#include <utility>
+
+#include "default_grants.h"
+#include "paths.h"
+
+namespace confine {
+namespace {
+
+constexpr std::size_t kMaxConfigSize = std::size_t{1} << 20;
+
+struct List {
+  const char* name;  // in git's directory of settings
+  const char* key;   // that names another file instead
+};
+constexpr std::array kLists{List{"ignore", "core.excludesfile"},
+                            List{"attributes", "core.attributesfile"}};
+
+// Saves most users the time that it takes to run git.
+bool mayNameList(const std::string& config) {
+  std::string text = readStart(config, kMaxConfigSize);
+  std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
+  return std::ranges::any_of(std::array{"excludesfile", "attributesfile", "[include"},
+                             [&](const char* word) { return text.find(word) != text.npos; });
+}
+
+// It runs outside the sandbox, so never from a directory that PATH may name.
+std::string askGit() {
+  constexpr std::array kPlaces{"/usr/local/bin/git", "/usr/bin/git", "/bin/git"};
+  const auto* git =
+      std::ranges::find_if(kPlaces, [](const char* file) { return ::access(file, X_OK) == 0; });
+  std::array<int, 2> ends{};
+  if (git == kPlaces.end() || ::pipe2(ends.data(), O_CLOEXEC) != 0) {
+    return {};
+  }
+  // The repository's own settings may be an earlier command's work.
+  const std::array<const char*, 9> words{
+      *git,           "config",      "--includes",   "--null",
+      "--show-scope", "--type=path", "--get-regexp", "^core\\.(excludes|attributes)file$",
+      nullptr};
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  ::posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+  ::posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+  pid_t child = 0;
+  const int error =
+      ::posix_spawn(&child, *git, &actions, nullptr, const_cast<char**>(words.data()), environ);
+  ::posix_spawn_file_actions_destroy(&actions);
+  ::close(ends[1]);
+  const std::string answer = readUpTo(ends[0], kMaxConfigSize);
+  ::close(ends[0]);
+  if (error == 0) {
+    ::waitpid(child, nullptr, 0);
+  }
+  return answer;
+}
+
+// By key; the last one wins.
+std::map<std::string, std::string> configuredLists(const std::string& directory) {
+  const char* chosen = std::getenv("GIT_CONFIG_GLOBAL");
+  const bool mayHaveAny = chosen != nullptr
+                              ? mayNameList(chosen)
+                              : mayNameList(joinPath(directory, "config")) ||
+                                    mayNameList(joinPath(homeDirectory(), ".gitconfig"));
+  std::map<std::string, std::string> files;
+  const std::vector<std::string> fields = splitAt(mayHaveAny ? askGit() : "", '\0');
+  for (std::size_t i = 0; i + 1 < fields.size(); i += 2) {
+    const std::string& entry = fields[i + 1];
+    if (const std::size_t end = entry.find('\n'); fields[i] == "global" && end != entry.npos) {
+      files[entry.substr(0, end)] = entry.substr(end + 1);
+    }
+  }
+  return files;
+}
+
+// A home that is kept between runs may hold any links, and none is followed.
+void linkInto(const std::string& home, const char* name, const std::string& target,
+              std::vector<std::string>& made) {
+  constexpr int kFlags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+  int directory = ::open(home.c_str(), kFlags);
+  std::string path;
+  for (const char* part : {".config", "git"}) {
+    path += part;
+    if (::mkdirat(directory, part, S_IRWXU) == 0) {
+      made.insert(made.begin(), path);
+    }
+    path += '/';
+    ::close(std::exchange(directory, ::openat(directory, part, kFlags)));
+  }
+  if (::symlinkat(target.c_str(), directory, name) == 0) {
+    made.insert(made.begin(), path + name);
+  }
+  ::close(directory);
+}
+
+}  // namespace
+
+std::vector<std::string> shareGitLists(FilePolicy& files, const std::string& home) {
+  const std::string directory = joinPath(userDirectory("XDG_CONFIG_HOME", ".config"), "git");
+  const std::map<std::string, std::string> configured = configuredLists(directory);
+  std::vector<std::string> made;
+  for (const List& list : kLists) {
+    const auto found = configured.find(list.key);
+    const std::string file =
+        found != configured.end() ? found->second : joinPath(directory, list.name);
+    const auto status = file.starts_with('/') ? statusOf(file) : std::nullopt;
+    if (status && S_ISREG(status->st_mode)) {
+      grantIfNew(files, file);
+      if (home != homeDirectory()) {
+        linkInto(home, list.name, file, made);
+      }
+    }
+  }
+  return made;
+}
+
+}  // namespace confine

@@ -1,0 +1,69 @@
+// A write takes a file's set-uid and set-gid bits and its capabilities away, but not one through a
+// shared mapping. Whoever ran the file later would lend the command's code those rights.
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+
+#include "judge.h"
+
+namespace confine {
+namespace {
+
+using namespace chaperone;
+
+constexpr std::uint8_t kFlagsArg = 3;
+constexpr std::size_t kDescriptorArg = 4;
+constexpr std::int64_t kKindBits = MAP_SHARED | MAP_ANONYMOUS;
+
+bool lendsRights(const Hearing& hearing, const OpenFile& file, int fd) {
+  const std::string link =
+      "/proc/" + std::to_string(hearing.runtime.tid()) + "/fd/" + std::to_string(fd);
+  return S_ISREG(file.facts.mode) &&
+         ((file.facts.mode & (S_ISUID | S_ISGID)) != 0 ||
+          ::getxattr(link.c_str(), "security.capability", nullptr, 0) >= 0);
+}
+
+// mprotect(2) can make any shared mapping of such a descriptor writable.
+bool mayWriteThrough(Hearing& hearing, int fd) {
+  const std::int64_t flags = hearing.runtime.makeCall(Sys::fcntl, {fd, F_GETFL});
+  return flags < 0 || (flags & O_ACCMODE) == O_RDWR;
+}
+
+}  // namespace
+
+// The command cannot make such a file, so there is none unless it may change files of the user's.
+void addMappingCalls(Subscription& calls, const Sandbox& sandbox) {
+  if (sandbox.mayChangeOldFiles) {
+    calls.add(Sys::mmap, {{kFlagsArg, Compare::Equal, MAP_SHARED, kKindBits}});
+  }
+}
+
+void judgeMapping(Hearing& hearing) {
+  if (hearing.call.id() != Sys::mmap || !hearing.isEnforced ||
+      (hearing.integer(kFlagsArg) & kKindBits) != MAP_SHARED) {
+    return;
+  }
+  const auto fd = static_cast<int>(hearing.locked(hearing.call.arg<Integer>(kDescriptorArg)).get());
+  OpenFile file;
+  try {
+    file = hearing.runtime.descriptor(fd);
+  } catch (const ArgumentError&) {
+    // A non-dumpable process hides the file. This chown changes nothing else, as a write would.
+    if (mayWriteThrough(hearing, fd)) {
+      if (const std::int64_t result = hearing.runtime.makeCall(Sys::fchown, {fd, -1, -1})) {
+        hearing.verdict.answer = result;
+      }
+    }
+    return;
+  }
+  if (!file.facts.exists) {
+    hearing.verdict.answer = -EBADF;
+  } else if (lendsRights(hearing, file, fd) && mayWriteThrough(hearing, fd)) {
+    hearing.forbid("may not map " + file.path + " for writing, since it lends rights when it runs",
+                   EACCES);
+  }
+}
+
+}  // namespace confine

@@ -80,32 +80,48 @@ bool addFilter(Task& task, const Subscription& calls) {
   return result == 0;
 }
 
-}  // namespace
-
-void haltThreads(std::span<Task* const> threads, const Subscription& calls) {
+// The threads that are still busy with one of the calls after some seconds.
+std::vector<Task*> findStragglers(std::span<Task* const> threads, const Subscription& calls) {
   for (Task* thread : threads) {
     if (!thread->state().isStopped) {
       thread->interrupt();
     }
   }
   const Clock::time_point limit = Clock::now() + kLongestStall;
-  int straggler = 0;
+  std::vector<Task*> stragglers;
   for (Task* thread : threads) {
     while (mayBeBusyWith(*thread, calls)) {
       if (Clock::now() > limit) {
-        // Later lookups wait for it there, with no harm to the rest of the tree.
-        thread->tree().gate.enter(*thread, NameGate::Access::Change);
-        straggler = thread->tid();
+        stragglers.push_back(thread);
         break;
       }
       std::this_thread::sleep_for(20us);
     }
   }
-  if (straggler != 0) {
-    throw ArgumentError(
-        EBUSY, ArgumentError::Blame::Monitor,
-        fmt::format("thread {} is stalled in a call that could undo the verdict", straggler));
+  return stragglers;
+}
+
+void requireNone(std::span<Task* const> stragglers) {
+  if (!stragglers.empty()) {
+    throw ArgumentError(EBUSY, ArgumentError::Blame::Monitor,
+                        fmt::format("thread {} is stalled in a call that could undo the verdict",
+                                    stragglers.front()->tid()));
   }
+}
+
+// Later lookups wait for a straggler at the gate, as for any change that is under way.
+void haltChangers(std::span<Task* const> threads, const Subscription& changers) {
+  const std::vector<Task*> stragglers = findStragglers(threads, changers);
+  for (Task* thread : stragglers) {
+    thread->tree().gate.enter(*thread, NameGate::Access::Change);
+  }
+  requireNone(stragglers);
+}
+
+}  // namespace
+
+void haltThreads(std::span<Task* const> threads, const Subscription& calls) {
+  requireNone(findStragglers(threads, calls));
 }
 
 void watchCalls(ThreadGroup& group, const Subscription& calls) {
@@ -122,7 +138,7 @@ void watchNames(Tree& tree) {
   for (ThreadGroup* group : tree.tasks.groups()) {
     addUnfiltered(*group, changers);
   }
-  haltThreads(tree.tasks.all(), changers);
+  haltChangers(tree.tasks.all(), changers);
 }
 
 bool watchDescriptorsOf(Task& caller, int ownerTid) {
@@ -144,7 +160,7 @@ bool watchDescriptorsOf(Task& caller, int ownerTid) {
       unwatched.insert(unwatched.end(), group->threads.begin(), group->threads.end());
     }
   }
-  haltThreads(unwatched, changers);
+  haltChangers(unwatched, changers);
   return !unwatched.empty();
 }
 

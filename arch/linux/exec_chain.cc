@@ -101,7 +101,9 @@ struct Interpreters {
 Interpreters readInterpreters(Task& task, const PathQuery& query, const OpenFile& about,
                               const FileTest& mayBeWritten) {
   if (!S_ISREG(about.facts.mode) || (about.facts.mode & (S_IXUSR | S_IXGRP | S_IXOTH)) == 0) {
-    return {};
+    // The kernel must not be left to say so: the mode could change before it looks.
+    throw ArgumentError(S_ISLNK(about.facts.mode) ? ELOOP : EACCES, ArgumentError::Blame::Program,
+                        "the file cannot be run");
   }
   const PathWalk walk = walkFor(task, query, WalkNeeds::Handle);
   if (!walk.handle || walk.status.st_dev != about.facts.device ||

@@ -18,6 +18,7 @@ namespace chaperone {
 namespace {
 
 constexpr int kMaxAttempts = 8;
+constexpr int kOutOfTheWay = 950;  // below the usual limit, and above what programs choose
 constexpr int kAnchorFlags = O_PATH | O_CLOEXEC;
 
 [[noreturn]] void refuse(int code, std::string_view cause) {
@@ -62,10 +63,13 @@ std::int64_t openAnchor(Task& task, Sys call, const ArgValues& args) {
     }
   }
   std::int64_t fd = injector.call(call, args);
-  // The call's own result must be the lowest free number.
-  if (fd >= 0 && callInfo(task.currentCall().original.raw.id).result == ResultKind::Descriptor) {
+  // The lowest free number belongs to the call's own result, or to another thread's next one.
+  const bool givesDescriptor =
+      callInfo(task.currentCall().original.raw.id).result == ResultKind::Descriptor;
+  if (fd >= 0 && (givesDescriptor || task.group().coverage.watchesDescriptors)) {
     const std::int64_t low = fd;
-    fd = injector.call(Sys::fcntl, {low, F_DUPFD_CLOEXEC, low});
+    fd = injector.call(Sys::fcntl, {low, F_DUPFD_CLOEXEC, kOutOfTheWay});
+    fd = fd >= 0 ? fd : injector.call(Sys::fcntl, {low, F_DUPFD_CLOEXEC, low});
     injector.call(Sys::close, {low});
   }
   if (fd == -EMFILE) {

@@ -44,27 +44,38 @@ bool isExclusion(std::string_view option) {
 }
 
 // Those on the way to the start directory do not count.
-bool hasDotName(const std::string& path, const std::string& start) {
-  const std::vector<std::string> names = splitAt(path, '/');
+std::vector<std::string> dotNamesIn(const std::string& path, const std::string& start) {
+  std::vector<std::string> names = splitAt(path, '/');
   const std::vector<std::string> shared = splitAt(start, '/');
-  const auto own = std::ranges::mismatch(names, shared).in1;
-  return std::any_of(own, names.end(), [](const std::string& name) {
-    return name.starts_with('.') && name != "." && name != "..";
+  names.erase(names.begin(), std::ranges::mismatch(names, shared).in1);
+  std::erase_if(names, [](const std::string& name) {
+    return !name.starts_with('.') || name == "." || name == "..";
   });
+  return names;
 }
 
-// An archive or an earlier run may have left a link with a harmless name.
-bool leadsToSecret(const std::string& path, const std::string& start) {
-  const std::string real = realPath(path).value_or("");
+// An archive or an earlier run may have left a link with a harmless name. Those among the user's
+// settings are the user's own, and some programs keep ordinary files in a store behind links.
+bool leadsToOtherDotName(const std::string& path, const std::string& start) {
   const std::string home = homeDirectory();
-  const bool isAmongSettings =
-      real.starts_with(joinPath(home, ".")) && !isWithin(real, joinPath(home, ".cache"));
-  return nameOf(real).starts_with('.') || (isAmongSettings && hasDotName(real, start));
+  if (path.starts_with(joinPath(home, ".")) && !dotNamesIn(path, start).empty() &&
+      !isWithin(path, joinPath(home, ".cache"))) {
+    return false;
+  }
+  const std::string real = realPath(path).value_or("");
+  std::vector<std::string> known = dotNamesIn(path, start);
+  known.insert(known.end(), {".cache", ".pnpm"});
+  if (real.find("/.git/annex/") != std::string::npos) {
+    known.emplace_back(".git");
+  }
+  return std::ranges::any_of(dotNamesIn(real, start), [&](const std::string& name) {
+    return std::ranges::count(known, name) == 0;
+  });
 }
 
 // Dot files hold keys and tokens, so the user must have spelled one out, as a word of its own.
 bool isMeant(const std::string& path, bool isWholeWord, const std::string& start) {
-  return hasDotName(path, start) ? isWholeWord : !leadsToSecret(path, start);
+  return (isWholeWord || dotNamesIn(path, start).empty()) && !leadsToOtherDotName(path, start);
 }
 
 }  // namespace

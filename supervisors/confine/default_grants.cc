@@ -118,19 +118,31 @@ bool isOpenToAll(const std::string& path) {
   return status && (status->st_mode & S_IXOTH) != 0 && (path == "/" || isOpenToAll(parentOf(path)));
 }
 
-// Whoever wrote a script chose its first line. So an interpreter gets a grant only if the user has
-// chosen it too, through PATH, or if it holds nothing of the user's.
-bool isFitForAnyScript(const std::string& directory, const std::string& start) {
-  const std::string home = homeDirectory();
-  if (isWithin(directory, joinPath(home, ".local/share/uv/python")) ||
-      ((home == "/" || !isWithin(directory, home)) && isOpenToAll(directory))) {
-    return true;
+bool isChosenByUser(const std::string& directory, const std::string& start) {
+  return isWithin(directory, joinPath(homeDirectory(), ".local/share/uv/python")) ||
+         std::ranges::any_of(searchPath(start), [&](const std::string& entry) {
+           const std::string chosen = tracePath(entry);
+           return directory == chosen || (nameOf(chosen) == "shims" &&
+                                          isWithin(directory, parentOf(chosen) + "/versions"));
+         });
+}
+
+// Whoever wrote a script chose its first line. Unless the user has chosen that interpreter too, it
+// gets only what lies outside the user's home, and is open to every user anyway.
+std::vector<std::string> installationForScript(const std::string& interpreter,
+                                               const std::string& start) {
+  const std::string directory = parentOf(interpreter);
+  if (isChosenByUser(directory, start)) {
+    return installationOf(interpreter);
   }
-  return std::ranges::any_of(searchPath(start), [&](const std::string& entry) {
-    const std::string chosen = tracePath(entry);
-    return directory == chosen ||
-           (nameOf(chosen) == "shims" && isWithin(directory, parentOf(chosen) + "/versions"));
-  });
+  const std::string home = homeDirectory();
+  std::vector<std::string> parts;
+  if ((home == "/" || !isWithin(directory, home)) && isOpenToAll(directory)) {
+    for (const std::string& part : installationOf(interpreter)) {
+      collectPublic(part, part, parts);
+    }
+  }
+  return parts;
 }
 
 // Each link on the way may lie in an installation of its own, as a virtual environment's does.
@@ -141,10 +153,13 @@ void grantRunnable(FilePolicy& files, std::string program, const std::string& st
   for (int links = 0; links < kMaxLinks; ++links) {
     const std::string directory = tracePath(parentOf(program));
     program = joinPath(directory, nameOf(program));
-    if ((files.rightsOn(directory) & kMayRead) == 0 &&
-        (depth == 0 || isFitForAnyScript(directory, start))) {
-      for (const std::string& part : installationOf(program)) {
-        grantIfNew(files, part);
+    if ((files.rightsOn(directory) & kMayRead) == 0) {
+      for (const std::string& part :
+           depth == 0 ? installationOf(program) : installationForScript(program, start)) {
+        // The turn of a link's target comes next.
+        if (part != program || !linkText(part)) {
+          grantIfNew(files, part);
+        }
       }
     }
     if (nameOf(directory) == "shims") {

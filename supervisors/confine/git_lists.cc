@@ -1,6 +1,7 @@
 #include "git_lists.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -8,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <csignal>
 #include <cstdlib>
 #include <map>
 #include <utility>
@@ -20,6 +22,8 @@ namespace {
 
 constexpr std::size_t kMaxConfigSize = std::size_t{1} << 20;
 
+constexpr int kPatienceMilliseconds = 2000;
+
 struct List {
   const char* name;  // in git's directory of settings
   const char* key;   // that names another file instead
@@ -31,23 +35,24 @@ constexpr std::array kLists{List{"ignore", "core.excludesfile"},
 bool mayNameList(const std::string& config) {
   std::string text = readStart(config, kMaxConfigSize);
   std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
-  return std::ranges::any_of(std::array{"excludesfile", "attributesfile", "[include"},
-                             [&](const char* word) { return text.find(word) != text.npos; });
+  return std::ranges::any_of(
+      std::array{"excludesfile", "attributesfile", "[include"},
+      [&](const char* word) { return text.find(word) != std::string::npos; });
 }
 
-// It runs outside the sandbox, so never from a directory that PATH may name.
-std::string askGit() {
+// It runs outside the sandbox, so never from a directory that PATH may name. Nothing if it takes
+// too long, as it does when an earlier command has left a FIFO among a repository's settings.
+std::optional<std::string> askGit(const char* directory) {
   constexpr std::array kPlaces{"/usr/local/bin/git", "/usr/bin/git", "/bin/git"};
   const auto* git =
       std::ranges::find_if(kPlaces, [](const char* file) { return ::access(file, X_OK) == 0; });
   std::array<int, 2> ends{};
   if (git == kPlaces.end() || ::pipe2(ends.data(), O_CLOEXEC) != 0) {
-    return {};
+    return "";
   }
-  // The repository's own settings may be an earlier command's work.
-  const std::array<const char*, 9> words{
-      *git,           "config",      "--includes",   "--null",
-      "--show-scope", "--type=path", "--get-regexp", "^core\\.(excludes|attributes)file$",
+  const std::array<const char*, 11> words{
+      *git,         "-C",     directory,     "config",       "--global",
+      "--includes", "--null", "--type=path", "--get-regexp", "^core\\.(excludes|attributes)file$",
       nullptr};
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
@@ -58,9 +63,14 @@ std::string askGit() {
       ::posix_spawn(&child, *git, &actions, nullptr, const_cast<char**>(words.data()), environ);
   ::posix_spawn_file_actions_destroy(&actions);
   ::close(ends[1]);
-  const std::string answer = readUpTo(ends[0], kMaxConfigSize);
+  pollfd end{ends[0], 0, 0};
+  std::optional<std::string> answer;
+  if (::poll(&end, 1, kPatienceMilliseconds) > 0) {
+    answer = readUpTo(ends[0], kMaxConfigSize);
+  }
   ::close(ends[0]);
   if (error == 0) {
+    ::kill(child, SIGKILL);
     ::waitpid(child, nullptr, 0);
   }
   return answer;
@@ -74,10 +84,13 @@ std::map<std::string, std::string> configuredLists(const std::string& directory)
                               : mayNameList(joinPath(directory, "config")) ||
                                     mayNameList(joinPath(homeDirectory(), ".gitconfig"));
   std::map<std::string, std::string> files;
-  const std::vector<std::string> fields = splitAt(mayHaveAny ? askGit() : "", '\0');
-  for (std::size_t i = 0; i + 1 < fields.size(); i += 2) {
-    const std::string& entry = fields[i + 1];
-    if (const std::size_t end = entry.find('\n'); fields[i] == "global" && end != entry.npos) {
+  // The working directory matters only to includeIf, and a repository there may be broken.
+  std::optional<std::string> answer = mayHaveAny ? askGit(".") : "";
+  if (mayHaveAny && answer.value_or("").empty()) {
+    answer = askGit("/");
+  }
+  for (const std::string& entry : splitAt(answer.value_or(""), '\0')) {
+    if (const std::size_t end = entry.find('\n'); end != std::string::npos) {
       files[entry.substr(0, end)] = entry.substr(end + 1);
     }
   }
@@ -104,6 +117,14 @@ void linkInto(const std::string& home, const char* name, const std::string& targ
   ::close(directory);
 }
 
+// git stops at a list that it may not read, such as the one that an earlier run has linked.
+void dropUselessLink(const FilePolicy& files, const std::string& link) {
+  if (linkText(link) && realPath(parentOf(link)) == parentOf(link) &&
+      (files.rightsOn(tracePath(link)) & kMayRead) == 0) {
+    ::unlink(link.c_str());
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> shareGitLists(FilePolicy& files, const std::string& home) {
@@ -115,9 +136,14 @@ std::vector<std::string> shareGitLists(FilePolicy& files, const std::string& hom
     const std::string file =
         found != configured.end() ? found->second : joinPath(directory, list.name);
     const auto status = file.starts_with('/') ? statusOf(file) : std::nullopt;
-    if (status && S_ISREG(status->st_mode)) {
+    const bool exists =
+        status && S_ISREG(status->st_mode) && files.findDeny(tracePath(file)) == nullptr;
+    if (exists) {
       grantIfNew(files, file);
-      if (home != homeDirectory()) {
+    }
+    if (home != homeDirectory()) {
+      dropUselessLink(files, home + "/.config/git/" + list.name);
+      if (exists) {
         linkInto(home, list.name, file, made);
       }
     }

@@ -54,6 +54,13 @@ void checkCommandsInterpreters(const Sandbox& sandbox, const Setup& setup, bool 
     }
     const std::vector<std::string> next = interpretersOf(*file, start);
     file = next.empty() ? std::nullopt : realPath(next.front());
+    // A virtual environment's Python is a link, and does not start without what lies beside that.
+    const std::string link = file ? joinPath(tracePath(parentOf(next[0])), nameOf(next[0])) : "";
+    if (const std::string marker = joinPath(parentOf(parentOf(link)), "pyvenv.cfg");
+        file && statusOf(marker) && (sandbox.files.rightsOn(marker) & kMayRead) == 0) {
+      refuseCommand(sandbox.files,
+                    {.message = "may not run " + link, .remedy = Rule{Word::Read, link}});
+    }
   }
 }
 

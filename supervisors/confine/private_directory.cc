@@ -12,6 +12,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <tuple>
+#include <utility>
 
 #include "chaperone/errors.h"
 #include "file_trees.h"
@@ -58,16 +59,20 @@ bool isBefore(const statx_timestamp& one, const statx_timestamp& other) {
   return std::tie(one.tv_sec, one.tv_nsec) < std::tie(other.tv_sec, other.tv_nsec);
 }
 
-// The only name of a file from before the run: the command has moved it here.
-bool wasMovedIn(const struct statx& file, const statx_timestamp& start) {
-  return (file.stx_mask & STATX_BTIME) != 0 && isBefore(file.stx_btime, start) &&
-         S_ISREG(file.stx_mode) && file.stx_nlink == 1;
+// A move from another file system makes a new file, with the old one's times.
+bool isOlderThanRun(const struct statx& file, const statx_timestamp& start) {
+  return ((file.stx_mask & STATX_BTIME) != 0 && isBefore(file.stx_btime, start)) ||
+         (S_ISREG(file.stx_mode) && isBefore(file.stx_mtime, start));
 }
 
-bool holdsMovedFile(const std::string& directory, const statx_timestamp& start) {
+bool holdsOldFile(const std::string& directory, const statx_timestamp& start) {
   bool holds = false;
-  visitTree(directory, [&](const std::string& /*name*/, const struct statx& file) {
-    holds = wasMovedIn(file, start);
+  ::chmod(directory.c_str(), S_IRWXU);
+  visitTree(directory, [&](const std::string& name, const struct statx& file) {
+    holds = isOlderThanRun(file, start);
+    if (!holds && S_ISDIR(file.stx_mode)) {
+      ::fchmodat(AT_FDCWD, joinPath(directory, name).c_str(), S_IRWXU, AT_SYMLINK_NOFOLLOW);
+    }
     return !holds;
   });
   return holds;
@@ -89,12 +94,10 @@ Remains survey(const std::string& home, const statx_timestamp& start) {
     }
     remains.isEmpty = false;
     remains.size += std::min<std::uint64_t>(file.stx_size, UINT64_MAX - remains.size);
-    // A move from another file system makes a new file with the old one's times.
-    const bool isSetting = name.starts_with('.') && remains.size <= kLargestSettings &&
-                           !wasMovedIn(file, start) && !isBefore(file.stx_mtime, start) &&
-                           std::ranges::none_of(kDataDirectories, [&](const char* place) {
-                             return isWithin(name, place);
-                           });
+    const bool isSetting =
+        name.starts_with('.') && remains.size <= kLargestSettings && !isOlderThanRun(file, start) &&
+        std::ranges::none_of(kDataDirectories,
+                             [&](const char* place) { return isWithin(name, place); });
     if (!isSetting && remains.example.empty()) {
       remains.example = name;
     }
@@ -136,6 +139,9 @@ PrivateDirectory::PrivateDirectory() : path_(makeDirectory()) {
     ::rmdir(path_.c_str());
     failToMake(cause);
   }
+  struct statx own{};
+  ::statx(fd_, "", AT_EMPTY_PATH, STATX_MTIME, &own);
+  start_ = own.stx_mtime;
 }
 
 PrivateDirectory::~PrivateDirectory() { std::ignore = close(); }
@@ -174,16 +180,14 @@ std::string PrivateDirectory::clearAway() {
     return {};
   }
 
-  struct statx own{};
-  ::statx(fd_, "", AT_EMPTY_PATH, STATX_BTIME, &own);
   for (const char* name : kScratchDirectories) {
     const std::string scratch = joinPath(path_, name);
     const auto status = entryStatusOf(scratch);
-    if (status && S_ISDIR(status->st_mode) && !holdsMovedFile(scratch, own.stx_btime)) {
+    if (status && S_ISDIR(status->st_mode) && !(mayGetOldFiles_ && holdsOldFile(scratch, start_))) {
       removeTree(scratch);
     }
   }
-  const Remains remains = survey(path_, own.stx_btime);
+  const Remains remains = survey(path_, start_);
   if (remains.isEmpty) {
     return removeTree(path_) ? "" : "cannot remove all of " + path_;
   }

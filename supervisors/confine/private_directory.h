@@ -1,7 +1,9 @@
 #pragma once
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include <string>
-#include <utility>
 #include <vector>
 
 namespace confine {
@@ -20,6 +22,9 @@ class PrivateDirectory {
   // For what we have put there, innermost first: it is none of the command's output.
   void noteOwnEntry(std::string name);
 
+  // If the command may move the user's files, even its temporary directory may come to hold one.
+  void expectOldFiles() { mayGetOldFiles_ = true; }
+
   // Once the tree has ended: removes caches and temporary files, and keeps all else for a week.
   // Returns what the user must be told, if anything.
   [[nodiscard]] std::string close();
@@ -34,6 +39,8 @@ class PrivateDirectory {
 
   std::string path_;
   int fd_ = -1;
+  statx_timestamp start_{};  // by the clock of files
+  bool mayGetOldFiles_ = false;
   std::vector<OwnEntry> ownEntries_;
 };
 

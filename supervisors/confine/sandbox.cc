@@ -172,6 +172,9 @@ Sandbox::Sandbox(chaperone::Setup& setup, const std::vector<Rule>& rules) {
     files.add(*rule, start);
   }
   mayChangeOldFiles = homeRule != nullptr || !writeRules.empty();
+  if (mayChangeOldFiles) {
+    directory.expectOldFiles();
+  }
   for (std::string& name : shareGitLists(files, home)) {
     if (homeRule == nullptr) {
       directory.noteOwnEntry(std::move(name));

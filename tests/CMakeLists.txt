@@ -19,7 +19,7 @@ target_link_libraries(unit_tests PRIVATE
 target_precompile_headers(unit_tests PRIVATE <gmock/gmock.h> <gtest/gtest.h> <filesystem>)
 add_dependencies(test_programs unit_tests)
 
-file(GLOB supervisor_sources CONFIGURE_DEPENDS supervisors/*.cc)
+file(GLOB supervisor_sources CONFIGURE_DEPENDS supervisors/*.cc supervisors/*.sup)
 foreach(source IN LISTS supervisor_sources)
   cmake_path(GET source STEM name)
   chaperone_add_supervisor(${name} SOURCES "${source}"

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -21,8 +22,9 @@ pytestmark = [
     pytest.mark.skipif(not (BUILD / "CMakeCache.txt").exists(), reason="this machine has no build to install"),
 ]
 
-# Covers the directories before `--` in a mount namespace, and runs the rest with no capabilities.
+# In a mount namespace, lays OVERLAY over /usr, covers the directories before `--`, and runs the rest with no capabilities.
 HIDE = """
+if [ -n "$OVERLAY" ]; then mount -t overlay -o "lowerdir=$OVERLAY:/usr" package /usr || exit; fi
 while [ "$1" != -- ]; do
   if [ -e "$1" ]; then mount -t tmpfs hidden "$1" || exit; fi
   shift
@@ -41,6 +43,31 @@ USES = {
     "stackghost": ("chaperone run -s stackghost -p usage=true -- ./sparc", "stackghost: "),
     "untrusted-utility": ("chaperone run -s untrusted-utility -- mkdir d", "EPERM"),
 }
+
+# For a word of each command in the README, something that it prints only if it works.
+README_SIGNS = {
+    "failed=true": "status 2",
+    "ENOSPC": "No space left",
+    "attach": "socket(",
+    "raceguard": "installed\nstatus 0",
+    "shred": "status 0",
+    "stackghost": "status 0",
+    "pdftotext": "Invoice",
+    "unzip": "out/inside",
+    "learn": "sample.csv\nrates\nstatus 0",
+    "untrusted.csv": "untrusted.csv\nrates\nstatus 0",
+    "list": "raceguard",
+    "doctor": "ptrace",
+    "keep.sup": "Operation not permitted",
+}
+
+# Allows any tracer, waits for one, and then makes a socket.
+SLEEPER = """mkfifo up; /usr/bin/python3 -c '
+import ctypes, socket, time
+ctypes.CDLL(None).prctl(0x59616D61, ctypes.c_long(-1))
+open("up", "w").close()
+while "TracerPid:\\t0" in open("/proc/self/status").read(): time.sleep(0.01)
+socket.socket(socket.AF_UNIX)' & cat up; """
 
 # The link is made by a process outside the tree.
 RACE = "test -e name; echo >ask; cat answer; echo >name"
@@ -63,9 +90,10 @@ def check(*argv, **run):
 class Installation:
     """Runs scripts as an ordinary user, who sees neither the checkout nor the tests' own prefix."""
 
-    def __init__(self, box, prefix):
+    def __init__(self, box, prefix, overlay=""):
         self.box = box
         self.prefix = prefix
+        self._overlay = overlay
         self._hidden = [BUILD, SOURCE_ROOT, box.stage.prefix]
         if box.native(["unshare", "-Urm", "true"]).returncode != 0:
             pytest.skip("hiding the build tree takes a user namespace, which this machine refuses")
@@ -73,6 +101,7 @@ class Installation:
 
     def run(self, script):
         env = {"PATH": f"{self.prefix}/bin:/usr/bin:/bin", "PREFIX": str(self.prefix), "OWN_ID": str(self.box.uid)}
+        env["OVERLAY"] = str(self._overlay)
         outcome = self.box.native(["unshare", "-Urm", *sh(HIDE, *self._hidden, "--", *sh(script))], env=env)
         return f"{outcome.stderr}\n{outcome.stdout}"
 
@@ -88,7 +117,7 @@ class Installation:
             assert sign in self.run((PLANTER if name == "raceguard" else "") + script), name
 
     def builds_supervisors(self):
-        manual = self.prefix / "share/doc/chaperone"
+        manual = Path(self._overlay or self.prefix, "share/doc/chaperone")
         version = self.run("chaperone --version").split()[-1]
         self.box.write("notes.md", "")
         self.box.write("keep.sup", blocks(manual / "README.md", "sup")[0])
@@ -102,7 +131,7 @@ class Installation:
 
         # pkg-config escapes a blank for the shell.
         flags = 'export PKG_CONFIG_PATH="$PREFIX/share/pkgconfig"; flags=$(pkg-config --cflags "chaperone = %s")'
-        headers = self.run(f'{flags % version} && eval "g++ -std=c++20 $flags -MM keep.cc"')
+        headers = self.run(f'{flags % version} && eval "g++ -std=c++20 $flags -M keep.cc"')
         assert "chaperone/generated/sup_ifc.h" in headers
 
 
@@ -142,6 +171,39 @@ def test_the_package_works_and_depends_on_the_libraries_that_it_uses(box):
     libraries = {name: {Path(file).name for file in check("dpkg", "-L", name).split()} for name in depends}
     assert needed <= set().union(*libraries.values())
     assert [name for name in depends if not libraries[name] & needed or "i386" in name] == []
+
+
+@pytest.mark.timeout(300)
+def test_the_readme_holds_with_the_package_under_usr(box):
+    check("dpkg-deb", "--extract", make_package(box), box.dir.parent / "root")
+    installation = Installation(box, Path("/usr"), overlay=box.dir.parent / "root/usr")
+    installation.builds_supervisors()
+
+    readme = SOURCE_ROOT / "README.md"
+    box.write("a", "line\n")
+    box.write("Makefile", "all:\n\t@cat absent\n")
+    box.write("install.sh", "#!/bin/sh\necho installed\n", 0o755)
+    box.write("job", '#!/bin/sh\ncat "$1" rates\n', 0o755)
+    for name in ["rates", "sample.csv", "untrusted.csv"]:
+        box.write(name, f"{name}\n")
+    page = "/Courier 12 selectfont 99 99 moveto (Invoice) show showpage"
+    assert box.native(["ps2pdf", "-", "invoice.pdf"], input=page).returncode == 0
+    with zipfile.ZipFile(box.write("download.zip", ""), "w") as archive:
+        archive.writestr("inside", "")
+    signs = dict(README_SIGNS)
+    if IS_X86:
+        box.write("sparc-program", (box.stage.tests / "sparc/bare_v8").read_bytes(), mode=0o755)
+    else:
+        signs["stackghost"] = "status 127"  # Debian has no SPARC compiler for arm64
+
+    lines = [line.partition("  #")[0] for block in blocks(readme, "sh") for line in block.splitlines()]
+    commands = [line for line in lines if line.startswith("chaperone ")]
+    commands += re.findall("`(chaperone .*?)`", readme.read_text())
+    for command in commands:
+        [word] = [word for word in signs if word in command]
+        script = command.replace("1234", "$!").replace("chaperone attach", SLEEPER + "chaperone attach")
+        assert signs.pop(word) in installation.run(f'{script}; echo "status $?"'), command
+    assert signs == {}
 
 
 @pytest.mark.slow

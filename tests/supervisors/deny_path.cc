@@ -15,7 +15,7 @@ using namespace chaperone;
 class DenyPath : public SupIfc {
  public:
   static constexpr std::array kParameters{
-      Parameter{"name", "door1", "a path's last component, an argument, or the data of a pwrite"},
+      Parameter{"name", "door1", "a file, a directory/, an argument, or the data of a pwrite"},
       Parameter{"lock", "true", "whether to call lockVal"},
       Parameter{"confine", "true", "whether the monitor takes the program for hostile"}};
 
@@ -23,7 +23,8 @@ class DenyPath : public SupIfc {
     name_ = setup.text("name");
     locks_ = setup.flag("lock");
     setup.setRole(setup.flag("confine") ? Role::Confine : Role::Intervene);
-    setup.entries() = parseCallList("open,openat,openat2,connect,sendmsg,sendmmsg,execve,pwrite64");
+    setup.entries() =
+        parseCallList("open,openat,openat2,connect,sendmsg,sendmmsg,execve,pwrite64,fchmodat");
   }
 
   void any_entry(Call& call) override {
@@ -41,23 +42,24 @@ class DenyPath : public SupIfc {
     return argument;
   }
 
-  [[nodiscard]] bool endsInName(const std::string& path) const {
-    return path.ends_with("/" + name_);
+  [[nodiscard]] bool holdsName(const std::string& path) const {
+    return name_.ends_with('/') ? path.find("/" + name_) != std::string::npos
+                                : path.ends_with("/" + name_);
   }
 
   [[nodiscard]] bool isDenied(const Call& call) const {
     switch (call.id()) {
       case Sys::connect:
-        return endsInName(guarded(call.arg<SockAddr>(1)).path());
+        return holdsName(guarded(call.arg<SockAddr>(1)).path());
       case Sys::sendmsg:
       case Sys::sendmmsg:
-        return endsInName(guarded(call.arg<Message>(1).peer()).path());
+        return holdsName(guarded(call.arg<Message>(1).peer()).path());
       case Sys::execve:
         return std::ranges::count(guarded(call.arg<StringArray>(1)).get(), name_) != 0;
       case Sys::pwrite64:
         return guarded(call.arg<Buffer>(1)).get() == name_;
       default:
-        return endsInName(guarded(call.arg<Path>(call.id() == Sys::open ? 0 : 1)).resolved());
+        return holdsName(guarded(call.arg<Path>(call.id() == Sys::open ? 0 : 1)).resolved());
     }
   }
 

@@ -1,0 +1,175 @@
+"""What the command line, a script's first line and git's settings grant, and what they do not."""
+
+import os
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from harness.box import PYTHON, Outcome, sh
+from harness.confine import ENGINES, confine, names_in
+
+each_engine = pytest.mark.parametrize("engine", ENGINES)
+
+
+def program(name):
+    return Path(shutil.which(name, path="/usr/bin:/bin")).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("words", "file", "is_granted"),
+    [
+        (".env", ".env", True),
+        ("./.env", ".env", True),
+        ("--input=./plain", "plain", True),
+        ("--input=../w/plain", "plain", True),
+        ("--exclude-from plain", "plain", True),
+        ("--no-ignore plain", "plain", True),
+        ("to-plain", "plain", True),
+        ("--exclude=.env", ".env", False),
+        ("--exclude .env", ".env", False),
+        ("--ignore=plain", "plain", False),
+        ("--other=.env", ".env", False),
+        ("--other={dir}/.env", ".env", False),
+        ("skip:.env", ".env", False),
+        (".env[0]", ".env", False),
+        ("KEY=.git/config", ".git/config", False),
+        ("to-env", ".env", False),
+        ("if=to-config", ".git/config", False),
+        (".github/to-env", ".env", False),
+    ],
+)
+def test_a_dot_file_is_granted_only_as_a_whole_word(box, words, file, is_granted):
+    here = box.dir / "w"
+    for name in [".env", "plain", ".git/config", ".github/keep"]:
+        box.write(f"w/{name}", "text")
+    links = {"to-plain": "plain", "to-env": ".env", "to-config": ".git/config"}
+    for name, target in (links | {".github/to-env": "../.env"}).items():
+        (here / name).symlink_to(target)
+    outcome = confine(box, [], sh(f"cat {file}", *words.format(dir=here).split()), cwd=here)
+    assert outcome.stdout == ("text" if is_granted else "")
+
+
+@each_engine
+@pytest.mark.parametrize("line", ["#!job.env", "#! \t./job.env -x", "#!job.env\0", "#!middle", "#!link"])
+def test_a_denied_script_is_no_interpreter(box, engine, line):
+    box.write("job.env", "#!/bin/echo TOKEN\n", 0o755)
+    box.write("middle", "#!job.env\n", 0o755)
+    box.write("script", f"{line}\n", 0o755)
+    (box.dir / "link").symlink_to("job.env")
+    options = ["--read", ".", "--deny", "*.env"]
+    assert "TOKEN" in confine(box, options[:2], ["./script"], engine).stdout
+    inner = confine(box, options, sh("./script"), engine)
+    assert (inner.returncode, inner.stdout) == (126, "")
+    for command in ["./script", "./job.env"]:
+        outcome = confine(box, options, [command], engine)
+        assert (outcome.returncode, outcome.stdout) == (125, "") and "--deny" in outcome.stderr
+
+
+@each_engine
+def test_nor_is_one_that_is_not_granted(box, engine):
+    box.write("secret", "#!/bin/echo TOKEN\n", 0o755)
+    for mode in [0o755, 0o111]:
+        script = sh(f"echo '#!secret' >~/tmp/s; chmod {mode:o} ~/tmp/s; ~/tmp/s")
+        assert confine(box, [], script, engine).stdout == ""
+    script = sh("echo '#!secret' >~/tmp/s; chmod 755 ~/tmp/s; ~/tmp/s", "secret")
+    assert "TOKEN" in confine(box, [], script, engine).stdout
+
+
+def test_a_denied_loader_is_refused_before_it_is_mapped(box):
+    if not shutil.which("gcc"):
+        pytest.skip("there is no compiler")
+    loader = next(path for path in Path("/").glob("lib*/ld-linux-*") if "x32" not in str(path))
+    box.write("loader.key", loader.read_bytes(), 0o755)
+    box.write("a.c", "int main(void) { return 7; }")
+    assert box.native(["gcc", "a.c", "-Wl,--dynamic-linker=loader.key"]).returncode == 0
+    assert confine(box, ["--read", "."], sh("./a.out")).returncode == 7
+    assert confine(box, ["--read", ".", "--deny", "*.key"], sh("./a.out")).returncode == 126
+
+
+@each_engine
+@pytest.mark.parametrize("interpreter", ["private/bin/sh", "download/bin/sh", "download/link"])
+def test_a_first_line_wins_nothing_in_the_home(box, engine, interpreter):
+    box.write("private/bin/sh", program("sh"), 0o755)
+    box.write("private/share/key", "SECRET")
+    box.write("download/bin/script", f"#!{box.dir}/{interpreter}\ncat private/share/key\n", 0o755)
+    for link in ["download/bin/sh", "download/link"]:
+        (box.dir / link).symlink_to(box.dir / "private/bin/sh")
+    refused = confine(box, [], ["download/bin/script"], engine)
+    assert (refused.returncode, refused.stdout) == (125, "")
+    offered = shlex.split(refused.stderr.partition("add:")[2])
+    assert confine(box, offered, ["download/bin/script"], engine).stdout == "SECRET"
+    chosen = {"PATH": f"{box.env['PATH']}:{box.dir}/private/bin"}
+    assert confine(box, [], ["download/bin/script"], engine, env=chosen).stdout == "SECRET"
+
+
+def test_elsewhere_it_wins_only_what_is_public(box):
+    box.write("home/keep", "")
+    box.write("opt/bin/sh", program("sh"), 0o755)
+    box.write("opt/share/public", "public")
+    box.write("opt/share/key", "SECRET", 0o600)
+    box.write("opt/job", "SECRET\n", 0o700)
+    box.dir.chmod(0o755)
+    env = {"HOME": f"{box.dir}/home"}
+    box.write("script", f"#!{box.dir}/opt/bin/sh\ncat opt/share/public opt/share/key\n", 0o755)
+    assert box.native(["./script"]).stdout == "publicSECRET"
+    assert confine(box, [], ["./script"], env=env).stdout == "public"
+    box.write("script", f"#!{box.dir}/opt/job\ncat opt/job\n", 0o755)
+    assert confine(box, [], ["./script"], env=env).stdout == ""
+
+
+def test_a_virtual_environment_is_named_or_found_beside_its_script(box):
+    assert box.native([PYTHON, "-m", "venv", "--without-pip", "p/venv"]).returncode == 0
+    text = f"#!{box.dir}/p/venv/bin/python\nimport sys; print(sys.prefix)\n"
+    expected = Outcome(0, f"{box.dir}/p/venv\n", "")
+    assert confine(box, [], [box.write("p/venv/bin/tool", text, 0o755)]) == expected
+    refused = confine(box, [], [box.write("p/script", text, 0o755)])
+    assert refused.returncode == 125
+    assert confine(box, shlex.split(refused.stderr.partition("add:")[2]), ["p/script"]) == expected
+
+
+@pytest.fixture
+def repository(box):
+    for name in ["a.txt", "secrets.txt"]:
+        box.write(f"repo/{name}", "line\r\n")
+    assert box.native(["git", "init", "-q", "repo"]).returncode == 0
+    return box.dir / "repo"
+
+
+STAGE = sh("rm -f .git/index; git add -A 2>/dev/null; git ls-files --eol")
+
+
+@pytest.mark.parametrize("options", [[], ["--home", "../h"], ["--env", "HOME", "--read", "../.gitconfig"]])
+@pytest.mark.parametrize("settings", ["default", "named", "included", "xdg"])
+def test_git_stages_what_it_would_outside(box, repository, settings, options):
+    if settings == "xdg" and "--env" in options:
+        options = [*options, "--env", "XDG_CONFIG_HOME"]
+    elif settings == "included" and "--env" in options:
+        options = [*options, "--read", "../more"]
+    named = '[core]\r\n\texcludesFile = "~/my lists/ignore"\r\n\tattributesfile = ~/my lists/attributes\r\n'
+    box.write("more", named)
+    box.write(".gitconfig", {"named": named, "included": "[include]\npath = more\n"}.get(settings, ""))
+    directory = {"default": ".config/git", "xdg": "xdg/git"}.get(settings, "my lists")
+    box.write(f"{directory}/ignore", "secrets.txt\n")
+    box.write(f"{directory}/attributes", "*.txt text\n")
+    start = {"cwd": repository, "env": {"XDG_CONFIG_HOME": f"{box.dir}/xdg"} if settings == "xdg" else {}}
+    native = box.native(STAGE, **start)
+    assert "secrets" not in native.stdout and "i/lf" in native.stdout
+    assert confine(box, ["--write", ".", *options], STAGE, **start) == native
+    assert not any(name.startswith((".local", "chaperone-")) for name in names_in(box))
+
+
+def test_a_lasting_home_follows_the_settings(box, repository):
+    for name, ignored in [("one", "a.txt"), ("two", "secrets.txt")]:
+        box.write(name, ignored)
+        box.write(".gitconfig", f"[core]\nexcludesFile = ~/{name}\n")
+        outcome = confine(box, ["--write", ".", "--home", "../h"], STAGE, cwd=repository)
+        assert outcome == box.native(STAGE, cwd=repository)
+
+
+def test_a_repository_cannot_stall_the_start(box, repository):
+    box.write("list", "text")
+    box.write(".gitconfig", "[core]\nexcludesFile = ~/list\n")
+    os.unlink(repository / ".git/config")
+    box.fifo("repo/.git/config")
+    assert confine(box, [], sh("cat ~/.config/git/ignore"), cwd=repository) == Outcome(0, "text", "")

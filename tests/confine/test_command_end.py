@@ -22,13 +22,15 @@ if os.fork() == 0:
 print("daemon", os.read(ready, 20).decode())
 """
 
-# Each process leaves a child behind. Should nothing end the line, it ends after the test has failed.
+# Each process leaves a child behind. Nobody reaps them before the test ends, so their number is
+# bounded, or a failure would use up the machine's pids. The last one waits for the end of its input.
 KEEP_FORKING = """
-import os, time
-end = time.monotonic() + 180
+import os
 os.fork()
-while time.monotonic() < end and os.fork() == 0: pass
-os._exit(0)
+for _ in range(2000):
+    if os.fork():
+        os._exit(0)
+os.read(0, 1)
 """
 
 
@@ -76,9 +78,10 @@ def test_output_on_its_way_arrives(box, engine):
 
 
 def test_a_tree_that_keeps_forking_ends_too(box):
-    outcome = confine(box, [], python(KEEP_FORKING))
-    assert outcome.returncode == 0
-    assert outcome.stderr.count("\n") == 1 and "--keep-daemons" in outcome.stderr
+    process = box.start(confined(box, [], python(KEEP_FORKING)))
+    assert process.wait() == 0
+    [line] = process.stderr
+    assert "--keep-daemons" in line
 
 
 def test_run_leaves_daemons_alone(box):

@@ -51,7 +51,7 @@ README_SIGNS = {
     "attach": "socket(",
     "raceguard": "installed\nstatus 0",
     "shred": "status 0",
-    "stackghost": "status 0",
+    "stackghost": "status 3",  # as the guest ends
     "pdftotext": "Invoice",
     "unzip": "out/inside",
     "learn": "sample.csv\nrates\nstatus 0",

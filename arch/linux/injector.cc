@@ -127,12 +127,15 @@ void Injector::takeControl() {
 
 bool Injector::enter(Registers registers, int number) {
   markForTrace(*task_, number, registers);
+  const Address place = registers.instructionPointer();
   registers.rewind(number);
   task_->setRegisters(registers);
   const std::optional<CallStop> entry = runTo(CallStop::Kind::Entry);
-  // Another thread could have rewritten the instruction.
-  if (entry && (entry->abi != abi_ || entry->number != number ||
-                entry->registers != registers.arguments(*abi_))) {
+  // Another thread could have rewritten the instruction. If the program's own filters saw anything
+  // but what we showed them, they could give the call a result of their choice.
+  if (entry &&
+      (entry->abi != abi_ || entry->number != number || entry->instructionPointer != place ||
+       entry->registers != registers.arguments(*abi_))) {
     loseThread(*task_, std::nullopt);
   }
   return !task_->state().isGone;

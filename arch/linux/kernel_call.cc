@@ -67,7 +67,7 @@ std::optional<CallStop> CallStop::read(int tid) {
   if (::ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info) <= 0) {
     return std::nullopt;
   }
-  CallStop stop{.abi = findAbi(info.arch)};
+  CallStop stop{.abi = findAbi(info.arch), .instructionPointer = Address{info.instruction_pointer}};
   if (info.op == PTRACE_SYSCALL_INFO_EXIT) {
     stop.kind = Kind::Exit;
     stop.result = info.exit.rval;

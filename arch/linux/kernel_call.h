@@ -23,6 +23,7 @@ struct CallStop {
   const AbiTable* abi = nullptr;  // null for one that we don't know
   int number = -1;
   ArgRegisters registers{};
+  Address instructionPointer{};
   std::int64_t result = 0;
   bool isOurFilter = true;
 

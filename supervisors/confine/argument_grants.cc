@@ -64,8 +64,8 @@ bool leadsToOtherDotName(const std::string& path, const std::string& start) {
   }
   const std::string real = realPath(path).value_or("");
   std::vector<std::string> known = dotNamesIn(path, start);
-  known.insert(known.end(), {".cache", ".pnpm"});
-  if (real.find("/.git/annex/") != std::string::npos) {
+  known.emplace_back(".pnpm");
+  if (real.find("/.git/annex/objects/") != std::string::npos) {
     known.emplace_back(".git");
   }
   return std::ranges::any_of(dotNamesIn(real, start), [&](const std::string& name) {

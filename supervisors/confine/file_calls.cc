@@ -424,10 +424,9 @@ class FileJudge {
         refuseFor(files_.findDenyThatTellsApart(from.path, to.path), from.path + "/...", EXDEV)) {
       return;
     }
-    const std::string& doomed = hearing_.sandbox.directory.path();
-    if (isWithin(to.path, doomed) && !isWithin(from.path, doomed)) {
-      hearing_.forbid("denied files in " + from.path + " would go with the private directory",
-                      EXDEV);
+    const std::string doomed = privateDirectoryAround(to.path);
+    if (!doomed.empty() && !isWithin(from.path, doomed)) {
+      hearing_.forbid("denied files in " + from.path + " would go with a private directory", EXDEV);
     }
   }
 

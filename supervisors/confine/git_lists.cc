@@ -97,6 +97,9 @@ std::map<std::string, std::string> configuredLists(const std::string& directory)
   return files;
 }
 
+// Before an absolute target, this changes nothing, and tells our links from the user's.
+constexpr const char* kOurMark = "/././.";
+
 // A home that is kept between runs may hold any links, and none is followed.
 void linkInto(const std::string& home, const char* name, const std::string& target,
               std::vector<std::string>& made) {
@@ -118,9 +121,9 @@ void linkInto(const std::string& home, const char* name, const std::string& targ
 }
 
 // git stops at a list that it may not read, such as the one that an earlier run has linked.
-void dropUselessLink(const FilePolicy& files, const std::string& link) {
-  if (linkText(link) && realPath(parentOf(link)) == parentOf(link) &&
-      (files.rightsOn(tracePath(link)) & kMayRead) == 0) {
+void dropStaleLink(const std::string& link, const std::string& wanted) {
+  const std::string text = linkText(link).value_or("");
+  if (text.starts_with(kOurMark) && text != wanted && realPath(parentOf(link)) == parentOf(link)) {
     ::unlink(link.c_str());
   }
 }
@@ -141,10 +144,11 @@ std::vector<std::string> shareGitLists(FilePolicy& files, const std::string& hom
     if (exists) {
       grantIfNew(files, file);
     }
-    if (home != homeDirectory()) {
-      dropUselessLink(files, home + "/.config/git/" + list.name);
+    const std::string link = home + "/.config/git/" + list.name;
+    if (home != homeDirectory() && files.findDeny(link) == nullptr) {
+      dropStaleLink(link, exists ? kOurMark + file : "");
       if (exists) {
-        linkInto(home, list.name, file, made);
+        linkInto(home, list.name, kOurMark + file, made);
       }
     }
   }

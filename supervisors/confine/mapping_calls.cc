@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
+#include <cerrno>
+
 #include "judge.h"
 
 namespace confine {
@@ -17,12 +19,21 @@ constexpr std::uint8_t kFlagsArg = 3;
 constexpr std::size_t kDescriptorArg = 4;
 constexpr std::int64_t kKindBits = MAP_SHARED | MAP_ANONYMOUS;
 
+// Throws ArgumentError if the process hides the file, which it can begin to do at any moment.
 bool lendsRights(const Hearing& hearing, const OpenFile& file, int fd) {
+  if (!S_ISREG(file.facts.mode)) {
+    return false;
+  }
   const std::string link =
       "/proc/" + std::to_string(hearing.runtime.tid()) + "/fd/" + std::to_string(fd);
-  return S_ISREG(file.facts.mode) &&
-         ((file.facts.mode & (S_ISUID | S_ISGID)) != 0 ||
-          ::getxattr(link.c_str(), "security.capability", nullptr, 0) >= 0);
+  if ((file.facts.mode & (S_ISUID | S_ISGID)) != 0 ||
+      ::getxattr(link.c_str(), "security.capability", nullptr, 0) >= 0) {
+    return true;
+  }
+  if (errno != ENODATA && errno != ENOTSUP) {
+    throw ArgumentError(errno, ArgumentError::Blame::Monitor, "cannot read a file's capabilities");
+  }
+  return false;
 }
 
 // mprotect(2) can make any shared mapping of such a descriptor writable.
@@ -47,8 +58,10 @@ void judgeMapping(Hearing& hearing) {
   }
   const auto fd = static_cast<int>(hearing.locked(hearing.call.arg<Integer>(kDescriptorArg)).get());
   OpenFile file;
+  bool lends = false;
   try {
     file = hearing.runtime.descriptor(fd);
+    lends = lendsRights(hearing, file, fd);
   } catch (const ArgumentError&) {
     // A non-dumpable process hides the file. This chown changes nothing else, as a write would.
     if (mayWriteThrough(hearing, fd)) {
@@ -60,7 +73,7 @@ void judgeMapping(Hearing& hearing) {
   }
   if (!file.facts.exists) {
     hearing.verdict.answer = -EBADF;
-  } else if (lendsRights(hearing, file, fd) && mayWriteThrough(hearing, fd)) {
+  } else if (lends && mayWriteThrough(hearing, fd)) {
     hearing.forbid("may not map " + file.path + " for writing, since it lends rights when it runs",
                    EACCES);
   }

@@ -22,6 +22,7 @@
 namespace confine {
 namespace {
 
+constexpr std::string_view kNamePattern = "chaperone-XXXXXX";
 constexpr std::array kScratchDirectories{"tmp", ".cache"};
 
 // A program's own settings are small dot files that it has made, outside these places.
@@ -119,7 +120,7 @@ std::string makeDirectory() {
   const char* preferred = std::getenv("TMPDIR");
   for (const char* parent : {preferred != nullptr ? preferred : "", "/tmp"}) {
     if (const auto real = realPath(parent)) {
-      if (std::string path = joinPath(*real, "chaperone-XXXXXX");
+      if (std::string path = joinPath(*real, std::string(kNamePattern));
           ::mkdtemp(path.data()) != nullptr) {
         return path;
       }
@@ -129,6 +130,17 @@ std::string makeDirectory() {
 }
 
 }  // namespace
+
+std::string privateDirectoryAround(std::string path) {
+  for (; path.starts_with('/') && path != "/"; path = parentOf(path)) {
+    const std::string_view name = std::string_view(path).substr(path.rfind('/') + 1);
+    if (name.size() == kNamePattern.size() &&
+        name.starts_with(kNamePattern.substr(0, kNamePattern.find('X')))) {
+      return path;
+    }
+  }
+  return {};
+}
 
 PrivateDirectory::PrivateDirectory() : path_(makeDirectory()) {
   ::chmod(path_.c_str(), S_IRWXU);  // whatever the umask

@@ -44,4 +44,7 @@ class PrivateDirectory {
   std::vector<OwnEntry> ownEntries_;
 };
 
+// The innermost part of `path` that is named as the private directory of any run is; or "".
+std::string privateDirectoryAround(std::string path);
+
 }  // namespace confine

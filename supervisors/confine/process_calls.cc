@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/sched.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -51,6 +52,7 @@ constexpr std::array kPidfdCalls{Sys::pidfd_send_signal, Sys::process_madvise,
                                  Sys::process_mrelease};
 
 constexpr std::int64_t kIoprioWhoProcess = 1;
+constexpr std::int64_t kScopeProcessGroup = 2;  // of PR_SCHED_CORE
 constexpr std::int64_t kPidfdSignalProcessGroup = 4;
 constexpr std::size_t kProcFileSize = 4096;
 
@@ -243,6 +245,14 @@ void judgePriority(Hearing& hearing) {
   }
 }
 
+void judgeCoreScheduling(Hearing& hearing) {
+  if (static_cast<int>(hearing.integer(3)) == kScopeProcessGroup) {
+    hearing.forbid("may not change the scheduling of a whole group");
+  } else {
+    judgeTarget(hearing, static_cast<int>(hearing.integer(2)));
+  }
+}
+
 }  // namespace
 
 void addProcessCalls(Subscription& calls, const Duties& duties) {
@@ -267,6 +277,7 @@ void addProcessCalls(Subscription& calls, const Duties& duties) {
   calls.add(Sys::fcntl, {{1, Compare::Equal, F_SETOWN_EX}});
   calls.add(Sys::fcntl, {{1, Compare::Equal, F_SETFL}, {2, Compare::NotEqual, 0, O_ASYNC}});
   calls.add(Sys::ioctl, {{1, Compare::Equal, FIOASYNC}});
+  calls.add(Sys::prctl, {{0, Compare::Equal, PR_SCHED_CORE}});
 }
 
 void judgeProcessCall(Hearing& hearing) {
@@ -287,6 +298,8 @@ void judgeProcessCall(Hearing& hearing) {
     judgeNamespaces(hearing);
   } else if (id == Sys::setpriority || id == Sys::ioprio_set) {
     judgePriority(hearing);
+  } else if (id == Sys::prctl && hearing.integer(0) == PR_SCHED_CORE) {
+    judgeCoreScheduling(hearing);
   } else if (isForbidden(hearing.call.info())) {
     hearing.forbid("may not call " + std::string(hearing.call.info().name));
   }

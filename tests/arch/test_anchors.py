@@ -1,9 +1,12 @@
 """A name through another process's link in /proc works as it does natively."""
 
+import signal
+
 import pytest
 
 from harness.box import python, sh
 from harness.confine import confined
+from harness.processor import only_on_x86
 
 USES = """
 import errno, os, socket, stat, sys
@@ -88,6 +91,16 @@ os.chmod("./file", 0o600)
     outcome = box.native(confined(box, ["--write", "file", "--log", "log"], python(script)))
     assert outcome.returncode == 1 and file.stat().st_mode & 0o777 == 0o644
     assert any("no descriptor to spare" in event["message"] for event in box.events())
+
+
+@only_on_x86
+@pytest.mark.parametrize("engine", ["landlock", "monitor"])
+def test_a_program_cannot_choose_its_anchor(box, engine):
+    own, victim = box.write("own", ""), box.write("victim", "", 0o400)
+    argv = [box.guest("moved_call"), own, victim]
+    outcome = box.native(confined(box, ["--write", "own", "--log", "log"], argv, engine))
+    assert (outcome.returncode, victim.stat().st_mode & 0o777) == (-signal.SIGKILL, 0o400)
+    assert "upset a call" in box.events()[0]["message"]
 
 
 def test_a_locking_supervisor_allows_no_fuse_server(box):

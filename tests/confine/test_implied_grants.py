@@ -37,13 +37,14 @@ def program(name):
         ("to-env", ".env", False),
         ("if=to-config", ".git/config", False),
         (".github/to-env", ".env", False),
+        ("to-token", ".cache/token", False),
     ],
 )
 def test_a_dot_file_is_granted_only_as_a_whole_word(box, words, file, is_granted):
     here = box.dir / "w"
-    for name in [".env", "plain", ".git/config", ".github/keep"]:
+    for name in [".env", "plain", ".git/config", ".github/keep", ".cache/token"]:
         box.write(f"w/{name}", "text")
-    links = {"to-plain": "plain", "to-env": ".env", "to-config": ".git/config"}
+    links = {"to-plain": "plain", "to-env": ".env", "to-config": ".git/config", "to-token": ".cache/token"}
     for name, target in (links | {".github/to-env": "../.env"}).items():
         (here / name).symlink_to(target)
     outcome = confine(box, [], sh(f"cat {file}", *words.format(dir=here).split()), cwd=here)
@@ -165,6 +166,16 @@ def test_a_lasting_home_follows_the_settings(box, repository):
         box.write(".gitconfig", f"[core]\nexcludesFile = ~/{name}\n")
         outcome = confine(box, ["--write", ".", "--home", "../h"], STAGE, cwd=repository)
         assert outcome == box.native(STAGE, cwd=repository)
+
+
+def test_the_users_own_link_in_a_lasting_home_stays(box):
+    box.write(".config/git/attributes", "")
+    link = box.write("h/.config/git/keep", "").with_name("ignore")
+    link.symlink_to(box.write("list", ""))
+    assert confine(box, ["--home", "h", "--deny", "h/.config"], ["true"]).returncode == 0
+    assert sorted(os.listdir(link.parent)) == ["ignore", "keep"]
+    assert confine(box, ["--home", "h"], ["true"]).returncode == 0
+    assert sorted(os.listdir(link.parent)) == ["attributes", "ignore", "keep"]
 
 
 def test_a_repository_cannot_stall_the_start(box, repository):

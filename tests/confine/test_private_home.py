@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness.box import Outcome, python, sh
-from harness.confine import ENGINES, confine, names_in
+from harness.confine import ENGINES, confine, confined, names_in
 
 QUIET = Outcome(0, "", "")
 DAY = 24 * 60 * 60
@@ -93,6 +93,19 @@ def test_no_other_name_gets_denied_files_into_it(box, engine, rename):
     start = {"cwd": box.dir / "d", "env": {"TMPDIR": f"{box.dir}/d/t"}}
     assert confine(box, options, script, engine, **start).returncode == 1
     assert (box.dir / "d/app/prod.env").read_text() == "precious"
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_nor_into_that_of_another_run(box, engine):
+    def survives(options):
+        secret = box.write("d/app/prod.env", "precious")
+        other = box.start(confined(box, [], sh('echo "$TMPDIR"; read _')), env={"TMPDIR": f"{box.dir}/d"})
+        confine(box, ["--write", "d", *options], ["mv", "d/app", other.stdout.readline().strip()], engine)
+        other.communicate("\n")
+        return secret.exists()
+
+    assert survives(["--deny", "**/*.env"])
+    assert not survives([])
 
 
 def test_once_renamed_it_is_the_commands_output(box):

@@ -6,6 +6,7 @@ import stat
 import pytest
 from harness.box import Outcome, python, sh
 from harness.confine import ENGINES, confine, confined, loopback_servers
+from harness.marks import as_one_user
 
 each_engine = pytest.mark.parametrize("engine", ENGINES)
 
@@ -130,6 +131,38 @@ def test_nor_one_with_capabilities(box):
     assert file.read_text() == "good"
     box.native(python(REWRITE, file, 1))
     assert file.read_text() == "evil" and "security.capability" in os.listxattr(file)
+
+
+@as_one_user
+def test_not_even_by_hiding_it_at_the_right_moment(box):
+    if os.geteuid() != 0:
+        pytest.skip("only root can give a file capabilities")
+    script = f"""{ATTEMPT}import threading
+def hide_and_show():
+    while True:
+        libc.prctl(4, 0), libc.prctl(4, 1)
+threading.Thread(target=hide_and_show, daemon=True).start()
+libc.mmap.restype = ctypes.c_long
+fd = os.open(sys.argv[1], os.O_RDWR)
+while (address := libc.mmap(None, 4, mmap.PROT_WRITE, mmap.MAP_SHARED, fd, ctypes.c_long(0))) == -1:
+    pass
+ctypes.memmove(address, b"evil", 4)
+"""
+    for _ in range(20):
+        file = box.write("d/tool", "good", 0o755)
+        os.setxattr(file, "security.capability", bytes([1, 0, 0, 2, 1]) + bytes(15))
+        confine(box, ["--write", "d"], python(script, file))
+        assert file.read_text() == "evil" and "security.capability" not in os.listxattr(file)
+
+
+@each_engine
+def test_core_scheduling_reaches_no_outsider(box, engine):
+    script = f"""{ATTEMPT}
+for pid, scope in (os.getppid(), 0), (0, 2):
+    attempt(lambda: libc.prctl(62, 1, pid, scope, 0))
+"""
+    assert "EPERM" not in box.native(sh('"$@"; :', *python(script))).stdout
+    assert box.native(sh('"$@"; :', *confined(box, [], python(script), engine))).stdout == "EPERM\n" * 2
 
 
 def test_an_access_list_does_not_open_it_to_others(box):

@@ -45,7 +45,7 @@ std::string scriptInterpreter(std::string_view header) {
 // The kernel tries each layout whatever the file's class and byte order claim to be, so a library
 // that believes them would read another name.
 template <class Header, class Segment>
-void addElfInterpreter(const Descriptor& file, std::string_view start,
+void addElfInterpreter(const Descriptor& file, const std::string& start,
                        std::vector<std::string>& names) {
   Header header{};
   std::memcpy(&header, start.data(), sizeof header);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <filesystem>
 
 #include "default_grants.h"
 #include "paths.h"
@@ -43,39 +44,48 @@ bool isExclusion(std::string_view option) {
          (option.ends_with("-exclude") || option.ends_with("-ignore"));
 }
 
-// Those on the way to the start directory do not count.
-std::vector<std::string> dotNamesIn(const std::string& path, const std::string& start) {
-  std::vector<std::string> names = splitAt(path, '/');
-  const std::vector<std::string> shared = splitAt(start, '/');
-  names.erase(names.begin(), std::ranges::mismatch(names, shared).in1);
-  std::erase_if(names, [](const std::string& name) {
-    return !name.starts_with('.') || name == "." || name == "..";
-  });
-  return names;
+// Each part of `path` that ends in a dot name. Those on the way to the start directory do not
+// count.
+std::vector<std::string> dotPartsOf(const std::string& path, const std::string& start) {
+  std::vector<std::string> parts;
+  for (std::string part = path; !isWithin(start, part) && part != "/"; part = parentOf(part)) {
+    if (const std::string name = nameOf(part);
+        name.starts_with('.') && name != "." && name != "..") {
+      parts.push_back(part);
+    }
+  }
+  return parts;
 }
 
-// An archive or an earlier run may have left a link with a harmless name. Those among the user's
-// settings are the user's own, and some programs keep ordinary files in a store behind links.
-bool leadsToOtherDotName(const std::string& path, const std::string& start) {
+// Where only the user makes links, as a manager of dot files does. Deeper down lie the trash,
+// cloned plug-ins and what confined commands have left.
+bool isAmongSettings(const std::string& path) {
   const std::string home = homeDirectory();
-  if (path.starts_with(joinPath(home, ".")) && !dotNamesIn(path, start).empty() &&
-      !isWithin(path, joinPath(home, ".cache"))) {
-    return false;
-  }
-  const std::string real = realPath(path).value_or("");
-  std::vector<std::string> known = dotNamesIn(path, start);
-  known.emplace_back(".pnpm");
-  if (real.find("/.git/annex/objects/") != std::string::npos) {
-    known.emplace_back(".git");
-  }
-  return std::ranges::any_of(dotNamesIn(real, start), [&](const std::string& name) {
-    return std::ranges::count(known, name) == 0;
+  const std::string plain = std::filesystem::path(path).lexically_normal();
+  return plain.starts_with(joinPath(home, ".")) && !isWithin(plain, joinPath(home, ".cache")) &&
+         (isWithin(home, parentOf(parentOf(plain))) || isWithin(plain, joinPath(home, ".config")));
+}
+
+// An archive or an earlier run may have left a link with a harmless name. Some programs keep
+// ordinary files in a store behind links.
+bool leadsToOtherDotName(const std::string& path, const std::string& start) {
+  const std::string real = realPath(path).value_or("/");
+  const std::vector<std::string> named = dotPartsOf(path, start);
+  return std::ranges::any_of(dotPartsOf(real, start), [&](const std::string& part) {
+    const bool isStore = nameOf(part) == ".pnpm" ||
+                         (nameOf(part) == ".git" && isWithin(real, part + "/annex/objects"));
+    return !isStore && std::ranges::none_of(named, [&](const std::string& own) {
+      return nameOf(own) == nameOf(part) && realPath(own) == part;
+    });
   });
 }
 
 // Dot files hold keys and tokens, so the user must have spelled one out, as a word of its own.
 bool isMeant(const std::string& path, bool isWholeWord, const std::string& start) {
-  return (isWholeWord || dotNamesIn(path, start).empty()) && !leadsToOtherDotName(path, start);
+  if (dotPartsOf(path, start).empty()) {
+    return !leadsToOtherDotName(path, start);
+  }
+  return isWholeWord && (isAmongSettings(path) || !leadsToOtherDotName(path, start));
 }
 
 }  // namespace

@@ -153,6 +153,10 @@ void grantRunnable(FilePolicy& files, std::string program, const std::string& st
   for (int links = 0; links < kMaxLinks; ++links) {
     const std::string directory = tracePath(parentOf(program));
     program = joinPath(directory, nameOf(program));
+    // A directory in its place would be granted whole.
+    if (!isProgram(program)) {
+      return;
+    }
     if ((files.rightsOn(directory) & kMayRead) == 0) {
       for (const std::string& part :
            depth == 0 ? installationOf(program) : installationForScript(program, start)) {
@@ -190,7 +194,7 @@ std::vector<std::string> interpretersOf(const std::string& script, const std::st
   if (!line.starts_with("#!")) {
     return {};
   }
-  line = line.substr(2, line.find('\n') - 2);
+  line = line.substr(2, line.find_first_of(std::string_view("\n\0", 2)) - 2);
   std::ranges::replace(line, '\t', ' ');
   std::vector<std::string> words = splitAt(line, ' ');
   std::erase(words, "");

@@ -51,7 +51,7 @@ std::optional<std::string> askGit(const char* directory) {
     return "";
   }
   const std::array<const char*, 11> words{
-      *git,         "-C",     directory,     "config",       "--global",
+      *git,         "-C",     directory,     "config",       "--show-scope",
       "--includes", "--null", "--type=path", "--get-regexp", "^core\\.(excludes|attributes)file$",
       nullptr};
   posix_spawn_file_actions_t actions;
@@ -89,8 +89,12 @@ std::map<std::string, std::string> configuredLists(const std::string& directory)
   if (mayHaveAny && answer.value_or("").empty()) {
     answer = askGit("/");
   }
-  for (const std::string& entry : splitAt(answer.value_or(""), '\0')) {
-    if (const std::size_t end = entry.find('\n'); end != std::string::npos) {
+  // --global would read only one of the user's two files. A repository's own are not to be trusted.
+  const std::vector<std::string> fields = splitAt(answer.value_or(""), '\0');
+  for (std::size_t i = 1; i < fields.size(); i += 2) {
+    const std::string& entry = fields[i];
+    if (const std::size_t end = entry.find('\n');
+        end != std::string::npos && fields[i - 1] == "global") {
       files[entry.substr(0, end)] = entry.substr(end + 1);
     }
   }
@@ -107,6 +111,9 @@ void linkInto(const std::string& home, const char* name, const std::string& targ
   int directory = ::open(home.c_str(), kFlags);
   std::string path;
   for (const char* part : {".config", "git"}) {
+    if (directory < 0) {
+      return;
+    }
     path += part;
     if (::mkdirat(directory, part, S_IRWXU) == 0) {
       made.insert(made.begin(), path);
@@ -114,7 +121,7 @@ void linkInto(const std::string& home, const char* name, const std::string& targ
     path += '/';
     ::close(std::exchange(directory, ::openat(directory, part, kFlags)));
   }
-  if (::symlinkat(target.c_str(), directory, name) == 0) {
+  if (directory >= 0 && ::symlinkat(target.c_str(), directory, name) == 0) {
     made.insert(made.begin(), path + name);
   }
   ::close(directory);

@@ -22,8 +22,8 @@
 namespace confine {
 namespace {
 
-constexpr std::string_view kNamePattern = "chaperone-XXXXXX";
-constexpr std::array kScratchDirectories{"tmp", ".cache"};
+constexpr std::string_view kNamePattern = "chaperone-run.XXXXXX";
+constexpr std::array kScratchDirectories{PrivateDirectory::kTemporary, ".cache"};
 
 // A program's own settings are small dot files that it has made, outside these places.
 constexpr std::uint64_t kLargestSettings = std::uint64_t{1} << 20;
@@ -145,7 +145,7 @@ std::string privateDirectoryAround(std::string path) {
 PrivateDirectory::PrivateDirectory() : path_(makeDirectory()) {
   ::chmod(path_.c_str(), S_IRWXU);  // whatever the umask
   fd_ = ::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-  if (fd_ < 0 || ::mkdirat(fd_, "tmp", S_IRWXU) != 0) {
+  if (fd_ < 0 || ::mkdirat(fd_, kTemporary, S_IRWXU) != 0) {
     const int cause = errno;
     ::close(fd_);
     ::rmdir(path_.c_str());
@@ -187,7 +187,7 @@ std::string PrivateDirectory::clearAway() {
       std::ignore = std::remove(path.c_str());
     }
   }
-  ::unlinkat(fd_, "tmp", AT_REMOVEDIR);
+  ::unlinkat(fd_, kTemporary, AT_REMOVEDIR);
   if (::rmdir(path_.c_str()) == 0) {
     return {};
   }

@@ -11,13 +11,16 @@ namespace confine {
 // The command's home and temporary directory, which last as long as this object.
 class PrivateDirectory {
  public:
+  // It is removed, so it has a name under which nobody would save a file.
+  static constexpr const char* kTemporary = ".tmpdir";
+
   PrivateDirectory();  // throws Error
   PrivateDirectory(const PrivateDirectory&) = delete;
   PrivateDirectory& operator=(const PrivateDirectory&) = delete;
   ~PrivateDirectory();
 
   [[nodiscard]] const std::string& path() const { return path_; }
-  [[nodiscard]] std::string temporary() const { return path_ + "/tmp"; }
+  [[nodiscard]] std::string temporary() const { return path_ + '/' + kTemporary; }
 
   // For what we have put there, innermost first: it is none of the command's output.
   void noteOwnEntry(std::string name);

@@ -61,6 +61,10 @@ std::vector<std::string> chooseEnvironment(const std::vector<std::string>& inher
         rule.reject("write NAME to keep a variable, or NAME=VALUE to set it");
       }
       equals == std::string::npos ? keep(rule.value) : setVariable(chosen, rule.value);
+      // Otherwise git would look for its lists in the wrong part of that home, and say nothing.
+      if (rule.value == "HOME") {
+        keep("XDG_CONFIG_HOME");
+      }
     }
     if (isPattern) {
       setVariable(chosen, "HOME=" + home);

@@ -51,6 +51,38 @@ def test_a_dot_file_is_granted_only_as_a_whole_word(box, words, file, is_granted
     assert outcome.stdout == ("text" if is_granted else "")
 
 
+@pytest.mark.parametrize(
+    ("link", "prefix", "is_granted"),
+    [
+        (".vimrc", "./", True),
+        (".vim/vimrc", "", True),
+        (".config/app/more/settings", "", True),
+        ("pkg/.github/README", "./", False),
+        ("pkg/.github/README", ".config/../", False),
+        ("pkg/.ssh/photo.jpg", "", False),
+        (".local/share/Trash/files/x.pdf", "", False),
+        (".local/state/chaperone/homes/one/report", "", False),
+        (".vim/bundle/cloned/README", "", False),
+    ],
+)
+def test_only_a_link_among_the_users_settings_leads_to_another_dot_name(box, link, prefix, is_granted):
+    box.write(".config/keep", "")
+    box.write(f"{link}.keep", "")
+    (box.dir / link).symlink_to(box.write(".ssh/id", "text"))
+    assert box.native(["cat", prefix + link]).stdout == "text"
+    assert confine(box, [], ["cat", prefix + link]).stdout == ("text" if is_granted else "")
+
+
+@pytest.mark.parametrize("rest", ["", "/bin/..", "/bin/."])
+def test_a_first_line_ends_where_the_kernel_ends_it(box, rest):
+    box.write("bin/key", "SECRET")
+    box.dir.chmod(0o755)
+    box.write("script", f"#!/bin/sh\0/../../../..{box.dir}{rest}\necho ran; cat bin/key\n", 0o755)
+    env = {"PATH": f"{box.env['PATH']}:{box.dir}/bin"}
+    assert box.native(["./script"]).stdout == "ran\nSECRET"
+    assert confine(box, [], ["./script"], env=env).stdout == "ran\n"
+
+
 @each_engine
 @pytest.mark.parametrize("line", ["#!job.env", "#! \t./job.env -x", "#!job.env\0", "#!middle", "#!link"])
 def test_a_denied_script_is_no_interpreter(box, engine, line):
@@ -71,9 +103,9 @@ def test_a_denied_script_is_no_interpreter(box, engine, line):
 def test_nor_is_one_that_is_not_granted(box, engine):
     box.write("secret", "#!/bin/echo TOKEN\n", 0o755)
     for mode in [0o755, 0o111]:
-        script = sh(f"echo '#!secret' >~/tmp/s; chmod {mode:o} ~/tmp/s; ~/tmp/s")
+        script = sh(f"echo '#!secret' >~/s; chmod {mode:o} ~/s; ~/s")
         assert confine(box, [], script, engine).stdout == ""
-    script = sh("echo '#!secret' >~/tmp/s; chmod 755 ~/tmp/s; ~/tmp/s", "secret")
+    script = sh("echo '#!secret' >~/s; chmod 755 ~/s; ~/s", "secret")
     assert "TOKEN" in confine(box, [], script, engine).stdout
 
 
@@ -141,14 +173,14 @@ STAGE = sh("rm -f .git/index; git add -A 2>/dev/null; git ls-files --eol")
 
 
 @pytest.mark.parametrize("options", [[], ["--home", "../h"], ["--env", "HOME", "--read", "../.gitconfig"]])
-@pytest.mark.parametrize("settings", ["default", "named", "included", "xdg"])
+@pytest.mark.parametrize("settings", ["default", "named", "included", "xdg", "second file"])
 def test_git_stages_what_it_would_outside(box, repository, settings, options):
-    if settings == "xdg" and "--env" in options:
-        options = [*options, "--env", "XDG_CONFIG_HOME"]
+    if settings == "second file" and "--env" in options:
+        options = [*options, "--read", "../.config/git/config"]
     elif settings == "included" and "--env" in options:
         options = [*options, "--read", "../more"]
     named = '[core]\r\n\texcludesFile = "~/my lists/ignore"\r\n\tattributesfile = ~/my lists/attributes\r\n'
-    box.write("more", named)
+    box.write(".config/git/config" if settings == "second file" else "more", named)
     box.write(".gitconfig", {"named": named, "included": "[include]\npath = more\n"}.get(settings, ""))
     directory = {"default": ".config/git", "xdg": "xdg/git"}.get(settings, "my lists")
     box.write(f"{directory}/ignore", "secrets.txt\n")
@@ -158,6 +190,12 @@ def test_git_stages_what_it_would_outside(box, repository, settings, options):
     assert "secrets" not in native.stdout and "i/lf" in native.stdout
     assert confine(box, ["--write", ".", *options], STAGE, **start) == native
     assert not any(name.startswith((".local", "chaperone-")) for name in names_in(box))
+
+
+def test_a_repository_names_no_list(box, repository):
+    box.write(".gitconfig", "[core]\nexcludesFile = ~/none\n")
+    assert box.native(["git", "config", "core.excludesFile", box.write("key", "SECRET")], cwd=repository).returncode == 0
+    assert confine(box, [], sh(f"cat {box.dir}/key"), cwd=repository).stdout == ""
 
 
 def test_a_lasting_home_follows_the_settings(box, repository):

@@ -35,7 +35,7 @@ def env(request, box):
         assert os.listdir(directory) == []
 
 
-@pytest.mark.parametrize("place", ["a b", ".local/share/app/x", ".hidden", "tmp/x", ".cache/x"])
+@pytest.mark.parametrize("place", ["a b", ".local/share/app/x", ".hidden", ".tmpdir/x", ".cache/x"])
 def test_a_file_that_is_moved_there_is_kept_and_named(box, env, place):
     old_file(box, "d/file")
     script = sh('mkdir -p "$(dirname ~/"$1")" && mv d/file ~/"$1"', place)
@@ -47,13 +47,25 @@ def test_a_file_that_is_moved_there_is_kept_and_named(box, env, place):
     assert home.parent.stat().st_mode & 0o777 == 0o700
 
 
+def test_what_is_saved_in_a_directory_named_tmp_is_kept(box):
+    outcome = confine(box, [], sh("mkdir -p ~/tmp && echo precious >~/tmp/f"))
+    assert "'tmp/f'" in outcome.stderr and (homes(box)[0] / "tmp/f").read_text() == "precious\n"
+
+
+def test_a_directory_named_after_the_project_is_no_private_one(box):
+    box.write("d/chaperone-master/keep", "")
+    box.write("d/sub/file", "")
+    script = python("import os; os.rename('d/sub', 'd/chaperone-master/sub')")
+    assert confine(box, ["--write", "d", "--deny", "**/*.env"], script) == QUIET
+
+
 def test_a_moved_directory_is_kept_however_closed(box):
     old_file(box, "d/sub/inner/file")
     os.link(box.dir / "d/sub/inner/file", box.dir / "d/sub/inner/twin")
-    script = 'mkdir ~/tmp/new; mv d/sub ~/tmp/new; chmod 300 ~/tmp/new/sub/inner ~/tmp/new ~/tmp'
+    script = 't=$TMPDIR; mkdir $t/new; mv d/sub $t/new; chmod 300 $t/new/sub/inner $t/new $t'
     assert "is kept" in confine(box, ["--write", "d"], sh(script)).stderr
-    (homes(box)[0] / "tmp/new/sub/inner").chmod(0o700)
-    assert (homes(box)[0] / "tmp/new/sub/inner/twin").read_text() == "precious"
+    (homes(box)[0] / ".tmpdir/new/sub/inner").chmod(0o700)
+    assert (homes(box)[0] / ".tmpdir/new/sub/inner/twin").read_text() == "precious"
 
 
 def test_settings_are_kept_in_silence_and_scratch_files_not_at_all(box, env):
@@ -112,7 +124,7 @@ def test_once_renamed_it_is_the_commands_output(box):
     box.write("d/keep", "")
     script = sh('echo x >"$TMPDIR/file"; mv "$HOME" d/out')
     assert confine(box, ["--write", "d"], script, env={"TMPDIR": f"{box.dir}/d"}) == QUIET
-    assert (box.dir / "d/out/tmp/file").read_text() == "x\n"
+    assert (box.dir / "d/out/.tmpdir/file").read_text() == "x\n"
 
 
 def test_the_monitor_removes_nothing_that_the_command_may_not(box):

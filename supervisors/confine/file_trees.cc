@@ -73,7 +73,7 @@ bool copyContents(const std::string& from, const std::string& to) {
   while ((count = ::sendfile(copy, source, nullptr, INT_MAX)) > 0) {
   }
   ::close(source);
-  const bool isSafe = count == 0 && ::fsync(copy) == 0;
+  const bool isSafe = copy >= 0 && count == 0 && ::fsync(copy) == 0;
   return ::close(copy) == 0 && isSafe;
 }
 

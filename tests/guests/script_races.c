@@ -77,10 +77,12 @@ int main(int argc, char** argv) {
   writeLine(memoryFile, 0);
   const int modeFile = strcmp(argv[1], "mode") == 0 ? open("script", O_RDONLY) : -1;
   const pid_t writer = fork();
-  for (unsigned seed = 1; writer == 0;) {
-    writeLine(memoryFile, rand_r(&seed) % 2);
-    for (int i = 0; modeFile >= 0 && i < 20; ++i) {
-      fchmod(modeFile, rand_r(&seed) % 2 ? 0755 : 0644);
+  if (writer == 0) {
+    for (unsigned seed = 1;;) {
+      writeLine(memoryFile, rand_r(&seed) % 2);
+      for (int i = 0; modeFile >= 0 && i < 20; ++i) {
+        fchmod(modeFile, rand_r(&seed) % 2 ? 0755 : 0644);
+      }
     }
   }
 

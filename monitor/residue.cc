@@ -11,6 +11,7 @@
 
 #include "arch/linux/memory_image.h"
 #include "chaperone/errors.h"
+#include "monitor/copy_search.h"
 #include "monitor/subcommands.h"
 #include "runtime/descriptor.h"
 #include "runtime/printable.h"
@@ -81,38 +82,8 @@ MemoryImage openImage(const std::string& target) {
                                                                       : openCoreImage(target);
 }
 
-// Counts copies that do not overlap, in pieces that arrive in order and may or may not touch.
-class Search {
- public:
-  explicit Search(std::string needle) : needle_(std::move(needle)) {}
-
-  // Those that end in this piece.
-  std::uint64_t count(std::uint64_t address, std::string_view piece) {
-    if (address != next_) {
-      window_.clear();
-    }
-    next_ = address + piece.size();
-    window_ += piece;
-    std::uint64_t copies = 0;
-    std::size_t done = 0;
-    while (const void* found = ::memmem(window_.data() + done, window_.size() - done,
-                                        needle_.data(), needle_.size())) {
-      ++copies;
-      done = static_cast<std::size_t>(static_cast<const char*>(found) - window_.data()) +
-             needle_.size();
-    }
-    window_.erase(0, std::max(done, window_.size() - std::min(window_.size(), needle_.size() - 1)));
-    return copies;
-  }
-
- private:
-  std::string needle_;
-  std::string window_;
-  std::uint64_t next_ = 0;
-};
-
-std::uint64_t countIn(const MemoryImage& image, const ImageRegion& region, Search& search) {
-  std::uint64_t copies = 0;
+void searchRegion(const MemoryImage& image, const ImageRegion& region, CopySearch& search,
+                  Copies& copies) {
   std::string chunk;
   for (MemoryRange part : region.parts) {
     while (!part.empty()) {
@@ -123,28 +94,38 @@ std::uint64_t countIn(const MemoryImage& image, const ImageRegion& region, Searc
         break;  // a device's memory, or it has just been unmapped
       }
       chunk.resize(static_cast<std::size_t>(count));
-      copies += search.count(part.begin, chunk);
+      search.feed(part.begin, chunk, copies);
       part.begin += chunk.size();
     }
   }
-  return copies;
+}
+
+void printRow(std::uint64_t count, const ImageRegion& region, std::string_view remark) {
+  if (count > 0) {
+    const std::string place =
+        region.range.empty() ? "-" : fmt::format("{:x}-{:x}", region.range.begin, region.range.end);
+    fmt::print("{:>8}  {:<25}  {}{}\n", count, place, printable(region.name), remark);
+  }
 }
 
 }  // namespace
 
 int residueCommand(Words words) {
   const Request request = parseRequest(words);
-  Search search(readNeedle(request.needleFile));
+  const std::string needle = readNeedle(request.needleFile);
+  CopySearch search(needle);
   const MemoryImage image = openImage(request.target);
+  std::vector<Copies> found(image.regions.size());
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    searchRegion(image, image.regions[i], search, found[i]);
+  }
+  search.finish();
   std::uint64_t total = 0;
-  for (const ImageRegion& region : image.regions) {
-    if (const std::uint64_t copies = countIn(image, region, search); copies > 0) {
-      const std::string place =
-          region.range.empty() ? "-"
-                               : fmt::format("{:x}-{:x}", region.range.begin, region.range.end);
-      fmt::print("{:>8}  {:<25}  {}\n", copies, place, printable(region.name));
-      total += copies;
-    }
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    printRow(found[i].whole, image.regions[i], "");
+    printRow(found[i].partial, image.regions[i],
+             fmt::format(" (partial, up to {} of {} bytes)", found[i].longestPart, needle.size()));
+    total += found[i].whole + found[i].partial;
   }
   fmt::print("{:>8}  total\n", total);
   return 0;

@@ -35,7 +35,8 @@ def test_copies_in_a_process_are_counted_exactly(shred, holder):
     pid, copies = holder
     for needle in (SECRET, SECRET + "\n", f"\ufeff{SECRET}\r\n"):
         assert shred.residue(pid, needle) == {"[anonymous]": copies}
-    assert shred.residue(pid, SECRET + "s") == {}
+    assert shred.residue(pid, SECRET + "s") == {"[anonymous] (partial, up to 28 of 29 bytes)": copies}
+    assert shred.residue(pid, SECRET[:11] + SECRET[::-1]) == {}
 
 
 def test_a_core_file_is_counted_by_region(box, shred, width, core_of):

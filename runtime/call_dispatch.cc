@@ -51,8 +51,10 @@ void CallDispatch::enter(const RawCall& raw, EntryOptions options) {
     call_->state.finish(*call_->answer, false);
     runExits();
     tracee_->answerCall(call_->state.result());
-  } else if (!call_->awaitsExit) {
+  }
+  if (!call_->awaitsExit) {
     call_->participants.clear();
+    call_->state.end();
   }
 }
 
@@ -183,6 +185,7 @@ std::int64_t CallDispatch::leave(std::int64_t result, bool interrupted) {
   }
   call_->state.finish(mendResult(call_->state, result), interrupted);
   runExits();
+  call_->state.end();
   return call_->state.result();
 }
 

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
+#include <memory>
 #include <utility>
 
 #include "chaperone/arguments.h"
@@ -59,24 +61,36 @@ bool followLength(CallState& call, std::size_t index) {
   return true;
 }
 
+// After an assignment, a string would keep its old buffer, and a short one its old bytes.
+template <class T>
+void renew(T& object) {
+  std::destroy_at(&object);
+  ::explicit_bzero(static_cast<void*>(&object), sizeof object);
+  std::construct_at(&object);
+}
+
 }  // namespace
 
 void CallState::begin(Tracee& tracee, const RawCall& call) {
-  for (std::size_t i = 0; i < kMaxArgs; ++i) {
-    if (used_[i]) {
-      args_.at(i) = {};
-    }
-  }
+  end();
   tracee_ = &tracee;
   raw_ = call;
-  used_.reset();
   turn_ = {};
-  notes_ = {};
   doom_ = 0;
   result_.reset();
   interrupted_ = false;
   started_.reset();
   duration_ = {};
+}
+
+void CallState::end() {
+  for (std::size_t i = 0; i < kMaxArgs; ++i) {
+    if (used_[i]) {
+      renew(args_.at(i));
+    }
+  }
+  used_.reset();
+  renew(notes_);
 }
 
 const ArgInfo& CallState::argInfo(std::size_t index) const {

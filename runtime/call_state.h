@@ -58,6 +58,7 @@ struct ArgState {
 class CallState {
  public:
   void begin(Tracee& tracee, const RawCall& call);
+  void end();  // lets go of every copy of the program's memory
 
   [[nodiscard]] Tracee& tracee() const { return *tracee_; }
   [[nodiscard]] const RawCall& raw() const { return raw_; }

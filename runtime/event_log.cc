@@ -5,6 +5,7 @@
 #include <syslog.h>
 #include <unistd.h>
 
+#include <cstring>
 #include <system_error>
 #include <utility>
 
@@ -68,6 +69,7 @@ void EventLog::flush() {
     }
   }
   writeWithoutFile(unwritten);
+  ::explicit_bzero(pending_.data(), pending_.size());  // events quote the program's memory
   pending_.clear();
   deadline_.reset();
 }

@@ -9,15 +9,21 @@ namespace chaperone {
 EventLoop::EventLoop(Backend& backend, const Policy& policy, Catalog& catalog, RecordSink& log)
     : backend_(&backend),
       policy_(&policy),
-      services_{&catalog, &log, &processes_, policy.findConfining() != nullptr} {}
+      services_{&catalog, &log, &processes_, policy.findConfining() != nullptr},
+      wiper_(catalog) {}
 
 void EventLoop::run() {
   while (!finished_) {
-    const Stop stop =
-        backend_->wait(earlier(processes_.nextTimer(), services_.log->flushDeadline()));
-    std::visit([this](const auto& kind) { handle(kind); }, stop);
-    backend_->resume();
+    step();
+    wiper_.wipeIfDue();
   }
+}
+
+void EventLoop::step() {
+  const Stop stop = backend_->wait(
+      earlier(earlier(processes_.nextTimer(), services_.log->flushDeadline()), wiper_.deadline()));
+  std::visit([this](const auto& kind) { handle(kind); }, stop);
+  backend_->resume();
 }
 
 Process& EventLoop::processOf(const Tracee& tracee) {

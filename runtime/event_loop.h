@@ -6,6 +6,7 @@
 #include "runtime/policy.h"
 #include "runtime/process_table.h"
 #include "runtime/record.h"
+#include "runtime/stack_wiper.h"
 
 namespace chaperone {
 
@@ -17,6 +18,8 @@ class EventLoop {
   void run();
 
  private:
+  [[gnu::noinline]] void step();  // so that its frame is dead when the stack is wiped
+
   void handle(const stop::Start& start);
   void handle(const stop::Fork& fork);
   void handle(const stop::CallEntry& entry);
@@ -44,6 +47,7 @@ class EventLoop {
   const Policy* policy_;
   ProcessTable processes_;
   Services services_;
+  StackWiper wiper_;
   Process command_;  // outlives the command, to give the tree's last events a name
   bool commandHasStarted_ = false;
   bool treeHasEnded_ = false;

@@ -45,7 +45,8 @@ std::string_view stringAt(Elf* elf, std::size_t table, std::size_t offset) {
   return text != nullptr ? text : "";
 }
 
-void readSymbols(Elf* elf, Elf_Data* data, std::size_t names, Linkage& linkage) {
+void readSymbols(Elf* elf, Elf_Data* data, std::size_t names, NameTest isLandmark,
+                 Linkage& linkage) {
   GElf_Sym symbol{};
   for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) {
     const std::string_view name = stringAt(elf, names, symbol.st_name);
@@ -54,6 +55,9 @@ void readSymbols(Elf* elf, Elf_Data* data, std::size_t names, Linkage& linkage) 
     linkage.definesUsableSize |= isDefined && name == "malloc_usable_size";
     linkage.looksUpSymbols |= !isDefined && name == "dlsym";
     linkage.hasSanitizer |= name == "__asan_init" || name == "__tsan_init";
+    if (isDefined && isLandmark(name)) {
+      linkage.landmarks.emplace_back(name);
+    }
   }
 }
 
@@ -66,7 +70,7 @@ void readLibraries(Elf* elf, Elf_Data* data, std::size_t names, Linkage& linkage
   }
 }
 
-Linkage linkageOf(Elf* elf) {
+Linkage linkageOf(Elf* elf, NameTest isLandmark) {
   Linkage linkage;
   for (const GElf_Phdr& segment : segmentsOf(elf, PT_INTERP)) {
     if (const Elf_Data* data = elf_getdata_rawchunk(
@@ -75,11 +79,17 @@ Linkage linkageOf(Elf* elf) {
       linkage.loader.assign(text, data->d_size > 0 ? ::strnlen(text, data->d_size) : 0);
     }
   }
+  std::size_t sectionNames = 0;
+  elf_getshdrstrndx(elf, &sectionNames);
   GElf_Shdr header{};
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr &&
                                    gelf_getshdr(section, &header) != nullptr;) {
+    if (const std::string_view name = stringAt(elf, sectionNames, header.sh_name);
+        isLandmark(name)) {
+      linkage.landmarks.emplace_back(name);
+    }
     if (header.sh_type == SHT_DYNSYM) {
-      readSymbols(elf, elf_getdata(section, nullptr), header.sh_link, linkage);
+      readSymbols(elf, elf_getdata(section, nullptr), header.sh_link, isLandmark, linkage);
     } else if (header.sh_type == SHT_DYNAMIC) {
       readLibraries(elf, elf_getdata(section, nullptr), header.sh_link, linkage);
     }
@@ -98,10 +108,10 @@ std::optional<FileIdentity> identify(const std::string& path) {
                       (status.st_ctim.tv_sec * 1'000'000'000) + status.st_ctim.tv_nsec};
 }
 
-std::optional<Linkage> readLinkage(const std::string& path) {
+std::optional<Linkage> readLinkage(const std::string& path, NameTest isLandmark) {
   std::optional<Linkage> linkage;
   ElfHandle elf{nullptr, elf_end};
-  withElf(path, elf, [&] { linkage = linkageOf(elf.get()); });
+  withElf(path, elf, [&] { linkage = linkageOf(elf.get(), isLandmark); });
   return linkage;
 }
 

@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace chaperone::shred {
@@ -29,6 +30,7 @@ std::optional<FileIdentity> identify(const std::string& path);
 struct Linkage {
   std::string loader;  // empty for a static program
   std::vector<std::string> libraries;
+  std::vector<std::string> landmarks;  // the defined symbols and the sections that were asked for
   bool definesFree = false;
   bool definesUsableSize = false;
   bool looksUpSymbols = false;  // with dlsym(3), as a wrapper does
@@ -36,7 +38,8 @@ struct Linkage {
 };
 
 // Nothing if it cannot be read as ELF.
-std::optional<Linkage> readLinkage(const std::string& path);
+using NameTest = bool (*)(std::string_view);
+std::optional<Linkage> readLinkage(const std::string& path, NameTest isLandmark);
 
 // An ELF file's call-frame information, held in our own memory: the file may change at any time.
 class FrameTable {

@@ -5,9 +5,13 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <cstddef>
 
 #include "chaperone/plugin.h"
-#include "heap_layer.h"
+#include "preload/protocol.h"
+#include "preload/redirection.h"
+#include "preloader.h"
+#include "program_words.h"
 #include "stack_layer.h"
 #include "statistics.h"
 
@@ -37,53 +41,62 @@ class Shred : public Supervisor {
   }};
 
   void configure(Setup& setup) override {
-    clearsHeap_ = setup.flag("heap");
-    clearsStack_ = setup.flag("stack");
-    clearsPages_ = setup.flag("pages");
-    reports_ = setup.flag("stats");
+    layers_ = {setup.flag("heap"), setup.flag("stack"), setup.flag("pages"), setup.flag("stats")};
     periodMilliseconds_ = parsePeriod(setup.text("period"));
 
     setup.setRole(Role::Intervene);
-    setup.memory() = {.releases = clearsPages_ || (reports_ && clearsHeap_),
-                      .stacks = clearsStack_};
+    // Whatever the layers, watching memory also has the monitor clear its own stack.
+    setup.memory() = {.releases = layers_.pages || (layers_.counts && layers_.heap),
+                      .stacks = true};
     setup.entries() = {};
-    if (clearsStack_) {
+    if (layers_.stack) {
       setup.entries().add(Sys::exit);
     }
-    if (clearsHeap_) {
-      heap_.configure(setup, clearsPages_, reports_);
+    if (layers_.heap || layers_.stack) {
+      preloader_.configure(layers_);
+      setup.entries().add(Sys::munmap, {{.arg = 0, .value = SHRED_REQUEST_ADDRESS}});
+      setup.entries().add(Loans::lendingCalls());
     }
+    monitorKeepsCopies_ = redirectAllocators(nullptr, 0) == NotRedirected;
   }
 
   void onExec() override {
-    if (clearsStack_) {
-      stack_.forget();
+    notes_.forget();
+    loans_ = {};
+    if (std::exchange(monitorKeepsCopies_, false)) {
+      log("the monitor's own heap is not cleared at free: its allocator cannot be redirected");
+    }
+    if (layers_.stack) {
+      stack_.startProgram();
       lastSweep_ = Clock::now();
       setTimer(periodMilliseconds_);
     }
-    if (clearsHeap_) {
-      heap_.preload(*this);
+    if (layers_.heap || layers_.stack) {
+      preloader_.preload(*this, notes_);
     }
   }
 
   void onSwitch() override { onExec(); }
 
   void onFork(int /*parentPid*/) override {
-    stack_.forget();
+    stack_.forgetThreads();
     lastSweep_ = Clock::now();
-    if (reports_) {
-      heap_.takeCount(*this);  // so far it is the parent's
+    if (layers_.counts) {
+      preloader_.takeCount(*this);  // so far it is the parent's
     }
   }
 
   void any_entry(Call& call) override {
     timed([&] {
       if (call.id() == Sys::exit) {
-        stack_.sweepEnding(*this, *statistics_);  // the C library keeps it for the next thread
+        stack_.sweepEnding(surroundings());  // the C library keeps it for the next thread
+      } else if (call.id() == Sys::munmap) {
+        serve(static_cast<std::uint64_t>(call.value(1)));
       } else {
-        statistics_->heapBytes +=
-            heap_.serve(*this, static_cast<std::uint64_t>(call.arg<Integer>(0).get()),
-                        static_cast<std::uint64_t>(call.arg<Integer>(1).get()));
+        loans_.record(*this, call);
+      }
+      if (const auto cover = loans_.takeNewCover()) {
+        preloader_.publishLoans(*this, *cover);
       }
     });
   }
@@ -97,32 +110,83 @@ class Shred : public Supervisor {
     }
     statistics_->longestWait = std::max(statistics_->longestWait, now - lastSweep_);
     lastSweep_ = now;
-    sweepTime_ = timed([&] { stack_.sweep(*this, *statistics_); });
+    sweepTime_ = timed([&] { stack_.sweep(surroundings()); });
+    const bool hurries =
+        stack_.takeWishForSecondLook() && periodMilliseconds_ > StackLayer::kSecondLook.count();
+    if (std::exchange(isHurrying_, hurries) || hurries) {
+      setTimer(hurries ? StackLayer::kSecondLook.count() : periodMilliseconds_);
+    }
   }
 
   void onSignal(Signal& signal) override {
-    if (clearsStack_ && inspect()->wouldDumpCore(signal.number)) {
-      stack_.forget();
-      timed([&] { stack_.sweep(*this, *statistics_); });
+    if (layers_.stack && inspect()->wouldDumpCore(signal.number)) {
+      timed([&] { stack_.sweepForDump(surroundings()); });
     }
   }
 
   void onRelease(const Release& release) override {
-    if (reports_ && release.cause != Release::Cause::Call) {
-      statistics_->heapBytes += heap_.takeCount(*this);
+    if (layers_.counts && release.cause != Release::Cause::Call) {
+      statistics_->heapBytes += preloader_.takeCount(*this);
     }
-    if (clearsPages_) {
+    if (layers_.pages) {
       timed([&] { statistics_->pageBytes += inspect()->clear(release.ranges); });
     }
   }
 
   void onTreeEnd() override {
-    if (reports_) {
+    if (layers_.counts) {
       report(statistics_->describe());
     }
   }
 
  private:
+  StackLayer::Surroundings surroundings() {
+    return {*this, *statistics_, notes_, loans_, preloader_.isLoaded()};
+  }
+
+  void serve(std::uint64_t place) {
+    // Without our library, it is just a bad call.
+    const auto request =
+        preloader_.isLoaded() ? readValue<ShredRequest>(*this, place) : std::nullopt;
+    if (!request) {
+      return;
+    }
+    const MemoryRange range{request->range.begin, request->range.end};
+    switch (request->kind) {
+      case ShredClear:
+        return clearBlock(range);
+      case ShredIsLent:
+        if (loans_.mayBeRead(*this, range)) {
+          notes_.tell(*this, Loans::kNote);
+          writeValue(*this, place + offsetof(ShredRequest, answer), std::uint32_t{1});
+        }
+        return;
+      case ShredUnmeasurable:
+        return notes_.tell(*this,
+                           "this program's heap is not cleared at free: its allocator lacks "
+                           "malloc_usable_size, malloc or realloc of its own");
+      case ShredUnreachable:
+        return notes_.tell(*this,
+                           "this program's heap is cleared only at plain calls of free and "
+                           "realloc: an allocator's other functions cannot be redirected");
+      case ShredNewLibrary:
+        return preloader_.meetLibrary(*this, notes_, range.begin);
+      case ShredJumpDown:
+        return stack_.beforeJumpDown(surroundings(), range.begin);
+      case ShredJumpToZeros:
+        return stack_.beforeJumpToZeros(*this, range.begin);
+      default:
+        return;
+    }
+  }
+
+  void clearBlock(MemoryRange block) {
+    const std::unique_ptr<Inspector> process = inspect();
+    for (const MemoryRange& part : loans_.giveUp(*this, notes_, block, Loans::Kind::Block)) {
+      statistics_->heapBytes += process->clear(process->writtenPages(part));
+    }
+  }
+
   template <class Work>
   Clock::duration timed(Work work) {
     const Clock::time_point start = Clock::now();
@@ -132,14 +196,15 @@ class Shred : public Supervisor {
     return time;
   }
 
-  bool clearsHeap_ = true;
-  bool clearsStack_ = true;
-  bool clearsPages_ = true;
-  bool reports_ = false;
+  Layers layers_;
   std::int64_t periodMilliseconds_ = 0;
+  bool monitorKeepsCopies_ = false;
 
-  HeapLayer heap_;
+  Notes notes_;
+  Loans loans_;
+  Preloader preloader_;
   StackLayer stack_;
+  bool isHurrying_ = false;
   Clock::time_point lastSweep_;
   Clock::duration sweepTime_{};
   Shared<Statistics> statistics_;

@@ -31,6 +31,7 @@ std::uint64_t stackPointerOf(const ThreadRegisters& registers) {
 std::optional<std::uint64_t> Unwinder::findLowestInUse(ThreadRegisters registers,
                                                        MemoryRange stack) {
   window_.clear();
+  fileWithoutTables_.clear();
   std::uint64_t lowest = stackPointerOf(registers);
   bool isReturnAddress = false;
   for (int depth = 0; depth < kMostFrames; ++depth) {
@@ -48,6 +49,12 @@ std::optional<std::uint64_t> Unwinder::findLowestInUse(ThreadRegisters registers
     std::optional<ThreadRegisters> caller =
         returnColumn >= 0 ? callerOf(registers, frame.get(), returnColumn) : std::nullopt;
     if (!caller) {
+      for (const Module& module : modules_) {
+        if (!frame && module.mapping.inode != 0 && module.mapping.executable &&
+            module.mapping.range.contains(registers.programCounter)) {
+          fileWithoutTables_ = module.mapping.name;
+        }
+      }
       return std::nullopt;
     }
     const std::uint64_t next = stackPointerOf(*caller);

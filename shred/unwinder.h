@@ -31,6 +31,9 @@ class Unwinder {
   // from the registers to the thread's entry frame, at the end of `stack`.
   std::optional<std::uint64_t> findLowestInUse(ThreadRegisters registers, MemoryRange stack);
 
+  // After a failure: the file whose code had no call-frame information, if that was the cause.
+  [[nodiscard]] const std::string& fileWithoutTables() const { return fileWithoutTables_; }
+
  private:
   struct Module {
     Mapping mapping;
@@ -54,6 +57,7 @@ class Unwinder {
   Inspector* process_;
   FrameTables* tables_;
   std::vector<Module> modules_;
+  std::string fileWithoutTables_;
   std::uint64_t windowStart_ = 0;
   std::string window_;  // the stack memory that was read last
 };

@@ -2,7 +2,7 @@
 
 # No inherited options: they run inside programs that have no sanitizer.
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
-add_compile_options(-O2 -Wall -Wextra -Wshadow -fvisibility=hidden -fno-plt)
+add_compile_options(-O2 -Wall -Wextra -Wshadow -fvisibility=hidden -fno-plt -U_FORTIFY_SOURCE)
 add_compile_definitions(_GNU_SOURCE)
 add_link_options(LINKER:-z,initfirst LINKER:-z,now LINKER:-z,noseparate-code LINKER:--as-needed)
 
@@ -34,10 +34,17 @@ set(widths 64)
 if(CHAPERONE_HAS_32_BIT_COMPILER)
   list(APPEND widths 32)
 endif()
+set(redirection allocator.c blocks.c rebinding.c redirection.c ways_back.c)
+set(basics supervisor_link.c symbols.c)
 foreach(width IN LISTS widths)
-  add_preload(free ${width} clear_on_free.c start_up.c)
-  add_preload(delete ${width} clear_on_free.c start_up.c clear_on_delete.c)
+  add_preload(free ${width} start_up.c clear_on_free.c jumps.c runtime_pools.c
+    ${redirection} ${basics})
+  add_preload(jumps ${width} start_up_for_jumps.c jumps.c ${basics})
 endforeach()
 
+# The supervisor does the same to the monitor's own allocator.
+add_library(shred_redirection STATIC ${redirection} ${basics})
+set_target_properties(shred_redirection PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
 # A 32-bit tail call would write to argument slots that the caller never provided.
-set_source_files_properties(clear_on_delete.c PROPERTIES COMPILE_OPTIONS -fno-optimize-sibling-calls)
+set_source_files_properties(redirection.c PROPERTIES COMPILE_OPTIONS -fno-optimize-sibling-calls)

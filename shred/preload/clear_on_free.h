@@ -1,4 +1,7 @@
 #pragma once
 
-// Clears a block that is about to go back to the allocator. It may be null.
-void clearBlock(void* block);
+// Takes over the allocators that the program starts with.
+void startClearing(void);
+
+// The calling thread is about to load a namespace, which has a C library of its own.
+void expectNamespace(void);

@@ -1,77 +1,77 @@
-#include "start_up.h"
+// The start of the program, and of each library that it loads later.
 
 #include <dlfcn.h>
-#include <elf.h>
-#include <errno.h>
-#include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-#include "protocol.h"
+#include "clear_on_free.h"
+#include "jumps.h"
+#include "redirection.h"
+#include "runtime_pools.h"
+#include "supervisor_link.h"
 
-static struct Setting setting;
-static enum { Unknown, Searching, Found } progress;
+static void* (*nextDlmopen)(Lmid_t, const char*, int);
+static bool hasStarted;
 
-void askSupervisor(uintptr_t request, size_t size) {
-  const int error = errno;
-  syscall(SYS_munmap, request, size);
-  errno = error;
-}
-
-static const void* homeOf(const void* function) {
-  struct dl_find_object found;
-  return _dl_find_object((void*)function, &found) == 0 ? found.dlfo_link_map : NULL;
-}
-
-bool isPartOfAllocator(const void* function) { return homeOf(function) == homeOf(setting.free); }
-
-const struct Setting* findSetting(void) {
-  if (progress != Unknown) {
-    return progress == Found ? &setting : NULL;
+// It must end in a tail call: the search path is that of the object which the call returns to.
+static void* openNamespace(Lmid_t nsid, const char* file, int mode) {
+  if (nextDlmopen == NULL) {
+    nextDlmopen = findNextFunction("dlmopen");
   }
-  progress = Searching;
-  setting.malloc = dlsym(RTLD_NEXT, "malloc");
-  setting.free = dlsym(RTLD_NEXT, "free");
-  setting.realloc = dlsym(RTLD_NEXT, "realloc");
-  size_t (*usableSize)(void*) = dlsym(RTLD_NEXT, "malloc_usable_size");
-  // The C library's would misread the blocks of another allocator.
-  if (isPartOfAllocator(usableSize) && isPartOfAllocator(setting.realloc) &&
-      isPartOfAllocator(setting.malloc)) {
-    setting.usableSize = usableSize;
-    setting.isGlibc = isPartOfAllocator(dlsym(RTLD_NEXT, "gnu_get_libc_version"));
-  } else {
-    askSupervisor(SHRED_REQUEST_GIVE_UP, 0);
-  }
-  progress = Found;
-  return &setting;
+  expectNamespace();
+  return nextDlmopen(nsid, file, mode);
 }
 
-static void readOrders(char* switches) {
-  setting.pagesAreCleared = switches[SHRED_SWITCH_PAGES] == 'y';
-  if (switches[SHRED_SWITCH_STATS] == 'y') {
-    const uintptr_t room = (uintptr_t)switches + SHRED_SWITCH_COUNT;
-    setting.counter = (uint64_t*)((room + SHRED_COUNTER_ALIGNMENT - 1) & -SHRED_COUNTER_ALIGNMENT);
+EXPORTED void* dlmopen(Lmid_t nsid, const char* file, int mode)
+    __attribute__((alias("openNamespace")));
+
+static int readLoadCount(struct dl_phdr_info* info, size_t size, void* count) {
+  (void)size;
+  *(unsigned long long*)count = info->dlpi_adds;
+  return 1;
+}
+
+// How many objects the loader has added since the last time.
+static unsigned long long countNewObjects(void) {
+  static unsigned long long known;
+  const unsigned long long before = known;
+  dl_iterate_phdr(readLoadCount, &known);
+  return known - before;
+}
+
+// For plug-ins that bind to their own dependencies first. A program that loads none is spared the
+// pages that this copies.
+static void redirectJumpsAndLoads(void) {
+  static bool isDone;
+  if (isDone) {
+    return;
+  }
+  isDone = true;
+  nextDlmopen = findNextFunction("dlmopen");
+  struct Rebinding changes[1 + JumpCount] = {{"dlmopen", nextDlmopen, openNamespace}};
+  describeJumps(&changes[1]);
+  // Whatever is in between wraps the function, and will look for the next one itself.
+  const struct SymbolTable library = symbolsOf(findNextDefiner("gnu_get_libc_version"));
+  rebind(&library, changes, 1 + JumpCount);
+}
+
+// The start files of every object call the profiler's hook, if there is one, before the object's
+// initializers. So we hear of each dlopen(3), under the loader's lock, without wrapping it.
+EXPORTED void onInitialization(void) __asm__("__gmon_start__");
+void onInitialization(void) {
+  const unsigned long long newObjects = hasStarted ? countNewObjects() : 0;
+  if (newObjects > 0) {
+    redirectAllocators(NULL, 0);
+    redirectJumpsAndLoads();
+    meetRuntimes(newObjects);
   }
 }
 
-// It runs before every other initializer, so no code of the program sees our entries. The auxiliary
-// vector is found by walking past the environment, so what we free up becomes part of it.
+// It runs before every other initializer, so no code of the program sees the supervisor's entries.
 __attribute__((constructor)) static void start(int argc, char** argv, char** environment) {
   (void)argc;
   (void)argv;
-  char** marker = NULL;
-  char** end = environment;
-  for (; *end != NULL; ++end) {
-    if (strncmp(*end, SHRED_MARKER, strlen(SHRED_MARKER)) == 0) {
-      marker = end;
-    }
-  }
-  if (marker != NULL && (end - marker) % 2 == 0) {
-    readOrders(*marker + strlen(SHRED_MARKER));
-    for (*marker++ = NULL; marker < end; marker += 2) {
-      marker[0] = (char*)AT_IGNORE;
-      marker[1] = NULL;
-    }
-  }
-  findSetting();
+  takeBoard(environment);
+  startClearing();
+  switchPythonAtStart();
+  countNewObjects();
+  hasStarted = true;
 }

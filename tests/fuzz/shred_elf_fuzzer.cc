@@ -35,7 +35,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
 
   const std::string_view bytes = fuzz::asText(data, size);
   const fuzz::InputFile file(bytes);
-  static_cast<void>(shred::readLinkage(file.path()));
+  static_cast<void>(
+      shred::readLinkage(file.path(), [](std::string_view name) { return name.starts_with('.'); }));
   readFrames(shred::FrameTable::ofFile(file.path()).get(), size);
   readFrames(shred::FrameTable::ofImage(std::string(bytes)).get(), size);
   return 0;

@@ -1,7 +1,6 @@
 #include "saved_contexts.h"
 
 #include <algorithm>
-#include <span>
 
 #include "preload/saved_context.h"
 #include "program_words.h"
@@ -14,32 +13,30 @@ constexpr std::uint64_t kMostToSearch = 16 << 20;
 constexpr std::uint64_t kMostStaticData = 256 << 10;
 constexpr std::uint64_t kPieceSize = 64 << 10;
 
-// In words from the stack pointer: the program counter of a ucontext_t, and of __builtin_setjmp's
-// buffer, which starts with the frame pointer.
+// In words from the stack pointer: the program counter in a ucontext_t, and in the buffer of
+// __builtin_setjmp.
 constexpr std::ptrdiff_t kToContextCounter = 1;
 constexpr std::ptrdiff_t kToContextCounterOnI386 = 7;
 constexpr std::ptrdiff_t kToBuiltinCounter = -1;
-constexpr std::ptrdiff_t kToBuiltinFrame = -2;
 
 class Search {
  public:
-  Search(const RtIfc& runtime, Inspector& process, const SavedContexts::Query& query,
-         std::uint64_t guard)
-      : runtime_(&runtime), process_(&process), query_(query), guard_(guard) {}
+  Search(const RtIfc& runtime, const SavedContexts::Query& query, std::uint64_t guard)
+      : runtime_(&runtime), query_(&query), guard_(guard) {}
 
   void through(MemoryRange range) {
     for (; !range.empty(); range.begin += kPieceSize) {
       std::uint64_t address = range.begin;
-      const std::size_t count = std::min(range.size(), kPieceSize) / query_.wordSize;
-      for (const std::uint64_t word : readWords(*runtime_, address, count, query_.wordSize)) {
-        if (query_.dead.contains(word) && isPlainContext(address, word)) {
+      const std::size_t count = std::min(range.size(), kPieceSize) / query_->wordSize;
+      for (const std::uint64_t word : readWords(*runtime_, address, count, query_->wordSize)) {
+        if (query_->dead.contains(word) && isPlainContext(address)) {
           keep(word);
         }
-        if (query_.dead.contains(unmangled(word)) && !query_.jumpsAreAnnounced &&
-            isCode(unmangled(wordNear(address, SHRED_JMP_BUF_TO_COUNTER)))) {
+        if (query_->dead.contains(unmangled(word)) && !query_->jumpsAreAnnounced &&
+            query_->isInsideFunction(unmangled(wordNear(address, SHRED_JMP_BUF_TO_COUNTER)))) {
           keep(unmangled(word));
         }
-        address += query_.wordSize;
+        address += query_->wordSize;
       }
     }
   }
@@ -50,37 +47,28 @@ class Search {
   void keep(std::uint64_t pointer) { lowest_ = std::min(lowest_.value_or(pointer), pointer); }
 
   [[nodiscard]] std::uint64_t unmangled(std::uint64_t word) const {
-    return unmangle(word, guard_, query_.wordSize);
+    return unmangle(word, guard_, query_->wordSize);
   }
 
   [[nodiscard]] std::uint64_t wordNear(std::uint64_t address, std::ptrdiff_t distance) const {
-    const std::uint64_t place = address + static_cast<std::uint64_t>(distance * query_.wordSize);
-    const std::vector<std::uint64_t> word = readWords(*runtime_, place, 1, query_.wordSize);
+    const std::uint64_t place = address + static_cast<std::uint64_t>(distance * query_->wordSize);
+    const std::vector<std::uint64_t> word = readWords(*runtime_, place, 1, query_->wordSize);
     return word.empty() ? 0 : word.front();
   }
 
-  [[nodiscard]] bool isCode(std::uint64_t address) const {
-    return kAllMemory.contains(address) &&
-           std::ranges::any_of(process_->mappings({address, address + 1}), &Mapping::executable);
-  }
-
   // On a stack, any old frame pointer with its return address would pass for one.
-  [[nodiscard]] bool isPlainContext(std::uint64_t address, std::uint64_t pointer) const {
-    if (query_.stack.contains(address)) {
-      return false;
-    }
-    if (MemoryRange{pointer, query_.stack.end}.contains(wordNear(address, kToBuiltinFrame)) &&
-        isCode(wordNear(address, kToBuiltinCounter))) {
-      return true;
-    }
-    return !query_.jumpsAreAnnounced &&
-           isCode(wordNear(address,
-                           query_.wordSize == 4 ? kToContextCounterOnI386 : kToContextCounter));
+  [[nodiscard]] bool isPlainContext(std::uint64_t address) const {
+    const auto resumes = [&](std::ptrdiff_t distance) {
+      return query_->isInsideFunction(wordNear(address, distance));
+    };
+    return !query_->stack.contains(address) &&
+           (resumes(kToBuiltinCounter) ||
+            (!query_->jumpsAreAnnounced &&
+             resumes(query_->wordSize == 4 ? kToContextCounterOnI386 : kToContextCounter)));
   }
 
   const RtIfc* runtime_;
-  Inspector* process_;
-  SavedContexts::Query query_;
+  const SavedContexts::Query* query_;
   std::uint64_t guard_;
   std::optional<std::uint64_t> lowest_;
 };
@@ -89,7 +77,7 @@ class Search {
 
 std::optional<std::uint64_t> SavedContexts::findLowest(const RtIfc& runtime, Inspector& process,
                                                        const Query& query) {
-  Search search(runtime, process, query,
+  Search search(runtime, query,
                 query.jumpsAreAnnounced ? 0 : pointerGuard(runtime, process, query.wordSize));
   std::vector<MemoryRange> places{
       {query.dead.end, query.stack.end}, {0, query.stack.begin}, {query.stack.end, kAllMemory.end}};

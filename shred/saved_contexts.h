@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -17,6 +18,7 @@ class SavedContexts {
     MemoryRange stack;
     MemoryRange dead;  // its lower part
     std::uint32_t wordSize = 0;
+    std::function<bool(std::uint64_t)> isInsideFunction;
     bool jumpsAreAnnounced = false;  // then only __builtin_setjmp's are looked for, in static data
   };
 

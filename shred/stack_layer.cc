@@ -141,12 +141,15 @@ StackLayer::Swept StackLayer::sweepThread(const Surroundings& around, Inspector&
 
   swept.dead = {thread.stack.begin, *inUse};
   const std::vector<MemoryRange> dirty = dirtyParts(around.runtime, process, swept.dead);
+  const auto isInsideFunction = [&](std::uint64_t address) {
+    return unwinder.isInsideFunction(address, *registers);
+  };
   const std::optional<std::uint64_t> saved =
       occasion == Occasion::End || dirty.empty()
           ? std::nullopt
-          : contexts_.findLowest(
-                around.runtime, process,
-                {thread.stack, swept.dead, registers->wordSize, around.jumpsAreAnnounced});
+          : contexts_.findLowest(around.runtime, process,
+                                 {thread.stack, swept.dead, registers->wordSize, isInsideFunction,
+                                  around.jumpsAreAnnounced});
   if (saved) {
     swept.dead.end = *saved - registers->redZone;
     around.notes.tell(around.runtime,

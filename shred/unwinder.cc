@@ -71,6 +71,16 @@ std::optional<std::uint64_t> Unwinder::findLowestInUse(ThreadRegisters registers
   return std::nullopt;
 }
 
+bool Unwinder::isInsideFunction(std::uint64_t address, const ThreadRegisters& registers) {
+  const FrameTable::Frame frame =
+      kAllMemory.contains(address) ? frameAt(address) : FrameTable::Frame{nullptr, nullptr};
+  Dwarf_Op* rule = nullptr;
+  std::size_t length = 0;
+  return frame && dwarf_frame_cfa(frame.get(), &rule, &length) == 0 && length > 0 &&
+         (rule->atom != DW_OP_bregx || rule->number != registers.stackPointer ||
+          rule->number2 > registers.wordSize);
+}
+
 // A call may be its function's last instruction, but no call precedes a handler's way back.
 FrameTable::Frame Unwinder::frameReturnedTo(std::uint64_t address) {
   if (FrameTable::Frame caller = frameAt(address - 1)) {

@@ -31,6 +31,9 @@ class Unwinder {
   // from the registers to the thread's entry frame, at the end of `stack`.
   std::optional<std::uint64_t> findLowestInUse(ThreadRegisters registers, MemoryRange stack);
 
+  // Whether there is code at this address that has a frame, unlike a function's first instruction.
+  bool isInsideFunction(std::uint64_t address, const ThreadRegisters& registers);
+
   // After a failure: the file whose code had no call-frame information, if that was the cause.
   [[nodiscard]] const std::string& fileWithoutTables() const { return fileWithoutTables_; }
 

@@ -39,6 +39,44 @@ def test_copies_in_a_process_are_counted_exactly(shred, holder):
     assert shred.residue(pid, SECRET[:11] + SECRET[::-1]) == {}
 
 
+def test_a_freed_secret_is_found_without_its_start(box, shred, compile_c):
+    source = """char* malloc(long);
+    int main(void) {
+      char* block = malloc(100);
+      read(open("secret", 0), block, 100), free(block), write(1, "\\n", 1), read(0, &block, 1);
+    }"""
+    box.write("secret", SECRET)
+    process = box.start(traceable(compile_c("freer", source, "-fno-builtin")))
+    process.stdout.readline()
+    assert shred.residue(process.pid, SECRET) == {"[heap] (partial, up to 12 of 28 bytes)": 1}
+    process.communicate()
+
+
+@pytest.mark.parametrize("size", [40, 3000])
+def test_parts_are_counted_once_wherever_they_lie(box, shred, size):
+    """Among whole copies, and at every distance from the end of the reader's chunks."""
+    chance = random.Random(size)
+    secret = bytes(chance.randrange(33, 127) for _ in range(size))
+    memory = bytearray(9 << 20)
+    counts = {True: 0, False: 0}
+    for chunk in range(1, 9):
+        at = (chunk << 20) - 5 * size
+        while at < (chunk << 20) + 2 * size:
+            length = chance.choice([size, 15, 16, size - 1, chance.randrange(16, size)])
+            start = chance.randrange(size - length + 1)
+            memory[at : at + length] = secret[start : start + length]
+            counts[length == size] += length >= 16
+            at += length + chance.randrange(1, 9)
+    box.write("secret", bytes(memory))
+    process = box.start(traceable(*python(HOLDER, 0)))
+    assert process.stdout.readline() == "ready\n"
+    assert shred.residue(process.pid, secret.decode()) == {
+        "[anonymous]": counts[True],
+        f"[anonymous] (partial, up to {size - 1} of {size} bytes)": counts[False],
+    }
+    process.communicate()
+
+
 def test_a_core_file_is_counted_by_region(box, shred, width, core_of):
     core = core_of([box.guest("stamped" + width), "crash"])
     assert shred.residue(core) == {"[stack]": core.read_bytes().count(b"STAMP-OF-")}

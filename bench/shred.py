@@ -1,4 +1,4 @@
-"""Prints what shred costs beside a native run, and how many stamps survive it."""
+"""Prints what shred costs beside a native run, and how many stamps and secrets survive it."""
 
 import os
 import statistics
@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import leftovers
 import stamps
 from c_project import BUILD, unpack_zlib, write_c_project
 from timing import Command, machine, option_parser, paired_ratio, time_interleaved
@@ -95,7 +96,7 @@ def report_stamps(curves: Mapping[str, stamps.Curve]) -> None:
 
 
 def main() -> None:
-    measures = [*WORKLOADS, "stamps"]
+    measures = [*WORKLOADS, "stamps", "copies"]
     parser = option_parser("Measures the supervisor shred.", measures)
     parser.add_argument("--plot", type=Path, help="write the stamps' curves to this SVG file")
     options = parser.parse_args()
@@ -114,6 +115,8 @@ def main() -> None:
             report_stamps(curves)
             if options.plot:
                 options.plot.write_text(stamps.plot(curves))
+        if "copies" in chosen:
+            leftovers.report(chaperone, scratch)
 
 
 if __name__ == "__main__":

@@ -6,15 +6,13 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstring>
 
 namespace chaperone {
 namespace {
 
 constexpr std::chrono::milliseconds kInterval{20};
 
-// What the call of explicit_bzero(3) itself may need.
-constexpr std::uintptr_t kReserve = 256;
+constexpr std::uintptr_t kOwnFrame = 128;
 
 // The stack's mapping ends where mincore(2) starts to fail. Its untouched pages are left that way.
 std::uintptr_t lowestUsedPage(std::uintptr_t inside) {
@@ -28,10 +26,14 @@ std::uintptr_t lowestUsedPage(std::uintptr_t inside) {
   return lowest;
 }
 
-[[gnu::noinline, gnu::no_sanitize_address]] void wipeBelowCaller() {
+// It calls nothing, or each wipe would leave the stack a page longer for the next.
+[[gnu::noinline, gnu::no_sanitize_address]] void wipeDownTo(std::uintptr_t lowest) {
   const auto here = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
-  const std::uintptr_t size = std::max(here - lowestUsedPage(here), kReserve) - kReserve;
-  ::explicit_bzero(alloca(size), size);
+  const std::uintptr_t size = std::max(here - lowest, kOwnFrame) - kOwnFrame;
+  const std::uintptr_t end = reinterpret_cast<std::uintptr_t>(alloca(size)) + size;
+  for (std::uintptr_t word = lowest; word + sizeof word <= end; word += sizeof word) {
+    *reinterpret_cast<volatile std::uintptr_t*>(word) = 0;
+  }
 }
 
 }  // namespace
@@ -46,7 +48,7 @@ void StackWiper::wipeIfDue() {
     deadline_ = notBefore_;
     return;
   }
-  wipeBelowCaller();
+  wipeDownTo(lowestUsedPage(reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0))));
   notBefore_ = now + kInterval;
   deadline_.reset();
 }

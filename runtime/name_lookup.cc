@@ -225,6 +225,11 @@ const FileFacts& Path::entryFacts() const { return lookUp(state(), index()).entr
 
 bool Path::passesOutsider() const { return lookUp(state(), index()).passesOutsider; }
 
+Walk Path::walk() const {
+  const std::optional<std::string> name = nameIn(state(), index());
+  return name ? state().tracee().walk(makeQuery(state(), index(), *name)) : Walk{};
+}
+
 const std::string& Path::absolute() const {
   std::optional<std::string>& absolute = state().arg(index()).absolute;
   if (!absolute) {

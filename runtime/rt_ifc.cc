@@ -69,6 +69,10 @@ std::string RtIfc::resolve(std::string_view path, bool followLast) const {
   return context().tracee().resolve({.path = path, .followLast = followLast}, false).path;
 }
 
+Walk RtIfc::walk(std::string_view path, bool followLast) const {
+  return context().tracee().walk({.path = path, .followLast = followLast});
+}
+
 OpenFile RtIfc::descriptor(int fd) const {
   if (fd < 0) {
     return {};

@@ -15,6 +15,7 @@
 #include "chaperone/rt_ifc.h"
 #include "chaperone/setup.h"
 #include "chaperone/subscription.h"
+#include "chaperone/walk.h"
 #include "runtime/raw_call.h"
 #include "runtime/resolution.h"
 
@@ -52,6 +53,7 @@ class Tracee {
   virtual Resolution resolve(const PathQuery& query, bool hold) = 0;
   virtual void holdInterpreters(const PathQuery& /*program*/, const FileTest& /*accepts*/,
                                 const FileTest& /*mayBeWritten*/) {}
+  virtual Walk walk(const PathQuery& /*query*/) { throw Error("this backend walks no names"); }
   virtual std::string absolutePath(const PathQuery& query) = 0;
   virtual std::string descriptorPath(int fd) = 0;
   // At the entry of a stat or access with plain flags: resolves its name and, if that tells the

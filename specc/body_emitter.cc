@@ -219,9 +219,14 @@ void BodyEmitter::emitStatement(const Statement& statement) {
       }
       return out_->close();
     case Form::For:
-      out_->open(fmt::format("for (const Item& item : {})", code.emit(*statement.value)));
-      out_->line(fmt::format("const auto {} = item.as<{}>();", code.nameOf(*variable),
-                             cppType(variable->type)));
+      if (variable->type.is(Kind::Path)) {
+        out_->open(fmt::format("for (const Arg {} : {})", code.nameOf(*variable),
+                               code.emit(*statement.value)));
+      } else {
+        out_->open(fmt::format("for (const Item& item : {})", code.emit(*statement.value)));
+        out_->line(fmt::format("const auto {} = item.as<{}>();", code.nameOf(*variable),
+                               cppType(variable->type)));
+      }
       emitStatements(*statement.body[0]);
       return out_->close();
     case Form::Return:

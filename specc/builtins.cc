@@ -42,6 +42,7 @@ struct Row {
   Type first = kVoid;
   Type second = kVoid;
   Type third = kVoid;
+  Type fourth = kVoid;
 };
 
 constexpr Row kConversions[] = {
@@ -54,6 +55,7 @@ constexpr Row kConversions[] = {
     {" items", kKey, "$0.items()", kSet},
     {" items", kKey, "$0.items()", kMap},
     {" items", kString, "$0.strings()", kArray},
+    {" items", kPath, "$0.steps()", kPath},
 };
 
 constexpr Row kOperators[] = {
@@ -146,6 +148,17 @@ constexpr Row kFunctions[] = {
     {"path", kPath, "$0.socketPath()", kSockAddr},
     {"path", kPath, "pathOfDescriptor($0)", kInt},
     {"path", kPath, "namedPath($0)", kString},
+    {"parent", kPath, "$0.parent()", kPath},
+
+    // The steps of a lookup.
+    {"walk", kPath, "$0.walk()", kPath},
+    {"walk", kPath, "walkedPath($0)", kString},
+    {"followsLast", kBool, "$0.lookup().followsLast", kPath},
+    {"dirfd", kInt, "Int($0.lookup().dirfd)", kPath},
+    {"remainder", kString, "$0.step().remainder", kPath},
+    {"linkText", kString, "$0.step().linkText", kPath},
+    {"isFollowed", kBool, "$0.step().isFollowed", kPath},
+    {"destination", kPath, "$0.destination()", kPath},
 
     // Facts about a file.
     {"exists", kBool, "$0.facts().exists", kPath},
@@ -161,6 +174,9 @@ constexpr Row kFunctions[] = {
     {"isSocket", kBool, "(fileType($0) == 0140000)", kPath},
     {"isUnlinked", kBool, "$0.facts().isUnlinked", kPath},
     {"isSymlink", kBool, "(fileType($0.entry()) == 0120000)", kPath},
+    {"identity", kString, "fileIdentity($0)", kPath},
+    {"isShared", kBool, "isShared($0, Int(credentials().euid))", kPath},
+    {"allows", kBool, "allows($0, $1, $2, $3)", kPath, kInt, kInt, kInt},
 
     // Socket addresses and messages.
     {"family", kInt, "Int($0.socketAddress().family())", kSockAddr},
@@ -251,7 +267,7 @@ constexpr FieldRow kFields[] = {
 void addRows(Table& table, std::span<const Row> rows, Effects effects = Pure,
              bool changesFirst = false, bool takesMessage = false) {
   for (const Row& row : rows) {
-    std::vector<Type> parameters{row.first, row.second, row.third};
+    std::vector<Type> parameters{row.first, row.second, row.third, row.fourth};
     std::erase(parameters, kVoid);
     table.push_back({row.name, std::move(parameters), row.result, std::string(row.code), effects,
                      changesFirst, takesMessage});

@@ -122,11 +122,13 @@ class StatementChecker {
 
   void checkFor(Statement& loop) {
     const Type type = checkExpression(*frame_, loop.value)->type;
-    if ((type.isContainer() && type.key != Kind::Void) || type.is(Kind::StringArray)) {
+    if ((type.isContainer() && type.key != Kind::Void) || type.is(Kind::StringArray) ||
+        type.is(Kind::Path)) {
       loop.value = makeCall(*frame_, loop.value->where, " items", {loop.value});
       loop.variable->type = loop.value->type;
     } else if (!type.is(Kind::Invalid)) {
-      frame_->error(loop.value->where, "'for' goes over a set, a map's keys or a StringArray");
+      frame_->error(loop.value->where,
+                    "'for' goes over a set, a map's keys, a StringArray or a Path's steps");
     }
     declare(*frame_, *loop.variable);
     ++loops_;

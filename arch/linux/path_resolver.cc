@@ -15,6 +15,7 @@
 
 #include "arch/linux/path_naming.h"
 #include "arch/linux/path_procfs.h"
+#include "arch/linux/step_recorder.h"
 #include "chaperone/errors.h"
 #include "runtime/descriptor.h"
 #include "runtime/file_status.h"
@@ -123,10 +124,12 @@ class Walker {
   Walker(Viewpoint viewpoint, const PathQuery& query, WalkNeeds needs)
       : viewpoint_(viewpoint),
         query_(query),
-        needsError_(needs == WalkNeeds::Error),
-        needsHandle_(needs == WalkNeeds::Handle),
-        sharesOurRoot_(viewpoint.sharesOurRoot && !query.directoryIsRoot),
+        needsError_(needs >= WalkNeeds::Error),
+        needsHandle_(needs == WalkNeeds::Handle || needs == WalkNeeds::Steps),
+        sharesOurRoot_(viewpoint.sharesOurRoot && !query.directoryIsRoot &&
+                       needs != WalkNeeds::Steps),
         followLast_(query.followLast || (query.path.ends_with('/') && !query.namesEntry)),
+        recorder_(needs == WalkNeeds::Steps ? std::optional(StepRecorder()) : std::nullopt),
         rest_(query.path) {}
 
   PathWalk run() && {
@@ -135,6 +138,9 @@ class Walker {
       start();
       while (!rest_.empty()) {
         step();
+        if (recorder_) {
+          recorder_->arrive(path_, missing_ > 0 ? -1 : here_.get(), rest_);
+        }
       }
       resolution.facts = finalFacts();
       resolution.facts.isUnlinked = endsUnlinked_;
@@ -151,6 +157,9 @@ class Walker {
     if (resolution.entry.empty()) {
       resolution.entry = resolution.path;
       resolution.entryFacts = resolution.facts;
+    }
+    if (recorder_) {
+      walk_.steps = std::move(*recorder_).finish(query_, resolution, followLast_);
     }
     return std::move(walk_);
   }
@@ -243,7 +252,7 @@ class Walker {
   }
 
   void step() {
-    if (std::exchange(mayStride_, false)) {
+    if (!recorder_ && std::exchange(mayStride_, false)) {
       stride();
       if (rest_.empty()) {
         return;
@@ -265,7 +274,9 @@ class Walker {
       climb();
     } else {
       appendComponents(path_, name);
-      if (missing_ > 0) {
+      if (recorder_) {
+        record(name);
+      } else if (missing_ > 0) {
         ++missing_;
       } else if (rest_.empty()) {
         lookAtLast(name);
@@ -376,10 +387,14 @@ class Walker {
   }
 
   void lookAtLast(const std::string& name) {
-    if (!inspect(here_.get(), name)) {
+    if (inspect(here_.get(), name)) {
+      takeLast(name);
+    } else {
       acceptMissing(errno);
-      return;
     }
+  }
+
+  void takeLast(const std::string& name) {
     const struct stat& status = walk_.status;
     if (!S_ISLNK(status.st_mode) || !followLast_) {
       lastFacts_ = factsOf(status);
@@ -390,6 +405,32 @@ class Walker {
       walk_.resolution.entryFacts = factsOf(status);
     }
     follow(name, status);
+  }
+
+  // As descend() and lookAtLast(), but all that is learnt of the entry comes from one handle.
+  void record(const std::string& name) {
+    if (missing_ > 0) {
+      ++missing_;
+      recorder_->add(path_, -1, -1, {}, rest_);
+      return;
+    }
+    // Only an open that asks for a directory mounts one.
+    Descriptor directory(
+        rest_.empty() ? -1
+                      : ::openat(here_.get(), name.c_str(), kHandle | O_DIRECTORY | O_NOFOLLOW));
+    const bool isFound = directory ? inspect(std::move(directory)) : inspect(here_.get(), name);
+    const int cause = errno;
+    recorder_->add(path_, here_.get(), walk_.handle.get(),
+                   isFound ? factsOf(walk_.status) : FileFacts{}, rest_);
+    if (!isFound) {
+      acceptMissing(cause);
+    } else if (rest_.empty()) {
+      takeLast(name);
+    } else if (S_ISDIR(walk_.status.st_mode)) {
+      here_ = std::move(walk_.handle);
+    } else {
+      follow(name, walk_.status);
+    }
   }
 
   // A missing name can only become a file or an empty directory before the kernel looks. On procfs
@@ -411,12 +452,17 @@ class Walker {
     }
     // The plain links of procfs, such as "mounts", have all permissions and their text's length.
     const bool looksPlain = (status.st_mode & ACCESSPERMS) == ACCESSPERMS && status.st_size > 0;
-    const Descriptor link(looksPlain ? -1
-                                     : ::openat(here_.get(), name.c_str(), kHandle | O_NOFOLLOW));
+    Descriptor link;
+    if (recorder_) {
+      recorder_->follow();
+      link = std::move(walk_.handle);
+    } else if (!looksPlain) {
+      link = Descriptor(::openat(here_.get(), name.c_str(), kHandle | O_NOFOLLOW));
+    }
     if (!looksPlain && !link) {
       failLookup(errno);
     }
-    if (link && isOnProcfs(link.get())) {
+    if (!looksPlain && isOnProcfs(link.get())) {
       followProcfsLink(link.get(), name);
     } else if (const std::optional<std::string> text =
                    link ? readLinkText(link.get(), "") : readLinkText(here_.get(), name.c_str())) {
@@ -493,6 +539,7 @@ class Walker {
   bool needsHandle_;
   bool sharesOurRoot_;
   bool followLast_;
+  std::optional<StepRecorder> recorder_;
   PathWalk walk_;
 
   std::string_view rest_;  // still to walk; lies in the query or in `expanded_`

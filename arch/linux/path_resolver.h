@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "chaperone/walk.h"
 #include "runtime/descriptor.h"
 #include "runtime/resolution.h"
 
@@ -44,12 +45,15 @@ struct PathWalk {
   // Of a file that is plainly present.
   struct stat status{};
   Descriptor handle;  // O_PATH; sure to be there only for WalkNeeds::Handle
+
+  Walk steps;  // only for WalkNeeds::Steps
 };
 
 enum class WalkNeeds : std::uint8_t {
   Name,    // saves steps, but a name that is missing on procfs may pass for any other
   Handle,  // as Name, and a handle on the file
   Error,
+  Steps,  // as Error, and takes them one by one
 };
 
 // Walks a name as path_resolution(7) does for that thread: from its root, working directory or

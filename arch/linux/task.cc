@@ -44,6 +44,8 @@ Resolution Task::resolve(const PathQuery& query, bool hold) {
              : walkFor(*this, query, WalkNeeds::Name).resolution;
 }
 
+Walk Task::walk(const PathQuery& query) { return walkFor(*this, query, WalkNeeds::Steps).steps; }
+
 std::string Task::absolutePath(const PathQuery& query) {
   return chaperone::absolutePath(viewpointOf(*this), query);
 }

@@ -59,6 +59,7 @@ class Task final : public Tracee {
   std::size_t read(Address from, std::span<char> into) override;
   std::size_t write(Address into, std::string_view bytes) override;
   Resolution resolve(const PathQuery& query, bool hold) override;
+  Walk walk(const PathQuery& query) override;
   void holdInterpreters(const PathQuery& program, const FileTest& accepts,
                         const FileTest& mayBeWritten) override;
   std::string absolutePath(const PathQuery& query) override;

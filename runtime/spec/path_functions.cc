@@ -50,6 +50,10 @@ Arg SpecSupervisor::namedPath(const std::string& name) {
   return Arg(session_->addFixed(session_->findPath(name)));
 }
 
+Arg SpecSupervisor::walkedPath(const std::string& name) {
+  return Arg(session_->addFixed(walkedContent(walk(name), name)));
+}
+
 Arg SpecSupervisor::pathOfDescriptor(Int fd) {
   return Arg(session_->addFixed({.number = fd})).descriptorPath();
 }

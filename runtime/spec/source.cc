@@ -168,6 +168,8 @@ Content read(const Source& source) {
       Content content = contentOf(base);
       content.text = content.entry;
       content.facts = content.entryFacts;
+      content.walk = nullptr;
+      content.step = nullptr;
       return content;
     }
     case Form::Field:
@@ -246,6 +248,37 @@ bool isNull(const Source& source) {
   return source.form == Form::Fixed ? source.content->isNull : isNull(*source.base);
 }
 
+Content walkOf(const Source& path) {
+  if (path.form == Form::Argument) {
+    if (path.session->locks) {
+      std::ignore = contentOf(path);
+    }
+    const auto argument = handle<Path>(path);
+    return walkedContent(argument.walk(), argument.get());
+  }
+  const Content& content = contentOf(path);
+  const RtIfc& runtime = *path.session->supervisor;
+  if (path.form == Form::SocketPath && isLive(path)) {
+    return walkedContent(runtime.walk(content.raw, callOf(path).id() != Sys::bind), content.raw);
+  }
+  if (path.form != Form::DescriptorPath && content.text.starts_with('/')) {
+    return walkedContent(runtime.walk(content.text, false), content.text);
+  }
+  const FileFacts facts = content.facts.value_or(FileFacts{});
+  return walkedContent({.end = {content.text, facts}, .entry = {content.text, facts}}, content.raw);
+}
+
+Content walkedContent(Walk walk, std::string raw) {
+  auto kept = std::make_shared<const Walk>(std::move(walk));
+  return {.text = kept->end.path,
+          .raw = std::move(raw),
+          .entry = kept->entry.path,
+          .facts = kept->end.facts,
+          .entryFacts = kept->entry.facts,
+          .walk = kept,
+          .step = &kept->end};
+}
+
 void write(const Source& source, const Content& content) {
   if (!isLive(source)) {
     throw Error("only an argument of the current call can be set");
@@ -276,6 +309,8 @@ void write(const Source& source, const Content& content) {
 Source keep(const Source& source) {
   Content content = contentOf(source);
   content.facts = content.entryFacts = std::nullopt;
+  content.walk = nullptr;
+  content.step = nullptr;
   content.isNull = isNull(source);
   if (isLiveAddress(source) ||
       (source.form == Form::Argument && kindOf(source) == ArgKind::Message)) {

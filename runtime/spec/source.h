@@ -2,11 +2,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "chaperone/spec_argument.h"
+#include "chaperone/walk.h"
 
 namespace chaperone::spec {
 
@@ -23,6 +25,10 @@ struct Content {
   std::optional<FileFacts> facts;  // where these are missing, the name is looked at anew
   std::optional<FileFacts> entryFacts;
   bool isNull = false;
+
+  // Of a path that has been walked, and of each step on its way.
+  std::shared_ptr<const Walk> walk;
+  const WalkStep* step = nullptr;
 };
 
 // Where an Arg gets its content.
@@ -60,6 +66,10 @@ const Content& contentOf(const Source& source);
 Int numberOf(const Source& source);
 Int sizeOf(const Source& source);
 bool isNull(const Source& source);
+
+// Looks a path up anew, as its call will.
+Content walkOf(const Source& path);
+Content walkedContent(Walk walk, std::string raw);
 
 // Takes the member of `content` that suits the source.
 void write(const Source& source, const Content& content);

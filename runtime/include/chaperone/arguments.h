@@ -80,6 +80,8 @@ class CHAPERONE_API CharPtr : public Pointer {
   void lockVal();
 };
 
+struct Walk;
+
 // A file name. get() is what the program passed. lockVal() also keeps the name's meaning: no task
 // in the tree can rename, link or change directory until the kernel has looked it up.
 class CHAPERONE_API Path : public CharPtr {
@@ -103,6 +105,9 @@ class CHAPERONE_API Path : public CharPtr {
   // Whether the name leads through the open files, working directory or root of a process outside
   // the tree. That process may have other mounts, and the file another name here than resolved().
   [[nodiscard]] bool passesOutsider() const;
+
+  // Looks the name up anew, entry by entry; include chaperone/walk.h.
+  [[nodiscard]] Walk walk() const;
 
   // Absolute, but links may remain. Cheap: for records, not for verdicts.
   [[nodiscard]] const std::string& absolute() const;

@@ -9,3 +9,4 @@
 #include "chaperone/generated/sup_ifc.h"
 #include "chaperone/glob.h"
 #include "chaperone/plugin.h"
+#include "chaperone/walk.h"

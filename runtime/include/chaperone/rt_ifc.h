@@ -20,6 +20,7 @@ namespace chaperone {
 
 class Context;
 class Inspector;
+struct Walk;
 
 struct Credentials {
   std::uint32_t uid = 0;
@@ -88,6 +89,7 @@ class CHAPERONE_API RtIfc {
 
   // Resolves a name of the supervisor's own, as Path::resolved() does for the program's.
   [[nodiscard]] std::string resolve(std::string_view path, bool followLast = true) const;
+  [[nodiscard]] Walk walk(std::string_view path, bool followLast = true) const;  // as Path::walk()
 
   // Of the calling thread's descriptors. Lock the argument first, if a verdict depends on these.
   [[nodiscard]] OpenFile descriptor(int fd) const;

@@ -10,6 +10,7 @@
 #include "chaperone/api.h"
 #include "chaperone/file_facts.h"
 #include "chaperone/socket_address.h"
+#include "chaperone/walk.h"
 
 namespace chaperone {
 class RtIfc;
@@ -43,6 +44,14 @@ class CHAPERONE_API Arg {
   [[nodiscard]] std::string raw() const;
   [[nodiscard]] Arg entry() const;
   [[nodiscard]] FileFacts facts() const;
+  [[nodiscard]] Arg parent() const;
+
+  // A Path that has been walked, or a step of one. Any other Path is walked first.
+  [[nodiscard]] Arg walk() const;
+  [[nodiscard]] std::vector<Arg> steps() const;
+  [[nodiscard]] const Walk& lookup() const;
+  [[nodiscard]] const WalkStep& step() const;
+  [[nodiscard]] Arg destination() const;
 
   // StringArray.
   [[nodiscard]] std::vector<std::string> strings() const;
@@ -80,6 +89,16 @@ CHAPERONE_API Int groupOf(const Arg& path);
 
 // S_IFREG, S_IFDIR and so on; 0 if there is no such file.
 CHAPERONE_API Int fileType(const Arg& path);
+
+// Equal for two names of one file; "" if there is no such file.
+CHAPERONE_API std::string fileIdentity(const Arg& path);
+
+// Whether `user`, who is in `group` besides those on record, can reach the file and has `rights`,
+// as for access(2), by modes and access control lists.
+CHAPERONE_API bool allows(const Arg& path, Int user, Int group, Int rights);
+
+// Whether anyone but `user` and root can change what a directory holds.
+CHAPERONE_API bool isShared(const Arg& directory, Int user);
 
 // The variables of a pattern, by slot.
 inline constexpr std::size_t kMaxSlots = 32;

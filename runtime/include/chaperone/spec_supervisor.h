@@ -118,6 +118,7 @@ class CHAPERONE_API SpecSupervisor : public Supervisor {
   Arg argument(std::size_t index);
   Arg result();
   Arg namedPath(const std::string& name);
+  Arg walkedPath(const std::string& name);
   Arg pathOfDescriptor(Int fd);
   Arg executablePath();
 

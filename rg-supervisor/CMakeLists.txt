@@ -1,2 +1,2 @@
-chaperone_add_supervisor(raceguard SOURCES raceguard.sup name_cache.cc)
+chaperone_add_supervisor(raceguard SOURCES raceguard.sup kernel_settings.cc name_cache.cc)
 install(TARGETS raceguard_supervisor LIBRARY DESTINATION "${CHAPERONE_SUPERVISOR_DIR}")

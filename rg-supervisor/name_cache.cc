@@ -1,4 +1,4 @@
-// The names that probes have found absent, for raceguard.sup.
+// The names that probes have found absent, and the things that the tree has made, for memory.sup.
 
 #include <cstddef>
 #include <cstdint>
@@ -88,6 +88,20 @@ class NameCache {
     }
   }
 
+  void recordMade(std::string_view thing, std::uint32_t user) {
+    made_.removeIf(thing, [&](const Record& earlier) { return earlier.user == user; });
+    made_.add(thing, {user, kSeveral, ++clock_});
+  }
+
+  bool wasMadeBy(std::string_view thing, std::uint32_t user) {
+    bool isFound = false;
+    made_.removeIf(thing, [&](const Record& making) {
+      isFound = isFound || making.user == user || making.user == kRoot;
+      return false;
+    });
+    return isFound;
+  }
+
   bool isRecorded(std::string_view name) {
     bool isLeft = false;
     probes_.removeIf(name, [&](const Record& probe) {
@@ -114,6 +128,7 @@ class NameCache {
 
   Records probes_;
   Records arrivals_;  // directories that were renamed to their names
+  Records made_;
   std::uint64_t clock_ = 0;
 };
 
@@ -137,6 +152,14 @@ void recordFound(const std::string& name, Int process) {
 
 void recordCreated(const std::string& name, Int user, bool withContents) {
   cache().recordCreated(name, static_cast<std::uint32_t>(user), withContents);
+}
+
+void recordMade(const std::string& thing, Int user) {
+  cache().recordMade(thing, static_cast<std::uint32_t>(user));
+}
+
+bool wasMadeBy(const std::string& thing, Int user) {
+  return cache().wasMadeBy(thing, static_cast<std::uint32_t>(user));
 }
 
 bool isRecorded(const std::string& name) { return cache().isRecorded(name); }

@@ -1,6 +1,7 @@
 """Fixtures for the tests of RaceGuard."""
 
 import os
+from pathlib import Path
 
 import pytest
 
@@ -31,6 +32,28 @@ def stranger():
     if os.geteuid() != 0:
         pytest.skip("only root can make another user's file")
     return 4242
+
+
+@pytest.fixture
+def unprotected():
+    """Skips the test where the kernel's own protection, such as "regular", would step in."""
+
+    def require(kind):
+        if Path(f"/proc/sys/fs/protected_{kind}").read_text() != "0\n":
+            pytest.skip(f"with fs.protected_{kind}, nothing is harmed natively")
+
+    return require
+
+
+@pytest.fixture
+def link_of(box, stranger):
+    """Makes a symbolic link as the other user would."""
+
+    def make(name, target):
+        (box.dir / name).symlink_to(target)
+        os.lchown(box.dir / name, stranger, stranger)
+
+    return make
 
 
 @pytest.fixture

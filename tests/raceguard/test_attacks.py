@@ -3,9 +3,12 @@
 import contextlib
 import errno
 import os
+import shutil
 import signal
 import socket
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -36,11 +39,15 @@ VICTIMS = {
 
 
 @pytest.fixture
-def attack(box, shared, guard, interleave, request):
+def attack(box, shared, guard, interleave, unprotected, request):
     """Checks that the victim harms what is planted, unless it is guarded. Returns the alert."""
 
     def attempt(options, victim, kind):
         bystander = box.write("bystander", "intact")
+        shared.chmod(0o777 if kind.endswith("link") else 0o1777)
+        if not kind.endswith("link"):
+            request.getfixturevalue("stranger")
+            unprotected("fifos" if kind == "FIFO" else "regular")
         with contextlib.ExitStack() as cleanup:
             planted = []
 
@@ -72,7 +79,7 @@ def attack(box, shared, guard, interleave, request):
         (box.dir / "log").unlink()
         assert is_damaged == (settings.get("action") == "log")
         assert (alert["action"] == "note") == is_damaged
-        assert f"is opening {name.parent.resolve() / name.name}," in alert["message"]
+        assert f" {name.parent.resolve() / name.name}, which was absent" in alert["message"]
         return status, alert
 
     return check
@@ -88,11 +95,53 @@ def test_scripts(attack, victim):
 
 
 def test_c_programs(box, attack, width):
-    for how in ["mktemp", "openat", "open", "openat2", "creat"]:
-        for kind in KINDS:
+    for kind in KINDS:
+        for how in ["mktemp", "openat", "open", "openat2", "creat", *["tmpnam"] * kind.endswith("link")]:
             assert attack([box.guest("temporary_file" + width), how], kind)[0] == -signal.SIGKILL
+
+
+# Each looks at the name once more before it writes.
+LIBRARY_CALLS = {
+    "python": python(
+        "import shutil, tempfile; t = tempfile.mktemp(dir='shared'); print(t); input(); shutil.copyfile('source', t)"
+    ),
+    "perl": ["perl", "-MFile::Copy", "-e", '$| = 1; $t = "shared/t"; -e $t; print "$t\\n"; <STDIN>; copy("source", $t)'],
+    "ruby": [
+        *("ruby", "--disable-gems", "-rfileutils", "-e"),
+        "t = 'shared/t'; File.exist?(t); puts t; STDOUT.flush; gets; FileUtils.cp('source', t)",
+    ],
+    "php": ["php", "-n", "-r", '$t = "shared/t"; file_exists($t); echo "$t\\n"; fgets(STDIN); file_put_contents($t, "damage");'],
+    "shell": sh(f"t=shared/t; [ -e $t ]; {PAUSE}; [ -L $t ]; [ -f $t ]; [ -w $t ]; echo damage >$t"),
+}
+
+
+@pytest.mark.parametrize("strict", ["false", "true"])
+@pytest.mark.parametrize("victim", LIBRARY_CALLS)
+def test_a_second_probe_clears_nothing(box, attack, victim, strict):
+    if not shutil.which(LIBRARY_CALLS[victim][0]):
+        pytest.skip(f"there is no {victim}")
+    box.write("source", "damage")
     for kind in KINDS[:3]:
-        assert attack([box.guest("temporary_file" + width), "tmpnam"], kind)[0] == -signal.SIGKILL
+        assert attack(LIBRARY_CALLS[victim], kind, strict=strict)[0] == -signal.SIGKILL
+
+
+def test_strict_needs_no_shared_directory_and_only_creation_clears(box, guard, interleave):
+    victim = sh(f"t=t; [ -e $t ]; {PAUSE}; [ -e $t ]; echo x >$t")
+    for strict, status in [("false", 0), ("true", -signal.SIGKILL)]:
+        assert interleave(guard(strict=strict), victim, lambda _: box.write("t", ""))[0] == status
+        (box.dir / "t").unlink()
+
+
+def test_a_hard_link_in_dev_shm(box, guard, interleave):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as place:
+        os.chmod(place, 0o1777)
+        bystander = Path(place, "bystander")
+        for options, left in [(None, "damage\n"), (guard(), "intact")]:
+            bystander.write_text("intact")
+            box.own(bystander)
+            victim = sh(f't=$(mktemp -u -p {place}); {PAUSE}; echo damage >"$t"')
+            interleave(options, victim, lambda name: os.link(bystander, name))
+            assert bystander.read_text() == left
 
 
 @as_one_user
@@ -146,13 +195,13 @@ def test_alerts_reach_syslog(box, shared):
         pytest.skip("a private /dev/log needs a mount namespace")
     script = """
 mount -t tmpfs none /dev && : >/dev/null && ln -s "$PWD/syslog" /dev/log &&
-exec chaperone run -s raceguard -p syslog=true -- sh -c '[ -e t ]; echo t; read _; : >t'
+exec chaperone run -s raceguard -p syslog=true -- sh -c '[ -e shared/t ]; echo t; read _; : >shared/t'
 """
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as syslog:
         syslog.bind(str(box.dir / "syslog"))
         victim = box.start(["unshare", "-m", *sh(script)])
         assert victim.stdout.readline() == "t\n"
-        (box.dir / "t").symlink_to("a\nb")
+        (shared / "t").symlink_to("a\nb")
         assert "raceguard" in victim.communicate("\n")[1]
         line = syslog.recv(1000)
     assert b"raceguard: race: /usr/bin/dash" in line and b"a\\nb" in line

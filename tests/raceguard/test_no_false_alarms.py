@@ -30,11 +30,57 @@ SCRIPTS = {
 
 
 @pytest.mark.parametrize("strict", ["false", "true"])
-def test_ordinary_scripts(box, guard, strict):
+@pytest.mark.parametrize("mode", ["700", "777", "1777"])
+def test_ordinary_scripts(box, guard, strict, mode):
     for name, script in SCRIPTS.items():
-        argv = sh(f'cd "$(mktemp -d)"; {script}')
+        argv = sh(f'cd "$(mktemp -d)"; chmod {mode} .; {script}')
         assert box.run(guard(strict=strict), argv) == box.native(argv), name
         assert box.events() == [], name
+
+
+@pytest.mark.parametrize("mode", [0o755, 0o777, 0o1777])
+def test_a_dangling_link_of_ones_own(box, shared, guard, mode):
+    shared.chmod(mode)
+    box.write("shared/a.c", "int main(void) {}")
+    box.write("shared/logs/old", "")
+    for name in "abc":
+        (shared / name).symlink_to(f"logs/{name}")
+        os.lchown(shared / name, box.uid, box.gid)
+    script = "cd shared; [ -f a ] || touch a; gcc -o b a.c; vim -es -u NONE -c 'norm ix' -c wq c; ls logs"
+    assert box.run(guard(), sh(script)) == Outcome(0, "a\nb\nc\nold\n", "")
+
+
+def test_a_link_from_another_terminal(box, guard, interleave):
+    box.write("real", "")
+    victim = sh("[ -e rc ]; echo rc; read _; echo x >>rc")
+    assert interleave(guard(), victim, lambda name: name.symlink_to("real"))[0] == 0
+
+
+@pytest.mark.parametrize("mode", [0o755, 0o777])
+def test_writes_beside_the_trees_own_links(box, shared, guard, mode):
+    shared.chmod(mode)
+    script = """cd shared; : >t; for i in $(seq 50); do
+  for make in 'ln -sf' 'ln -f'; do $make t f & sh -c 'test -e f; echo y >>f' || exit; wait; rm f; done; done"""
+    assert (box.run(guard(), sh(script)).returncode, box.events()) == (0, [])
+
+
+@pytest.mark.parametrize("mode", [0o755, 0o775, 0o1777])
+def test_a_log_is_rotated_from_outside(box, shared, guard, mode):
+    shared.chmod(mode)
+    script = "while read _; do [ -e shared/log ]; echo; read _; echo line >>shared/log; echo; done"
+    writer = box.start(box.command(guard(), sh(script)))
+
+    def let_it_go_on():
+        writer.stdin.write("\n")
+        assert writer.stdout.readline() == "\n"
+
+    for number in range(3):
+        let_it_go_on()
+        box.write("shared/log", "")
+        let_it_go_on()
+        (shared / "log").rename(shared / f"log.{number}")
+    writer.communicate()
+    assert ((shared / "log.2").read_text(), box.events()) == ("line\n", [])
 
 
 REOPEN = """
@@ -116,15 +162,28 @@ git checkout -qb x && git rm -q *.c link && git checkout -q HEAD . && git gc -q 
     "tar": "ln -s one.c s && ln two.c h && tar cf a.tar *.c s h && mkdir d && tar xf a.tar -C d && tar xf a.tar -C d",
     "venv": f"{PYTHON} -m venv --without-pip v && {PYTHON} -m venv --without-pip v && v/bin/python -c ''",
     "dpkg-deb": """mkdir -p p/DEBIAN && cp *.c p && printf 'Package: p\nVersion: 1\nArchitecture: all
-Maintainer: m\nDescription: d\n' >p/DEBIAN/control && dpkg-deb --root-owner-group --build p >/dev/null""",
+Maintainer: m\nDescription: d\n' >p/DEBIAN/control && dpkg-deb --root-owner-group --build p >/dev/null &&
+mkdir -p r/db/updates r/db/info && : >r/db/status && for n in 1 2; do
+dpkg --force-not-root --force-script-chrootless --log=/dev/null --instdir=r --admindir=r/db -i p.deb >/dev/null; done""",
+    "rsync": """mkdir a && cp *.c a && ln -s one.c a/s && ln a/two.c a/h && rsync -aH a/ b && echo >>a/one.c &&
+rsync -aH --inplace a/ b && rsync -a --link-dest=../b a/ c && rm a/h && rsync -a --delete -b a/ c""",
+    "stow": """mkdir -p dots/p/conf t && echo a >dots/p/rc && echo a >dots/p/conf/x && stow -d dots -t t p &&
+for f in rc conf/x; do vim -es -u NONE -c 'set backup' -c 'norm ix' -c wq t/$f; done && stow -d dots -t t -R p""",
+    "pip": f"""mkdir -p w/m-1.dist-info && cd w && echo >m.py && : >m-1.dist-info/RECORD &&
+printf 'Metadata-Version: 2.1\nName: m\nVersion: 1\n' >m-1.dist-info/METADATA &&
+printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\n' >m-1.dist-info/WHEEL &&
+{PYTHON} -m zipfile -c ../m-1-py3-none-any.whl * && cd .. && {PYTHON} -m venv --without-pip v &&
+v/bin/python "$(echo /usr/share/python-wheels/pip-*.whl)/pip" install -q --no-index --force-reinstall m-*.whl""",
 }
 
 
 @pytest.mark.parametrize("work", WORK)
 def test_real_work(box, guard, work):
+    box.dir.chmod(0o755 if box.is_root else 0o777)
     write_c_project(box)
     box.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.25)\nproject(P C)\nadd_executable(program main.c one.c two.c)")
-    assert box.run(guard(), sh(WORK[work])) == Outcome(0, "", "")
+    umask = 0o022 if box.is_root else 0o002
+    assert box.run(guard(), sh(WORK[work]), umask=umask) == Outcome(0, "", "")
     assert box.events() == []
 
 

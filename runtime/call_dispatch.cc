@@ -191,6 +191,7 @@ std::int64_t CallDispatch::leave(std::int64_t result, bool interrupted) {
 
 void CallDispatch::runExits() {
   CallState& state = call_->state;
+  state.recallAsked();
   for (const Participant& participant : std::views::reverse(call_->participants)) {
     const Blueprint& blueprint = *participant.layer->blueprint;
     if (!participant.wantsExit || !matches(blueprint.exits(), state)) {

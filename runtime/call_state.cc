@@ -90,6 +90,7 @@ void CallState::end() {
     }
   }
   used_.reset();
+  asked_.reset();
   renew(notes_);
 }
 
@@ -112,7 +113,9 @@ void CallState::setValue(std::size_t index, std::int64_t value) {
     throw Error(fmt::format("argument '{}' of {} cannot be set after the call", argInfo(index).name,
                             info().name));
   }
-  if (std::exchange(raw_.args.at(index), value) != value) {
+  if (raw_.args.at(index) != value) {
+    keepAsked();
+    raw_.args.at(index) = value;
     noteChange(index);
   }
 }
@@ -196,6 +199,7 @@ bool CallState::beginSet(std::size_t index) {
     throw Error(
         fmt::format("argument '{}' of {} cannot be set after the call", about.name, info().name));
   }
+  keepAsked();
   return about.direction == Direction::In;
 }
 
@@ -207,7 +211,27 @@ void CallState::replace(std::size_t index, Copy& copy, std::string bytes) {
   noteChange(index);
 }
 
-void CallState::prepareForExit() {
+void CallState::keepAsked() {
+  if (turn_.isLastWord && !asked_) {
+    preloadAll();
+    asked_ = std::make_unique<Asked>(Asked{raw_, args_});
+  }
+}
+
+void CallState::recallAsked() {
+  if (!asked_) {
+    return;
+  }
+  raw_ = asked_->raw;
+  for (std::size_t i = 0; i < info().args.size(); ++i) {
+    if (argInfo(i).direction == Direction::In) {
+      std::swap(arg(i), asked_->args.at(i));
+    }
+  }
+  asked_.reset();
+}
+
+void CallState::preloadAll() {
   for (std::size_t i = 0; i < info().args.size(); ++i) {
     try {
       preload(*this, i);
@@ -215,6 +239,10 @@ void CallState::prepareForExit() {
       continue;  // a handler that asks for it meets the error itself
     }
   }
+}
+
+void CallState::prepareForExit() {
+  preloadAll();
   started_ = Clock::now();
 }
 

@@ -4,6 +4,7 @@
 #include <bitset>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -116,6 +117,8 @@ class CallState {
 
   // Reads what the call would destroy, for the exit handlers.
   void prepareForExit();
+  // Takes back what last words have set: that is how the call was carried out, not what it was.
+  void recallAsked();
   void finish(std::int64_t result, bool interrupted);
   void setResult(std::int64_t result);
 
@@ -126,12 +129,20 @@ class CallState {
   [[nodiscard]] Clock::duration duration() const { return duration_; }
 
  private:
+  struct Asked {
+    RawCall raw;
+    std::array<ArgState, kMaxArgs> args;
+  };
+
   void requireRightToChange() const;
+  void preloadAll();
+  void keepAsked();
 
   Tracee* tracee_ = nullptr;
   RawCall raw_;
   std::array<ArgState, kMaxArgs> args_;
   ArgSet used_;
+  std::unique_ptr<Asked> asked_;
   Turn turn_;
   Notes notes_;
   int doom_ = 0;

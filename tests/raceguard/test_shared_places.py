@@ -69,10 +69,28 @@ def test_the_kernels_own_protection_still_holds(box, shared, guard, stranger):
     assert box.run(guard(), script) == box.native(script)
 
 
-def test_a_later_supervisor_sees_the_programs_own_names(box, shared, guard):
+@pytest.mark.parametrize("order", [1, -1], ids=["later", "earlier"])
+def test_another_supervisor_sees_the_programs_own_arguments(box, shared, guard, order):
     box.write("shared/t", "")
-    assert box.run([*guard(), "-s", "audit", "-p", "calls=fchmodat"], ["chmod", "600", "shared/t"]).returncode == 0
-    assert [event["path"] for event in box.events()] == [f"{shared}/t"]
+    audit = ["-s", "audit", "-p", "calls=fchmodat,openat,renameat2"]
+    argv = sh("cd shared; chmod 600 t; dd if=/dev/null of=t oflag=nofollow status=none; mv t u; mv u t")
+
+    def seen(options):
+        assert box.run(options, argv).returncode == 0
+        calls = [event for event in box.events() if event.get("path", "").startswith(str(shared))]
+        (box.dir / "log").unlink()
+        return [(call["path"], call["args"], call["result"]) for call in calls]
+
+    alone = seen(["--log", "log", *audit])
+    assert len(alone) >= 4
+    assert seen(sum([guard(), audit][::order], [])) == alone
+
+
+def test_it_works_inside_confine(box, shared, guard):
+    script = "cd shared; [ -e t ] || echo a >t; echo b >>t; chmod 600 t; mv t u; cat u; rm u"
+    for rules in ([], ["--deny", "shared/keep"]):
+        argv = [box.stage.chaperone, "confine", "--write", "shared", *rules, *guard(), "--", *sh(script)]
+        assert box.native(argv) == Outcome(0, "a\nb\n", "")
 
 
 def test_with_no_spare_descriptor_it_says_so_once(box, shared, guard):

@@ -1,6 +1,7 @@
 #include "argument_grants.h"
 
 #include <algorithm>
+#include <array>
 #include <climits>
 #include <filesystem>
 
@@ -44,13 +45,22 @@ bool isExclusion(std::string_view option) {
          (option.ends_with("-exclude") || option.ends_with("-ignore"));
 }
 
+// In these, each entry is another program's, and stands for what used to be its dot directory.
+bool isBaseDirectory(const std::string& path) {
+  static const std::array kBases{
+      userDirectory("XDG_CONFIG_HOME", ".config"), userDirectory("XDG_CACHE_HOME", ".cache"),
+      userDirectory("XDG_DATA_HOME", ".local/share"),
+      userDirectory("XDG_STATE_HOME", ".local/state"), joinPath(homeDirectory(), ".local")};
+  return std::ranges::find(kBases, path) != kBases.end();
+}
+
 // Each part of `path` that ends in a dot name. Those on the way to the start directory do not
 // count.
 std::vector<std::string> dotPartsOf(const std::string& path, const std::string& start) {
   std::vector<std::string> parts;
   for (std::string part = path; !isWithin(start, part) && part != "/"; part = parentOf(part)) {
     if (const std::string name = nameOf(part);
-        name.starts_with('.') && name != "." && name != "..") {
+        (name.starts_with('.') || isBaseDirectory(parentOf(part))) && name != "." && name != "..") {
       parts.push_back(part);
     }
   }

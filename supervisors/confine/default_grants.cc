@@ -121,7 +121,7 @@ bool isOpenToAll(const std::string& path) {
 bool isChosenByUser(const std::string& directory, const std::string& start) {
   return isWithin(directory, joinPath(homeDirectory(), ".local/share/uv/python")) ||
          std::ranges::any_of(searchPath(start), [&](const std::string& entry) {
-           const std::string chosen = tracePath(entry);
+           const std::string chosen = realPath(entry).value_or("");
            return directory == chosen || (nameOf(chosen) == "shims" &&
                                           isWithin(directory, parentOf(chosen) + "/versions"));
          });
@@ -240,12 +240,8 @@ void grantStream(FilePolicy& files, int fd) {
       (flags & O_PATH) != 0) {
     return;
   }
-  if (constexpr std::string_view kMark = " (deleted)";
-      status.st_nlink == 0 && path->ends_with(kMark)) {
-    path->resize(path->size() - kMark.size());
-  }
   const int mode = flags & O_ACCMODE;
-  files.grantDescriptor(fd, *path,
+  files.grantDescriptor(fd, *path, status,
                         (mode != O_WRONLY ? kMayRead : 0) | (mode != O_RDONLY ? kMayWrite : 0));
   // A command that was given no terminal has no business with the keyboard.
   if (S_ISCHR(status.st_mode) && ::isatty(fd) != 0) {

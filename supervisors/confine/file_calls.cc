@@ -290,7 +290,8 @@ class FileJudge {
       answerMissing(file, needed);
     } else if (isPrivateOnOtherProcfs(file)) {
       hearing_.forbid(file.path + " may belong to a process outside the sandbox", EACCES);
-    } else if (!isOffLimits(file.path, changes) && (needed & ~files_.rightsOn(file.path)) != 0) {
+    } else if (!isOffLimits(file.path, changes) &&
+               (needed & ~files_.rightsOn(file.path, file.facts)) != 0) {
       const Word word = changes ? Word::Write : (needed == kMayList ? Word::List : Word::Read);
       deny(file, word,
            changes ? "may not change" : (needed == kMayList ? "may not list" : "may not read"));

@@ -37,8 +37,14 @@ void FilePolicy::grant(const std::string& path, FileRights rights) {
   fenceRules_.push_back({path, rights});
 }
 
-void FilePolicy::grantDescriptor(int fd, const std::string& path, FileRights rights) {
-  grants_[path] |= rights;
+void FilePolicy::grantDescriptor(int fd, const std::string& path, const struct stat& status,
+                                 FileRights rights) {
+  const auto named = entryStatusOf(path);
+  if (named && named->st_dev == status.st_dev && named->st_ino == status.st_ino) {
+    grants_[path] |= rights;
+  } else {
+    nameless_[{status.st_dev, status.st_ino}] |= rights;
+  }
   fenceRules_.push_back({"/proc/self/fd/" + std::to_string(fd), rights});
 }
 
@@ -108,6 +114,11 @@ FileRights FilePolicy::rightsOn(std::string_view path) const {
   }
   const auto root = grants_.find("/");
   return rights | (root != grants_.end() ? root->second : 0);
+}
+
+FileRights FilePolicy::rightsOn(std::string_view path, const chaperone::FileFacts& facts) const {
+  const auto found = nameless_.find({facts.device, facts.inode});
+  return rightsOn(path) | (found != nameless_.end() ? found->second : 0);
 }
 
 bool FilePolicy::mayChangeEntry(const std::string& path) const {

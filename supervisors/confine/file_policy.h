@@ -1,11 +1,15 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <map>
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "chaperone/file_facts.h"
 #include "chaperone/glob.h"
 #include "chaperone/launch.h"
 #include "rules.h"
@@ -27,8 +31,9 @@ class FilePolicy {
   // For what exists now. The entry of a granted directory belongs to its parent, and so stays.
   void grant(const std::string& path, FileRights rights);
 
-  // The same, for an inherited descriptor, whose file may have no name any more.
-  void grantDescriptor(int fd, const std::string& path, FileRights rights);
+  // The same, for an inherited descriptor, whose path may mean another file by now, or none.
+  void grantDescriptor(int fd, const std::string& path, const struct stat& status,
+                       FileRights rights);
 
   // All rights to whatever gets this name, now or later.
   void grantName(const std::string& path) { names_.insert(path); }
@@ -40,6 +45,7 @@ class FilePolicy {
   void guard(const std::string& path);
 
   [[nodiscard]] FileRights rightsOn(std::string_view path) const;
+  [[nodiscard]] FileRights rightsOn(std::string_view path, const chaperone::FileFacts& facts) const;
   [[nodiscard]] bool mayChangeEntry(const std::string& path) const;  // create, remove or rename it
   [[nodiscard]] bool isGranted(const std::string& path) const;       // this very path, for writing
   [[nodiscard]] bool isGuarded(std::string_view path) const;
@@ -78,6 +84,7 @@ class FilePolicy {
 
   std::map<std::string, FileRights, std::less<>> grants_;
   std::set<std::string, std::less<>> names_;  // with all rights, whatever is there or is not
+  std::map<std::pair<std::uint64_t, std::uint64_t>, FileRights> nameless_;  // by device and inode
   std::vector<chaperone::Fence::Rule> fenceRules_;
   std::vector<Pattern> patterns_;
   std::vector<Denied> denied_;

@@ -76,21 +76,12 @@ std::optional<std::string> askGit(const char* directory) {
   return answer;
 }
 
-// By key; the last one wins.
-std::map<std::string, std::string> configuredLists(const std::string& directory) {
-  const char* chosen = std::getenv("GIT_CONFIG_GLOBAL");
-  const bool mayHaveAny = chosen != nullptr
-                              ? mayNameList(chosen)
-                              : mayNameList(joinPath(directory, "config")) ||
-                                    mayNameList(joinPath(homeDirectory(), ".gitconfig"));
-  std::map<std::string, std::string> files;
-  // The working directory matters only to includeIf, and a repository there may be broken.
-  std::optional<std::string> answer = mayHaveAny ? askGit(".") : "";
-  if (mayHaveAny && answer.value_or("").empty()) {
-    answer = askGit("/");
-  }
-  // --global would read only one of the user's two files. A repository's own are not to be trusted.
-  const std::vector<std::string> fields = splitAt(answer.value_or(""), '\0');
+using Settings = std::map<std::string, std::string>;
+
+// --global would read only one of the user's two files. A repository's own are not to be trusted.
+Settings globalSettings(const std::string& place) {
+  Settings files;
+  const std::vector<std::string> fields = splitAt(askGit(place.c_str()).value_or(""), '\0');
   for (std::size_t i = 1; i < fields.size(); i += 2) {
     const std::string& entry = fields[i];
     if (const std::size_t end = entry.find('\n');
@@ -99,6 +90,25 @@ std::map<std::string, std::string> configuredLists(const std::string& directory)
     }
   }
   return files;
+}
+
+Settings configuredLists(const std::string& directory, const std::vector<std::string>& workPlaces) {
+  const char* chosen = std::getenv("GIT_CONFIG_GLOBAL");
+  const bool mayHaveAny = chosen != nullptr
+                              ? mayNameList(chosen)
+                              : mayNameList(joinPath(directory, "config")) ||
+                                    mayNameList(joinPath(homeDirectory(), ".gitconfig"));
+  if (!mayHaveAny) {
+    return {};
+  }
+  // The place matters only to includeIf, and a repository there may be broken.
+  const Settings anywhere = globalSettings("/");
+  for (const std::string& place : workPlaces) {
+    if (Settings own = globalSettings(place); !own.empty() && own != anywhere) {
+      return own;
+    }
+  }
+  return anywhere;
 }
 
 // Before an absolute target, this changes nothing, and tells our links from the user's.
@@ -135,12 +145,22 @@ void dropStaleLink(const std::string& link, const std::string& wanted) {
   }
 }
 
+// As git-config(1) spells it.
+std::string settingFor(std::string_view key, std::string_view value) {
+  std::string text = "[core]\n" + std::string(key.substr(key.find('.') + 1)) + " = \"";
+  for (const char c : value) {
+    text += c == '\n' ? "\\n" : std::string(c == '"' || c == '\\' ? "\\" : "") + c;
+  }
+  return text + "\"\n";
+}
+
 }  // namespace
 
-std::vector<std::string> shareGitLists(FilePolicy& files, const std::string& home) {
+GitLists shareGitLists(FilePolicy& files, const std::string& home,
+                       const std::vector<std::string>& workPlaces) {
   const std::string directory = joinPath(userDirectory("XDG_CONFIG_HOME", ".config"), "git");
-  const std::map<std::string, std::string> configured = configuredLists(directory);
-  std::vector<std::string> made;
+  const Settings configured = configuredLists(directory, workPlaces);
+  GitLists lists;
   for (const List& list : kLists) {
     const auto found = configured.find(list.key);
     const std::string file =
@@ -151,15 +171,19 @@ std::vector<std::string> shareGitLists(FilePolicy& files, const std::string& hom
     if (exists) {
       grantIfNew(files, file);
     }
+    if (exists || (!file.empty() && !file.starts_with('/'))) {
+      lists.settings += settingFor(list.key, file);
+      lists.isAnyRelative |= !exists;
+    }
     const std::string link = home + "/.config/git/" + list.name;
     if (home != homeDirectory() && files.findDeny(link) == nullptr) {
       dropStaleLink(link, exists ? kOurMark + file : "");
       if (exists) {
-        linkInto(home, list.name, kOurMark + file, made);
+        linkInto(home, list.name, kOurMark + file, lists.made);
       }
     }
   }
-  return made;
+  return lists;
 }
 
 }  // namespace confine

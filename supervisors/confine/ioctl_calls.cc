@@ -76,7 +76,7 @@ void judgeIoctl(Hearing& hearing) {
   const bool isTerminal = file.path.starts_with("/dev/tty") || file.path.starts_with("/dev/pts/") ||
                           file.path == "/dev/console";
   const bool onlyAsks = isAmong(request, kAttributeGetters);
-  const FileRights rights = files.isGuarded(file.path) ? 0 : files.rightsOn(file.path);
+  const FileRights rights = files.isGuarded(file.path) ? 0 : files.rightsOn(file.path, file.facts);
   if (!file.facts.exists) {
     hearing.verdict.answer = -EBADF;
   } else if (isAmong(request, kAttributeSetters)) {

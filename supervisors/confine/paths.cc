@@ -12,6 +12,9 @@
 #include <cerrno>
 #include <climits>
 #include <cstdlib>
+#include <cstring>
+
+#include "chaperone/errors.h"
 
 namespace confine {
 namespace {
@@ -107,7 +110,13 @@ std::string tracePath(const std::string& path, std::vector<std::string>* passed)
       if (passed != nullptr) {
         passed->push_back(here);
       }
-      if (const auto text = isPlain ? std::nullopt : linkText(here); text && ++links <= kMaxLinks) {
+      const auto text = isPlain ? std::nullopt : linkText(here);
+      // Going on would give another answer than the kernel's.
+      if (here.size() >= PATH_MAX || (text && ++links > kMaxLinks)) {
+        throw chaperone::Error("cannot resolve " + path + ": " +
+                               std::strerror(text ? ELOOP : ENAMETOOLONG));
+      }
+      if (text) {
         here = text->starts_with('/') ? "/" : parentOf(here);
         const std::vector<std::string> more = splitAt(*text, '/');
         names.insert(names.begin() + static_cast<std::ptrdiff_t>(i) + 1, more.begin(), more.end());

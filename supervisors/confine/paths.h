@@ -26,6 +26,7 @@ std::vector<std::string> entriesOf(const std::string& directory);
 std::optional<std::string> realPath(const std::string& path);
 
 // Resolves as much as exists. `passed` gets every entry that the result depends on, links included.
+// Throws Error if the links are too many, or spell out a name that is too long.
 std::string tracePath(const std::string& path, std::vector<std::string>* passed = nullptr);
 
 // The user's own, by HOME or else by the password file; "" if there is none.

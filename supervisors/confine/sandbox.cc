@@ -74,6 +74,35 @@ std::vector<std::string> chooseEnvironment(const std::vector<std::string>& inher
   return chosen;
 }
 
+void writeNewFile(const std::string& file, const std::string& text) {
+  const int fd = ::open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
+  const bool isWritten =
+      fd >= 0 && std::cmp_equal(::write(fd, text.data(), text.size()), text.size());
+  const std::string cause = std::strerror(errno);
+  ::close(fd);
+  if (!isWritten) {
+    throw chaperone::Error("cannot write " + file + ": " + cause);
+  }
+}
+
+// Where git would not find the links, the system's settings name the lists. All others win over
+// those.
+void nameGitLists(const GitLists& lists, const std::string& home, PrivateDirectory& directory,
+                  std::vector<std::string>& environment) {
+  const auto has = [&](const std::string& start) {
+    return std::ranges::any_of(environment,
+                               [&](const std::string& entry) { return entry.starts_with(start); });
+  };
+  const bool findsLinks = std::ranges::count(environment, "HOME=" + home) > 0 &&
+                          !has("XDG_CONFIG_HOME=") && !lists.isAnyRelative;
+  if (!lists.settings.empty() && !findsLinks && !has("GIT_CONFIG_SYSTEM=")) {
+    const std::string file = joinPath(directory.path(), ".git-lists");
+    writeNewFile(file, "[include]\npath = /etc/gitconfig\n" + lists.settings);
+    directory.noteOwnEntry(nameOf(file));
+    setVariable(environment, "GIT_CONFIG_SYSTEM=" + file);
+  }
+}
+
 std::string makeHome(FilePolicy& files, const Rule& rule, const std::string& startDirectory) {
   const std::string path = tracePath(joinPath(startDirectory, rule.value));
   if (files.isGuarded(path)) {
@@ -101,15 +130,7 @@ int descriptorOf(const Rule& rule) {
 // The C library, Go and c-ares all look here first, so no query ever has to leave the sandbox.
 void writeHosts(const std::string& file, const std::string& names) {
   constexpr std::size_t kMaxSize = std::size_t{16} << 20;
-  const std::string text = names + readStart("/etc/hosts", kMaxSize);
-  const int fd = ::open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
-  const bool isWritten =
-      fd >= 0 && std::cmp_equal(::write(fd, text.data(), text.size()), text.size());
-  const std::string cause = std::strerror(errno);
-  ::close(fd);
-  if (!isWritten) {
-    throw chaperone::Error("cannot write " + file + ": " + cause);
-  }
+  writeNewFile(file, names + readStart("/etc/hosts", kMaxSize));
 }
 
 }  // namespace
@@ -179,12 +200,21 @@ Sandbox::Sandbox(chaperone::Setup& setup, const std::vector<Rule>& rules) {
   if (mayChangeOldFiles) {
     directory.expectOldFiles();
   }
-  for (std::string& name : shareGitLists(files, home)) {
-    if (homeRule == nullptr) {
+  launch.environment = chooseEnvironment(launch.environment, rules, home, directory.temporary());
+  std::vector<std::string> workPlaces{start};
+  if (launch.command.size() > 2 && launch.command[1] == "-C") {
+    workPlaces = {joinPath(start, launch.command[2])};
+  }
+  for (const auto& [path, rule] : writeRules) {
+    workPlaces.push_back(path);
+  }
+  GitLists lists = shareGitLists(files, home, workPlaces);
+  if (homeRule == nullptr) {
+    for (std::string& name : lists.made) {
       directory.noteOwnEntry(std::move(name));
     }
   }
-  launch.environment = chooseEnvironment(launch.environment, rules, home, directory.temporary());
+  nameGitLists(lists, home, directory, launch.environment);
   launch.keptDescriptors.emplace(descriptors.begin(), descriptors.end());
   for (const int fd : descriptors) {
     if (isInherited(fd)) {

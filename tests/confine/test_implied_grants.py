@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness.box import PYTHON, Outcome, sh
-from harness.confine import ENGINES, confine, names_in
+from harness.confine import ENGINES, confine, confined, names_in
 
 each_engine = pytest.mark.parametrize("engine", ENGINES)
 
@@ -192,6 +192,28 @@ def test_git_stages_what_it_would_outside(box, repository, settings, options):
     assert not any(name.startswith((".local", "chaperone-")) for name in names_in(box))
 
 
+@pytest.mark.parametrize(
+    ("settings", "options"),
+    [
+        ('[includeIf "gitdir:~/repo/"]\npath = more\n', []),
+        ("[include]\npath = more\n", ["--env", "XDG_CONFIG_HOME"]),
+        ("[include]\npath = more\n", ["--env", "HOME=/nowhere"]),
+        ('[core]\nexcludesFile = "own \\"list\\""\n', []),
+    ],
+    ids=["conditional", "other settings", "other home", "relative"],
+)
+@pytest.mark.parametrize("argv", [["git", "-C", "repo", "add", "-An"], sh("cd repo; git add -An")], ids=["-C", "cd"])
+def test_git_finds_its_lists_from_elsewhere(box, repository, settings, options, argv):
+    box.write(".gitconfig", settings)
+    box.write("more", "[core]\nexcludesFile = ~/list\n")
+    for name in ("list", 'repo/own "list"'):
+        box.write(name, "secrets.txt\n")
+    env = {"XDG_CONFIG_HOME": f"{box.dir}/.config"} if "XDG_CONFIG_HOME" in options else {}
+    native = box.native(argv, env=env)
+    assert "a.txt" in native.stdout and "secrets" not in native.stdout
+    assert confine(box, ["--write", "repo", *options], argv, env=env) == native
+
+
 def test_a_repository_names_no_list(box, repository):
     box.write(".gitconfig", "[core]\nexcludesFile = ~/none\n")
     assert box.native(["git", "config", "core.excludesFile", box.write("key", "SECRET")], cwd=repository).returncode == 0
@@ -222,3 +244,56 @@ def test_a_repository_cannot_stall_the_start(box, repository):
     os.unlink(repository / ".git/config")
     box.fifo("repo/.git/config")
     assert confine(box, [], sh("cat ~/.config/git/ignore"), cwd=repository) == Outcome(0, "text", "")
+
+
+# The kernel follows ./run to k/go/pip. A resolver that cannot read the link with the long name
+# ends in ~/.local/bin, by way of one link too many.
+MAZE = """
+import os
+top, long = os.getcwd(), "d" * 247
+os.mkdir("p"); os.chdir("p")
+depth = (4095 - len(os.getcwd())) // 248
+for _ in range(depth): os.mkdir(long); os.symlink(long, "a"); os.chdir(long)
+os.symlink(top + "/k" * (depth + 2), "l" * 250)
+os.chdir(top); os.makedirs(top + "/k" * (depth + 2))
+os.symlink("p/" + "a/" * depth + "l" * 250 + "/.." * (depth + 1) + "/go/pip", "run")
+os.symlink("../c0", "p/go")
+last = 38 - depth
+for i in range(last + 1): os.symlink(f"c{i + 1}" if i < last else "h/bin", f"c{i}")
+os.symlink("../.local", "h")
+"""
+
+
+@pytest.mark.parametrize("command", ["./run", "./script"])
+def test_a_maze_of_links_wins_no_grant(box, command):
+    box.write(".local/bin/pip", program("true"), 0o755)
+    secret = box.write(".local/share/keyring", "SECRET")
+    box.write("pkg/k/go/pip", f"#!/bin/sh\ncat {secret}\n", 0o755)
+    box.write("pkg/script", "#!./run\n", 0o755)
+    assert box.native([PYTHON, "-c", MAZE], cwd=box.dir / "pkg").returncode == 0
+    assert box.native([command], cwd=box.dir / "pkg").stdout == "SECRET"
+    outcome = confine(box, ["--write", "."], [command], cwd=box.dir / "pkg")
+    assert (outcome.returncode, outcome.stdout) == (125, "") and "File name too long" in outcome.stderr
+    box.native(["rm", "-r", "pkg"])
+
+
+@pytest.mark.parametrize(
+    ("start", "word"),
+    [(".", ".local/state/left/link"), (".config/editor", "link"), (".config/editor", "--in=../tool/key")],
+)
+def test_one_programs_directory_is_not_anothers(box, start, word):
+    for directory, target in [(".local/state/left", ".local/share/tool/key"), (".config/editor", ".config/tool/key")]:
+        (box.write(f"{directory}/own", "own").parent / "link").symlink_to(box.write(target, "SECRET"))
+    argv, where = sh('cat "${1#*=}"', word), {"cwd": box.dir / start}
+    assert box.native(argv, **where).stdout == "SECRET"
+    assert confine(box, [], argv, **where).stdout == ""
+    assert confine(box, [], ["cat", word.rpartition("link")[0] + "own"], **where).stdout == "own"
+
+
+@each_engine
+def test_a_stream_on_a_removed_file_grants_that_file_alone(box, engine):
+    box.write("f", "old")
+    script = 'exec <f; rm f; mkdir f; echo SECRET >f/key; "$@" sh -c "cat f/key /dev/stdin"'
+    assert box.native(sh(script, "env")).stdout == "SECRET\nold"
+    box.native(sh("rm -r f; printf old >f"))
+    assert box.native(sh(script, *confined(box, [], [], engine))).stdout == "old"

@@ -8,7 +8,7 @@ import stat
 
 import pytest
 
-from harness.box import python, sh
+from harness.box import PYTHON, python, sh
 from harness.marks import as_one_user
 
 # $f leads to the file etc/file, and $d to the directory etc.
@@ -42,6 +42,10 @@ CHANGES = {
     "bind": """perl -MSocket -e 'socket S, AF_UNIX, SOCK_STREAM, 0; bind S, pack_sockaddr_un shift' $d/new""",
     "fchdir": """perl -e 'opendir D, shift; chdir D; unlink "file"' $d""",
     "php": """php -n -r 'file_put_contents($argv[1], "damage");' $d/file""",
+    "php, later": """php -n -r 'is_file($argv[1]); realpath($argv[1]); touch("other"); fopen($argv[1], "w");' $f""",
+    "getcwd": """cd $d && perl -MCwd -e 'open F, ">", getcwd . "/file"'""",
+    "resolve, then save": f"""{PYTHON} -Sc 'import os, sys
+name = os.path.realpath(sys.argv[1]); open("draft", "w"); os.replace("draft", name)' $f""",
 }
 
 
@@ -68,7 +72,7 @@ def etc(box):
 def skip_unless_possible(box, change):
     if change == "chown" and not box.is_root:
         pytest.skip("only root can give a file away")
-    if change in ("php", "setfacl") and not shutil.which(change):
+    if change.startswith(("php", "setfacl")) and not shutil.which(change.split(",")[0]):
         pytest.skip(f"there is no {change}")
 
 

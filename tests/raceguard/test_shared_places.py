@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import shutil
 
 import pytest
 
@@ -20,6 +21,8 @@ def opened(fd):
     return facts
 def open2(name, flags, resolve):
     fd = libc.syscall(437, -100, name.encode(), (ctypes.c_uint64 * 3)(flags, 0, resolve), ctypes.c_size_t(24))
+    # openat2(2): any rename on the machine during a ".." gives EAGAIN, and the caller tries again.
+    if fd < 0 and ctypes.get_errno() == errno.EAGAIN: return open2(name, flags, resolve)
     return opened(fd) if fd >= 0 else ctypes.get_errno()
 def enter(name):
     here = os.open(".", os.O_PATH)
@@ -112,6 +115,8 @@ def test_with_no_spare_descriptor_it_says_so_once(box, shared, guard):
         "cd shared/etc; cd -P ../etc/..; cd $HOME/etc; echo x >file",
         "rm -f shared/etc/absent; flock shared/etc/file true; mv shared/etc shared/e; rm shared/e",
         "echo x >private/link",
+        "[ -L $PWD/shared/etc ]; [ -d $PWD/etc ]; echo x >$PWD/etc/file",
+        "cd shared/here; mkdir -p -m 700 a/b; echo x >a/b/f; mv a c; cd c; echo x >>b/f; rm -r b",
     ],
 )
 def test_a_link_that_gives_its_owner_nothing(box, shared, guard, stranger, link_of, script):
@@ -124,7 +129,7 @@ def test_a_link_that_gives_its_owner_nothing(box, shared, guard, stranger, link_
     box.write("etc/file", "")
     box.write("private/keep", "")
     targets = {"null": "/dev/null", "open": "../open", "their-file": "../theirs/file", "next-door": "keep"}
-    for name, target in (targets | {"home": "../theirs", "etc": "../etc"}).items():
+    for name, target in (targets | {"home": "../theirs", "etc": "../etc", "here": "."}).items():
         link_of(f"shared/{name}", target)
     link_of("private/link", "../etc/file")
     assert box.run(guard(), ["sh", "-ec", script]).returncode == 0
@@ -185,3 +190,33 @@ def test_two_users_share_a_checkout(box, guard, users):
     for number, step in enumerate(steps):
         command = box.command(["-s", "raceguard"], ["sh", "-fec", f"{git}; {step}"])
         assert box.native([*users[number % 2].split(), *command]) == Outcome(0, "", "")
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "[ -e shared/d ]; echo shared/d; read _; mkdir -p shared/d; echo secret >shared/d/out",
+        "[ -e shared/d ]; echo shared/d; read _; [ -d shared/d ]; cd shared/d; echo secret >out",
+        ": >shared/out; rm shared/out; echo shared/out; read _; echo secret >shared/out",
+        "[ -e shared/out ]; echo shared/out; read _; flock shared/out true; echo secret >shared/out",
+    ],
+    ids=["directory", "directory entered", "name removed", "locked first"],
+)
+def test_what_is_planted_in_a_sticky_directory_gets_no_secret(box, shared, guard, stranger, unprotected, interleave, script):
+    unprotected("regular")
+    shared.chmod(0o1777)
+
+    def plant(name):
+        planted.append(name / "out" if name.name == "d" else name)
+        for path, mode in {name: 0o777, box.write(planted[-1].relative_to(box.dir), ""): 0o666}.items():
+            os.chown(path, stranger, stranger)
+            path.chmod(mode)
+
+    for options, content in [(None, "secret\n"), (guard(), "")]:
+        planted = []
+        interleave(options, sh(script), plant)
+        assert planted[0].read_text() == content
+        planted[0].unlink()
+        shutil.rmtree(shared / "d", ignore_errors=True)
+    (alert,) = box.events()
+    assert "which was absent" in alert["message"] and "flock" not in alert["message"]

@@ -81,6 +81,11 @@ std::string_view findObstacle(const ProgramStart& start, const std::optional<Lin
              : "it does not use the system's C library";
 }
 
+bool onlyAsksLoader(const Names& arguments) {
+  return arguments.size() > 1 && (arguments[1] == "--verify" || arguments[1] == "--version" ||
+                                  arguments[1] == "--help" || arguments[1].starts_with("--list"));
+}
+
 // The loader would complain on the program's standard error.
 bool canOpen(Inspector& process, const Credentials& user, const std::string& library) {
   if (identify(process.reachFile(library)) != identify(library)) {
@@ -114,14 +119,22 @@ std::string joined(const Names& names) {
 
 std::string_view nameOf(std::string_view entry) { return entry.substr(0, entry.find('=')); }
 
+bool isPythonInDevelopmentMode(const ProgramStart& start) {
+  constexpr std::array<std::string_view, 2> kOption{"-X", "dev"};
+  return !valueOf(start.environment, "PYTHONDEVMODE").value_or("").empty() ||
+         std::ranges::count(start.arguments, "-Xdev") > 0 ||
+         !std::ranges::search(start.arguments, kOption).empty();
+}
+
 // The first switch is the one that users know, and the others only go with it.
-Names switchesToSet(const LanguageRuntime* language, const Names& environment) {
+Names switchesToSet(const LanguageRuntime* language, const ProgramStart& start) {
   Names entries;
   if (language != nullptr && !language->switches.empty() &&
-      !valueOf(environment, nameOf(language->switches.front()))) {
+      !valueOf(start.environment, nameOf(language->switches.front()))) {
     for (const std::string_view entry : language->switches) {
-      if (!valueOf(environment, nameOf(entry))) {
-        entries.emplace_back(entry);
+      if (!valueOf(start.environment, nameOf(entry))) {
+        const bool keepsChecks = entry == kPythonSwitch && isPythonInDevelopmentMode(start);
+        entries.push_back(std::string(entry) + (keepsChecks ? "_debug" : ""));
       }
     }
   }
@@ -160,7 +173,9 @@ void Preloader::preload(RtIfc& runtime, Notes& notes) {
   loanVersion_ = 0;
   const std::unique_ptr<Inspector> process = runtime.inspect();
   const std::optional<ProgramStart> start = process->programStart();
-  if (start && valueOf(start->environment, "LD_TRACE_LOADED_OBJECTS")) {
+  const bool isLoader = anyIsNamed({runtime.executable()}, {"ld-linux"});
+  if (start && (valueOf(start->environment, "LD_TRACE_LOADED_OBJECTS") ||
+                (isLoader && onlyAsksLoader(start->arguments)))) {
     return;  // ldd(1): the program will not run
   }
   const std::optional<Linkage> program = linkageOf(process->reachExecutable());
@@ -173,7 +188,9 @@ void Preloader::preload(RtIfc& runtime, Notes& notes) {
   }
   std::string obstacle =
       start ? load(runtime, *process, *start, program) : "it was running already";
-  if (obstacle.empty() && program->definesFree) {
+  if (start && isLoader) {
+    obstacle = "it is started by naming the dynamic loader";
+  } else if (obstacle.empty() && program->definesFree) {
     obstacle = "it has an allocator built in";
   }
   if (layers_.heap && !obstacle.empty()) {
@@ -210,7 +227,7 @@ std::string Preloader::load(RtIfc& runtime, Inspector& process, const ProgramSta
   }
 
   // The switches stay in the environment, and all from the marker on is taken away again.
-  Names entries = switchesToSet(clearsHeap ? findRuntime(*program) : nullptr, start.environment);
+  Names entries = switchesToSet(clearsHeap ? findRuntime(*program) : nullptr, start);
   hasSetPythonSwitch_ |= std::ranges::find(entries, kPythonSwitch) != entries.end();
   std::uint64_t room = std::string_view(SHRED_MARKER).size();
   for (const std::string& entry : entries) {
@@ -238,7 +255,7 @@ std::string Preloader::load(RtIfc& runtime, Inspector& process, const ProgramSta
              ShredBoard{.pagesAreCleared = layers_.pages,
                         .countsBytes = layers_.counts,
                         .stacksAreSwept = layers_.stack,
-                        .switchesPython = python == "malloc"});
+                        .switchesPython = python == "malloc" || python.empty()});
   return "";
 }
 

@@ -164,7 +164,7 @@ class Shred : public Supervisor {
       case ShredUnmeasurable:
         return notes_.tell(*this,
                            "this program's heap is not cleared at free: its allocator lacks "
-                           "malloc_usable_size, malloc or realloc of its own");
+                           "an exact malloc_usable_size, or a malloc or realloc of its own");
       case ShredUnreachable:
         return notes_.tell(*this,
                            "this program's heap is cleared only at plain calls of free and "

@@ -56,9 +56,10 @@ std::optional<ProgramStart> readProgramStart(Task& task) {
     return std::nullopt;
   }
   const auto wordSize = static_cast<std::uint32_t>(vectors->wordSize);
-  return ProgramStart{
-      wordSize, vectors->isSecure,
-      readStringArray(task, vectors->registers.stackPointer() + vectors->environment, wordSize)};
+  const Address start = vectors->registers.stackPointer();
+  return ProgramStart{wordSize, vectors->isSecure,
+                      readStringArray(task, start + vectors->environment, wordSize),
+                      readStringArray(task, start + wordSize, wordSize)};
 }
 
 // The vectors move down, and the new strings take their place. The old strings must stay, since

@@ -28,6 +28,10 @@ bool describeAllocator(const struct SymbolTable* table, struct Allocator* alloca
     found.isGlibc = findFunction(table, "gnu_get_libc_version") != NULL;
     found.marksFreed = found.isGlibc || findFunction(table, "mcheck_pedantic") != NULL;
     if (!found.marksFreed) {
+      // tcmalloc's debugging build overstates the size of an aligned block.
+      if (findFunction(table, "_Z20DanglingWriteCheckerv") != NULL) {
+        return false;
+      }
       found.mallocx = findFunction(table, "mallocx");
       found.nallocx = findFunction(table, "nallocx");
       found.dallocx = findFunction(table, "dallocx");

@@ -156,3 +156,10 @@ def test_the_debugging_allocator_works_and_still_catches_a_second_free(box, shre
     assert shred.left_by(shred.command(argv, stack="false", pages="false")) == 0
     argv = [*debug, box.guest("live_data" + width), "second-free"]
     assert box.native(shred.command(argv)).returncode == box.native(argv).returncode != 0
+
+
+def test_tcmallocs_debugging_build_gets_a_note_and_no_damage(shred, compile_c):
+    program = compile_c("aligned", "void* memalign(long, long); int main(void) { free(memalign(64, 100)); }", "-fno-builtin")
+    assert shred.like_native(["env", f"LD_PRELOAD={installed('libtcmalloc_minimal_debug.so.4')}", program]).returncode == 0
+    [note] = shred.notes()
+    assert "malloc_usable_size" in note

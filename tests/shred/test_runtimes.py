@@ -43,6 +43,7 @@ def test_python_keeps_no_copy(shred, copies, flags):
     argv = traceable(PYTHON, flags, "-c", FORGETFUL_PYTHON)
     assert copies(argv) > 20
     assert copies(shred.command(argv)) == 0
+    assert copies(shred.command(argv), PYTHONMALLOC="") == 0
     assert copies(shred.command(argv), PYTHONMALLOC="pymalloc") > 20
     assert shred.notes() == []
 
@@ -64,6 +65,22 @@ def test_only_a_runtime_gets_its_switch(box, shred):
     argv = python("import os; print(os.environ.get('PYTHONMALLOC'), os.environ.get('USE_ZEND_ALLOC'))")
     assert box.native(shred.command(argv)).stdout == "malloc None\n"
     assert box.native(shred.command(argv, heap="false")).stdout == "None None\n"
+
+
+@pytest.mark.parametrize("words", [["-X", "dev"], ["-Xdev"], ["-I", "-X", "dev"]])
+def test_pythons_development_mode_keeps_its_checks(shred, words):
+    script = """import ctypes as c; get = c.pythonapi.PyMem_Malloc; get.restype = c.c_void_p
+print(c.string_at(get(4), 4).hex())"""
+    assert shred.like_native([PYTHON, *words, "-c", script]).stdout == "cdcdcdcd\n"
+
+
+def test_the_dynamic_loader_gets_a_note_only_when_it_runs_a_program(box, shred):
+    libraries = box.native(shred.command(["ldd", "/bin/true"])).stdout
+    assert shred.notes() == []
+    loader = next(word for word in libraries.split() if "ld-linux" in word)
+    shred.like_native([loader, "/bin/true"])
+    [note] = shred.notes()
+    assert "naming the dynamic loader" in note
 
 
 def test_a_free_threaded_python_does_not_inherit_the_switch(box, shred, compile_c):

@@ -79,6 +79,7 @@ struct ProgramStart {
   std::uint32_t wordSize = 0;
   bool isPrivileged = false;  // set-uid or the like, so its loader distrusts the environment
   std::vector<std::string> environment;
+  std::vector<std::string> arguments;
 };
 
 // RtIfc::inspect() gives one, which is valid while the hook runs. Where the monitor may not look at

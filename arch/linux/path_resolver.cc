@@ -41,6 +41,16 @@ std::string_view takeComponent(std::string_view& text) {
   return component;
 }
 
+// The length of a run of "./". A chain of links can hold 80,000, and the whole tree waits for them.
+std::size_t leadingDots(std::string_view text) {
+  const char* const end = text.data() + text.size();
+  const char* at = text.data();
+  while (end - at >= 2 && at[0] == '.' && at[1] == '/') {
+    at += 2;
+  }
+  return static_cast<std::size_t>(at - text.data());
+}
+
 // Takes the components of `text` as written, as if none were a link.
 void appendComponents(std::string& path, std::string_view text) {
   while (!text.empty()) {
@@ -266,6 +276,7 @@ class Walker {
     }
     const std::string name(takeComponent(rest_));
     if (name.empty() || name == ".") {
+      rest_.remove_prefix(leadingDots(rest_));
       // The next step would fail in the same way, if there were one.
       if (rest_.empty() && missing_ == 0) {
         moveTo(".");

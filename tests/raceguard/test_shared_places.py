@@ -197,10 +197,9 @@ def test_two_users_share_a_checkout(box, guard, users):
     [
         "[ -e shared/d ]; echo shared/d; read _; mkdir -p shared/d; echo secret >shared/d/out",
         "[ -e shared/d ]; echo shared/d; read _; [ -d shared/d ]; cd shared/d; echo secret >out",
-        ": >shared/out; rm shared/out; echo shared/out; read _; echo secret >shared/out",
         "[ -e shared/out ]; echo shared/out; read _; flock shared/out true; echo secret >shared/out",
     ],
-    ids=["directory", "directory entered", "name removed", "locked first"],
+    ids=["directory", "directory entered", "locked first"],
 )
 def test_what_is_planted_in_a_sticky_directory_gets_no_secret(box, shared, guard, stranger, unprotected, interleave, script):
     unprotected("regular")
@@ -220,3 +219,14 @@ def test_what_is_planted_in_a_sticky_directory_gets_no_secret(box, shared, guard
         shutil.rmtree(shared / "d", ignore_errors=True)
     (alert,) = box.events()
     assert "which was absent" in alert["message"] and "flock" not in alert["message"]
+
+
+def test_users_take_turns_with_a_journal(box, shared, guard, stranger, unprotected, interleave):
+    unprotected("regular")
+    shared.chmod(0o1777)
+
+    def make(name):
+        os.chown(box.write(name.relative_to(box.dir), "", 0o666), stranger, stranger)
+
+    script = "j=shared/wal; [ -e $j ]; : >$j; rm $j; echo $j; read _; [ -e $j ]; echo mine >>$j; cat $j"
+    assert interleave(guard(), sh(script), make) == (0, "mine\n")

@@ -1,9 +1,10 @@
 #include "argument_grants.h"
 
 #include <algorithm>
-#include <array>
 #include <climits>
 #include <filesystem>
+#include <set>
+#include <utility>
 
 #include "default_grants.h"
 #include "paths.h"
@@ -47,46 +48,72 @@ bool isExclusion(std::string_view option) {
 
 // In these, each entry is another program's, and stands for what used to be its dot directory.
 bool isBaseDirectory(const std::string& path) {
-  static const std::array kBases{
-      userDirectory("XDG_CONFIG_HOME", ".config"), userDirectory("XDG_CACHE_HOME", ".cache"),
-      userDirectory("XDG_DATA_HOME", ".local/share"),
-      userDirectory("XDG_STATE_HOME", ".local/state"), joinPath(homeDirectory(), ".local")};
-  return std::ranges::find(kBases, path) != kBases.end();
+  static const std::set<std::string> kBases = [] {
+    std::set<std::string> bases;
+    for (const auto& [variable, usual] : {std::pair{"XDG_CONFIG_HOME", ".config"},
+                                          {"XDG_CACHE_HOME", ".cache"},
+                                          {"XDG_DATA_HOME", ".local/share"},
+                                          {"XDG_STATE_HOME", ".local/state"},
+                                          {"", ".local"}}) {
+      for (const std::string& base :
+           {joinPath(homeDirectory(), usual), userDirectory(variable, usual)}) {
+        bases.insert(realPath(base).value_or(base));
+      }
+    }
+    return bases;
+  }();
+  return kBases.contains(realPath(path).value_or(path));
 }
 
-// Each part of `path` that ends in a dot name. Those on the way to the start directory do not
-// count.
+// Not if it is on the way to the start directory.
+bool isDotName(const std::string& path, const std::string& start) {
+  const std::string name = nameOf(path);
+  return !isWithin(start, path) && name != "." && name != ".." && !name.empty() &&
+         (name.starts_with('.') || isBaseDirectory(parentOf(path)));
+}
+
+// Each part of `path` that ends in a dot name.
 std::vector<std::string> dotPartsOf(const std::string& path, const std::string& start) {
   std::vector<std::string> parts;
   for (std::string part = path; !isWithin(start, part) && part != "/"; part = parentOf(part)) {
-    if (const std::string name = nameOf(part);
-        (name.starts_with('.') || isBaseDirectory(parentOf(part))) && name != "." && name != "..") {
+    if (isDotName(part, start)) {
       parts.push_back(part);
     }
   }
   return parts;
 }
 
-// Where only the user makes links, as a manager of dot files does. Deeper down lie the trash,
-// cloned plug-ins and what confined commands have left.
+// A link as a manager of dot files makes it: among the settings, to a file of much the same name.
+// Deeper down lie the trash and what confined commands have left.
 bool isAmongSettings(const std::string& path) {
   const std::string home = homeDirectory();
   const std::string plain = std::filesystem::path(path).lexically_normal();
+  const std::string name = nameOf(plain);
+  const bool isDirectlyInHome = parentOf(plain) == home;
+  const bool keepsName =
+      nameOf(realPath(path).value_or("")).find(name.substr(name.starts_with('.') ? 1 : 0)) !=
+      std::string::npos;
   return plain.starts_with(joinPath(home, ".")) && !isWithin(plain, joinPath(home, ".cache")) &&
-         (isWithin(home, parentOf(parentOf(plain))) || isWithin(plain, joinPath(home, ".config")));
+         (isDirectlyInHome || (keepsName && (parentOf(parentOf(plain)) == home ||
+                                             isWithin(plain, joinPath(home, ".config")))));
 }
 
 // An archive or an earlier run may have left a link with a harmless name. Some programs keep
 // ordinary files in a store behind links.
 bool leadsToOtherDotName(const std::string& path, const std::string& start) {
-  const std::string real = realPath(path).value_or("/");
+  if (!realPath(path)) {
+    return true;
+  }
+  std::vector<std::string> passed;
+  const std::string real = tracePath(path, &passed);
   const std::vector<std::string> named = dotPartsOf(path, start);
-  return std::ranges::any_of(dotPartsOf(real, start), [&](const std::string& part) {
+  return std::ranges::any_of(passed, [&](const std::string& part) {
     const bool isStore = nameOf(part) == ".pnpm" ||
                          (nameOf(part) == ".git" && isWithin(real, part + "/annex/objects"));
-    return !isStore && std::ranges::none_of(named, [&](const std::string& own) {
-      return nameOf(own) == nameOf(part) && realPath(own) == part;
-    });
+    return isDotName(part, start) && !isStore &&
+           std::ranges::none_of(named, [&](const std::string& own) {
+             return nameOf(own) == nameOf(part) && realPath(own) == realPath(part);
+           });
   });
 }
 

@@ -145,11 +145,32 @@ std::vector<std::string> installationForScript(const std::string& interpreter,
   return parts;
 }
 
+// Links in the home itself and above it are the user's or root's. Others may be a package's.
+bool passesForeignLink(const std::string& directory) {
+  std::vector<std::string> passed;
+  tracePath(directory, &passed);
+  return std::ranges::any_of(passed, [](const std::string& entry) {
+    return !isWithin(homeDirectory(), parentOf(entry)) && linkText(entry);
+  });
+}
+
+// A link that a package has made picks a program just as a #! line does.
+std::vector<std::string> installationBehindLink(const std::string& program,
+                                                const std::string& start) {
+  if (isWithin(parentOf(parentOf(program)), start) && !isWithin(homeDirectory(), start)) {
+    return installationOf(program);
+  }
+  std::vector<std::string> parts = installationForScript(program, start);
+  parts.push_back(program);
+  return parts;
+}
+
 // Each link on the way may lie in an installation of its own, as a virtual environment's does.
 void grantRunnable(FilePolicy& files, std::string program, const std::string& start, int depth) {
   if (depth > kMaxInterpreters || !isProgram(program)) {
     return;
   }
+  const std::string named = parentOf(program);
   for (int links = 0; links < kMaxLinks; ++links) {
     const std::string directory = tracePath(parentOf(program));
     program = joinPath(directory, nameOf(program));
@@ -158,8 +179,11 @@ void grantRunnable(FilePolicy& files, std::string program, const std::string& st
       return;
     }
     if ((files.rightsOn(directory) & kMayRead) == 0) {
+      const bool isUsersChoice = depth == 0 && ((links == 0 && !passesForeignLink(named)) ||
+                                                isChosenByUser(tracePath(named), start));
+      const auto otherwise = depth == 0 ? installationBehindLink : installationForScript;
       for (const std::string& part :
-           depth == 0 ? installationOf(program) : installationForScript(program, start)) {
+           isUsersChoice ? installationOf(program) : otherwise(program, start)) {
         // The turn of a link's target comes next.
         if (part != program || !linkText(part)) {
           grantIfNew(files, part);
@@ -266,11 +290,17 @@ std::vector<std::string> installationOf(const std::string& program) {
     return {program};
   }
   std::vector<std::string> parts;
+  const std::array data{realPath(joinPath(home, ".local/share")),
+                        realPath(userDirectory("XDG_DATA_HOME", ".local/share"))};
   for (const char* name : {"bin", "lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"}) {
     // A link could lead anywhere, and ~/.local/share is where programs keep the user's data.
     const std::string part = joinPath(prefix, name);
     const auto status = entryStatusOf(part);
-    if (status && !S_ISLNK(status->st_mode) && !part.ends_with("/.local/share")) {
+    const bool holdsData =
+        part.ends_with("/.local/share") || std::ranges::any_of(data, [&](const auto& place) {
+          return place && isWithin(*place, part);
+        });
+    if (status && !S_ISLNK(status->st_mode) && !holdsData) {
       parts.push_back(part);
     }
   }

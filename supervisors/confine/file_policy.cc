@@ -52,6 +52,10 @@ void FilePolicy::add(const Rule& rule, const std::string& startDirectory) {
   const std::string path = joinPath(startDirectory, rule.value);
   if (rule.word == Word::Deny) {
     denied_.push_back({rule, makeGlob(rule, rule.value, startDirectory)});
+    // A name with no slash is not resolved, but whoever denies the link here means its target too.
+    if (rule.value.find('/') == std::string::npos && linkText(path)) {
+      denied_.push_back({rule, makeGlob(rule, "./" + rule.value, startDirectory)});
+    }
   } else if (rule.word == Word::Create) {
     addCreate(rule, startDirectory);
   } else if (rule.word == Word::Write) {

@@ -1,6 +1,7 @@
 #include "git_lists.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <poll.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -40,20 +41,25 @@ bool mayNameList(const std::string& config) {
       [&](const char* word) { return text.find(word) != std::string::npos; });
 }
 
-// It runs outside the sandbox, so never from a directory that PATH may name. Nothing if it takes
-// too long, as it does when an earlier command has left a FIFO among a repository's settings.
-std::optional<std::string> askGit(const char* directory) {
+// It runs outside the sandbox, so never from a directory that PATH may name, and in no repository,
+// whose settings could have it open any file. Nothing if it takes too long.
+std::optional<std::string> askGit(const std::string& file) {
   constexpr std::array kPlaces{"/usr/local/bin/git", "/usr/bin/git", "/bin/git"};
   const auto* git =
-      std::ranges::find_if(kPlaces, [](const char* file) { return ::access(file, X_OK) == 0; });
+      std::ranges::find_if(kPlaces, [](const char* each) { return ::access(each, X_OK) == 0; });
   std::array<int, 2> ends{};
   if (git == kPlaces.end() || ::pipe2(ends.data(), O_CLOEXEC) != 0) {
     return "";
   }
-  const std::array<const char*, 11> words{
-      *git,         "-C",     directory,     "config",       "--show-scope",
-      "--includes", "--null", "--type=path", "--get-regexp", "^core\\.(excludes|attributes)file$",
-      nullptr};
+  std::vector<const char*> words{*git,         "-C",           "/",
+                                 "config",     "--show-scope", "--show-origin",
+                                 "--includes", "--null",       "--type=path"};
+  if (!file.empty()) {
+    words.insert(words.end(), {"--file", file.c_str()});
+  }
+  words.insert(words.end(),
+               {"--get-regexp", R"(^(core\.(excludes|attributes)file|includeif\.gitdir.*\.path)$)",
+                nullptr});
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
   ::posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
@@ -78,18 +84,51 @@ std::optional<std::string> askGit(const char* directory) {
 
 using Settings = std::map<std::string, std::string>;
 
-// --global would read only one of the user's two files. A repository's own are not to be trusted.
-Settings globalSettings(const std::string& place) {
-  Settings files;
-  const std::vector<std::string> fields = splitAt(askGit(place.c_str()).value_or(""), '\0');
-  for (std::size_t i = 1; i < fields.size(); i += 2) {
-    const std::string& entry = fields[i];
-    if (const std::size_t end = entry.find('\n');
-        end != std::string::npos && fields[i - 1] == "global") {
-      files[entry.substr(0, end)] = entry.substr(end + 1);
+// The repository that git would find from there, or else one that might be made there.
+std::string gitDirectoryOf(const std::string& place) {
+  const std::string real = realPath(place).value_or(place);
+  for (std::string above = real; above != "/"; above = parentOf(above)) {
+    if (entryStatusOf(above + "/.git")) {
+      return above + "/.git";
     }
   }
-  return files;
+  return joinPath(real, ".git");
+}
+
+// The key is includeif.gitdir:PATTERN.path, or has gitdir/i; see git-config(1).
+bool isMet(const std::string& key, const std::string& config,
+           const std::vector<std::string>& workPlaces) {
+  const std::size_t colon = key.find(':');
+  std::string pattern = key.substr(colon + 1, key.rfind('.') - colon - 1);
+  if (pattern.starts_with("~/") || pattern.starts_with("./")) {
+    pattern.replace(0, 1, pattern[0] == '~' ? homeDirectory() : parentOf(config));
+  }
+  pattern = (pattern.starts_with('/') ? "" : "*/") + pattern + (pattern.ends_with('/') ? "*" : "");
+  const int flags = key.starts_with("includeif.gitdir/i:") ? FNM_CASEFOLD : 0;
+  return std::ranges::any_of(workPlaces, [&](const std::string& place) {
+    return ::fnmatch(pattern.c_str(), gitDirectoryOf(place).c_str(), flags) == 0;
+  });
+}
+
+// Of `file`, or with none of the user's two; --global would read only one of those.
+void readSettings(const std::string& file, const std::vector<std::string>& workPlaces, int depth,
+                  Settings& settings) {
+  constexpr int kMaxDepth = 10;  // as git's
+  const std::vector<std::string> fields = splitAt(askGit(file).value_or(""), '\0');
+  for (std::size_t i = 2; i < fields.size(); i += 3) {
+    const std::size_t end = fields[i].find('\n');
+    if (end == std::string::npos || (file.empty() && fields[i - 2] != "global")) {
+      continue;
+    }
+    const std::string key = fields[i].substr(0, end);
+    const std::string value = fields[i].substr(end + 1);
+    const std::string config = fields[i - 1].substr(fields[i - 1].find(':') + 1);
+    if (key.starts_with("core.")) {
+      settings[key] = value;
+    } else if (depth < kMaxDepth && isMet(key, config, workPlaces)) {
+      readSettings(joinPath(parentOf(config), value), workPlaces, depth + 1, settings);
+    }
+  }
 }
 
 Settings configuredLists(const std::string& directory, const std::vector<std::string>& workPlaces) {
@@ -98,17 +137,11 @@ Settings configuredLists(const std::string& directory, const std::vector<std::st
                               ? mayNameList(chosen)
                               : mayNameList(joinPath(directory, "config")) ||
                                     mayNameList(joinPath(homeDirectory(), ".gitconfig"));
-  if (!mayHaveAny) {
-    return {};
+  Settings settings;
+  if (mayHaveAny) {
+    readSettings("", workPlaces, 0, settings);
   }
-  // The place matters only to includeIf, and a repository there may be broken.
-  const Settings anywhere = globalSettings("/");
-  for (const std::string& place : workPlaces) {
-    if (Settings own = globalSettings(place); !own.empty() && own != anywhere) {
-      return own;
-    }
-  }
-  return anywhere;
+  return settings;
 }
 
 // Before an absolute target, this changes nothing, and tells our links from the user's.

@@ -15,7 +15,7 @@ struct GitLists {
 
 // Without the user's global ignore and attribute files, git would stage other files and other
 // contents than it does outside. They hold no secret, so this grants them, and links them into
-// `home` where git looks by default. The first of `workPlaces` with lists of its own decides.
+// `home` where git looks by default. Conditions on a repository are tried on `workPlaces`.
 GitLists shareGitLists(FilePolicy& files, const std::string& home,
                        const std::vector<std::string>& workPlaces);
 

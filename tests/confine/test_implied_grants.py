@@ -55,8 +55,10 @@ def test_a_dot_file_is_granted_only_as_a_whole_word(box, words, file, is_granted
     ("link", "prefix", "is_granted"),
     [
         (".vimrc", "./", True),
-        (".vim/vimrc", "", True),
-        (".config/app/more/settings", "", True),
+        (".vim/id", "", True),
+        (".config/app/more/id", "", True),
+        (".config/app/cloned/NEWS", "", False),
+        (".build-home/out.pdf", "", False),
         ("pkg/.github/README", "./", False),
         ("pkg/.github/README", ".config/../", False),
         ("pkg/.ssh/photo.jpg", "", False),
@@ -297,3 +299,53 @@ def test_a_stream_on_a_removed_file_grants_that_file_alone(box, engine):
     assert box.native(sh(script, "env")).stdout == "SECRET\nold"
     box.native(sh("rm -r f; printf old >f"))
     assert box.native(sh(script, *confined(box, [], [], engine))).stdout == "old"
+
+
+@pytest.mark.parametrize("place", ["", "/", "/elsewhere"])
+@pytest.mark.parametrize("target", [".netrc", ".config/tool/key", "dotfiles/config/tool/key"])
+def test_a_dot_name_counts_though_it_is_a_link_itself(box, target, place):
+    (box.dir / ".netrc").symlink_to(box.write("dotfiles/config/tool/key", "SECRET"))
+    (box.dir / ".config").symlink_to("dotfiles/config")
+    (box.write("pkg/keep", "").parent / "a.pdf").symlink_to(f"../{target}")
+    env = {"XDG_CONFIG_HOME": f"{box.dir}/.config{place}"}
+    assert confine(box, [], ["cat", "pkg/a.pdf"], env=env).stdout == ""
+    assert confine(box, [], ["cat", target], env=env).stdout == "SECRET"
+
+
+def test_the_users_data_is_no_part_of_an_installation_wherever_it_lies(box):
+    box.write("disk/local/bin/sh", program("sh"), 0o755)
+    box.write("disk/local/share/keyring", "SECRET")
+    box.write("disk/local/lib/module", "module")
+    (box.dir / ".local").symlink_to("disk/local")
+    argv = [".local/bin/sh", "-c", "cat .local/share/keyring .local/lib/module"]
+    assert box.native(argv).stdout == "SECRETmodule"
+    assert confine(box, [], argv).stdout == "module"
+
+
+@pytest.mark.parametrize(("link", "target", "command"), [("run", "bin/sh", "./run"), ("tools", "bin", "tools/sh")])
+def test_a_packages_link_wins_no_installation_in_the_home(box, link, target, command):
+    for prefix in ("private", "pkg/own"):
+        box.write(f"{prefix}/bin/sh", program("sh"), 0o755)
+        box.write(f"{prefix}/lib/token", prefix)
+    for prefix, expected in [("private", "ran\n"), ("pkg/own", "ran\npkg/own")]:
+        (box.dir / "pkg" / link).unlink(missing_ok=True)
+        (box.dir / "pkg" / link).symlink_to(box.dir / prefix / target)
+        argv = [command, "-c", f"echo ran; cat {box.dir}/{prefix}/lib/token"]
+        assert box.native(argv, cwd=box.dir / "pkg").stdout == f"ran\n{prefix}"
+        assert confine(box, [], argv, cwd=box.dir / "pkg").stdout == expected
+
+
+def test_a_repositorys_settings_are_not_read_outside_the_sandbox(box, repository):
+    box.write(".gitconfig", "[core]\nexcludesFile = ~/none\n")
+    assert box.native(["git", "config", "include.path", "/dev/stdin"], cwd=repository).returncode == 0
+    fed = 'echo "# data" | "$@"'
+    assert box.native(sh(fed, *sh("git config -l >/dev/null; cat")), cwd=repository).stdout == ""
+    assert box.native(sh(fed, *confined(box, [], ["cat"])), cwd=repository).stdout == "# data\n"
+
+
+@each_engine
+def test_a_denied_name_that_is_a_link_covers_its_target(box, engine):
+    (box.write("w/store/key", "SECRET").parents[1] / "secrets").symlink_to("store")
+    argv, where = sh("cat secrets/key store/key"), {"cwd": box.dir / "w"}
+    assert confine(box, ["--read", "."], argv, engine, **where).stdout == "SECRET" * 2
+    assert confine(box, ["--read", ".", "--deny", "secrets"], argv, engine, **where).stdout == ""

@@ -83,16 +83,21 @@ std::vector<std::string> dotPartsOf(const std::string& path, const std::string& 
   return parts;
 }
 
-// A link as a manager of dot files makes it: among the settings, to a file of much the same name.
+std::string plainNameOf(const std::string& path) {
+  std::string name = nameOf(path);
+  for (const std::string_view mark : {".", "dot-", "dot_"}) {
+    name.erase(0, name.starts_with(mark) ? mark.size() : 0);
+  }
+  return name;
+}
+
+// A link as a manager of dot files makes it: among the settings, to a file of the same name.
 // Deeper down lie the trash and what confined commands have left.
 bool isAmongSettings(const std::string& path) {
   const std::string home = homeDirectory();
   const std::string plain = std::filesystem::path(path).lexically_normal();
-  const std::string name = nameOf(plain);
   const bool isDirectlyInHome = parentOf(plain) == home;
-  const bool keepsName =
-      nameOf(realPath(path).value_or("")).find(name.substr(name.starts_with('.') ? 1 : 0)) !=
-      std::string::npos;
+  const bool keepsName = plainNameOf(realPath(path).value_or("")) == plainNameOf(plain);
   return plain.starts_with(joinPath(home, ".")) && !isWithin(plain, joinPath(home, ".cache")) &&
          (isDirectlyInHome || (keepsName && (parentOf(parentOf(plain)) == home ||
                                              isWithin(plain, joinPath(home, ".config")))));

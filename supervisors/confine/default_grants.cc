@@ -121,7 +121,9 @@ bool isOpenToAll(const std::string& path) {
 bool isChosenByUser(const std::string& directory, const std::string& start) {
   return isWithin(directory, joinPath(homeDirectory(), ".local/share/uv/python")) ||
          std::ranges::any_of(searchPath(start), [&](const std::string& entry) {
-           const std::string chosen = realPath(entry).value_or("");
+           // An empty entry, or a dot, stands for wherever the user happens to be.
+           const bool isHere = entry == joinPath(start, "") || entry == joinPath(start, ".");
+           const std::string chosen = isHere ? "" : realPath(entry).value_or("");
            return directory == chosen || (nameOf(chosen) == "shims" &&
                                           isWithin(directory, parentOf(chosen) + "/versions"));
          });
@@ -157,10 +159,14 @@ bool passesForeignLink(const std::string& directory) {
 // A link that a package has made picks a program just as a #! line does.
 std::vector<std::string> installationBehindLink(const std::string& program,
                                                 const std::string& start) {
-  if (isWithin(parentOf(parentOf(program)), start) && !isWithin(homeDirectory(), start)) {
+  const std::string prefix = parentOf(parentOf(program));
+  const bool isOfProject = isWithin(prefix, start) && !isWithin(homeDirectory(), start);
+  const bool isModule = prefix.find("/node_modules/") != std::string::npos;
+  if ((isOfProject || isModule) && nameOf(parentOf(program)) != "shims") {
     return installationOf(program);
   }
   std::vector<std::string> parts = installationForScript(program, start);
+  std::erase_if(parts, [&](const std::string& part) { return isWithin(start, part); });
   parts.push_back(program);
   return parts;
 }

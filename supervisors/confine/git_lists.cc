@@ -1,7 +1,6 @@
 #include "git_lists.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <poll.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -16,6 +15,7 @@
 #include <utility>
 
 #include "default_grants.h"
+#include "git_conditions.h"
 #include "paths.h"
 
 namespace confine {
@@ -57,9 +57,9 @@ std::optional<std::string> askGit(const std::string& file) {
   if (!file.empty()) {
     words.insert(words.end(), {"--file", file.c_str()});
   }
-  words.insert(words.end(),
-               {"--get-regexp", R"(^(core\.(excludes|attributes)file|includeif\.gitdir.*\.path)$)",
-                nullptr});
+  words.insert(
+      words.end(),
+      {"--get-regexp", R"(^(core\.(excludes|attributes)file|includeif\..*\.path)$)", nullptr});
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
   ::posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
@@ -84,32 +84,6 @@ std::optional<std::string> askGit(const std::string& file) {
 
 using Settings = std::map<std::string, std::string>;
 
-// The repository that git would find from there, or else one that might be made there.
-std::string gitDirectoryOf(const std::string& place) {
-  const std::string real = realPath(place).value_or(place);
-  for (std::string above = real; above != "/"; above = parentOf(above)) {
-    if (entryStatusOf(above + "/.git")) {
-      return above + "/.git";
-    }
-  }
-  return joinPath(real, ".git");
-}
-
-// The key is includeif.gitdir:PATTERN.path, or has gitdir/i; see git-config(1).
-bool isMet(const std::string& key, const std::string& config,
-           const std::vector<std::string>& workPlaces) {
-  const std::size_t colon = key.find(':');
-  std::string pattern = key.substr(colon + 1, key.rfind('.') - colon - 1);
-  if (pattern.starts_with("~/") || pattern.starts_with("./")) {
-    pattern.replace(0, 1, pattern[0] == '~' ? homeDirectory() : parentOf(config));
-  }
-  pattern = (pattern.starts_with('/') ? "" : "*/") + pattern + (pattern.ends_with('/') ? "*" : "");
-  const int flags = key.starts_with("includeif.gitdir/i:") ? FNM_CASEFOLD : 0;
-  return std::ranges::any_of(workPlaces, [&](const std::string& place) {
-    return ::fnmatch(pattern.c_str(), gitDirectoryOf(place).c_str(), flags) == 0;
-  });
-}
-
 // Of `file`, or with none of the user's two; --global would read only one of those.
 void readSettings(const std::string& file, const std::vector<std::string>& workPlaces, int depth,
                   Settings& settings) {
@@ -125,7 +99,7 @@ void readSettings(const std::string& file, const std::vector<std::string>& workP
     const std::string config = fields[i - 1].substr(fields[i - 1].find(':') + 1);
     if (key.starts_with("core.")) {
       settings[key] = value;
-    } else if (depth < kMaxDepth && isMet(key, config, workPlaces)) {
+    } else if (depth < kMaxDepth && isConditionMet(key, config, workPlaces)) {
       readSettings(joinPath(parentOf(config), value), workPlaces, depth + 1, settings);
     }
   }

@@ -7,6 +7,7 @@
 #include <array>
 #include <cerrno>
 #include <climits>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <set>
@@ -83,6 +84,17 @@ void writeNewFile(const std::string& file, const std::string& text) {
   if (!isWritten) {
     throw chaperone::Error("cannot write " + file + ": " + cause);
   }
+}
+
+// Where git would start, by each name that it tries.
+std::vector<std::string> startingPlaces(const std::vector<std::string>& command,
+                                        const std::string& start) {
+  if (command.size() > 2 && command[1] == "-C") {
+    return {realPath(joinPath(start, command[2])).value_or(start)};
+  }
+  const char* spelled = std::getenv("PWD");
+  return {start,
+          spelled != nullptr && *spelled == '/' && realPath(spelled) == start ? spelled : start};
 }
 
 // Where git would not find the links, the system's settings name the lists. All others win over
@@ -201,10 +213,7 @@ Sandbox::Sandbox(chaperone::Setup& setup, const std::vector<Rule>& rules) {
     directory.expectOldFiles();
   }
   launch.environment = chooseEnvironment(launch.environment, rules, home, directory.temporary());
-  std::vector<std::string> workPlaces{start};
-  if (launch.command.size() > 2 && launch.command[1] == "-C") {
-    workPlaces = {joinPath(start, launch.command[2])};
-  }
+  std::vector<std::string> workPlaces = startingPlaces(launch.command, start);
   for (const auto& [path, rule] : writeRules) {
     workPlaces.push_back(path);
   }

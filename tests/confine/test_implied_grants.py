@@ -59,6 +59,7 @@ def test_a_dot_file_is_granted_only_as_a_whole_word(box, words, file, is_granted
         (".config/app/more/id", "", True),
         (".config/app/cloned/NEWS", "", False),
         (".build-home/out.pdf", "", False),
+        (".build-home/d", "", False),
         ("pkg/.github/README", "./", False),
         ("pkg/.github/README", ".config/../", False),
         ("pkg/.ssh/photo.jpg", "", False),
@@ -332,7 +333,50 @@ def test_a_packages_link_wins_no_installation_in_the_home(box, link, target, com
         (box.dir / "pkg" / link).symlink_to(box.dir / prefix / target)
         argv = [command, "-c", f"echo ran; cat {box.dir}/{prefix}/lib/token"]
         assert box.native(argv, cwd=box.dir / "pkg").stdout == f"ran\n{prefix}"
-        assert confine(box, [], argv, cwd=box.dir / "pkg").stdout == expected
+        for tail in ("", ":", ":."):
+            env = {"PATH": box.env["PATH"] + tail}
+            assert confine(box, [], argv, cwd=box.dir / "pkg", env=env).stdout == expected
+
+
+def test_nor_does_it_win_the_working_directory(box):
+    box.write("pkg/shims/x", "#!/bin/sh\necho ran; cat .env\n", 0o755)
+    box.write("pkg/versions/keep", "")
+    (box.write("pkg/.env", "SECRET").parent / "configure").symlink_to("shims/x")
+    assert box.native(["./configure"], cwd=box.dir / "pkg").stdout == "ran\nSECRET"
+    assert confine(box, [], ["./configure"], cwd=box.dir / "pkg").stdout == "ran\n"
+
+
+def test_a_node_module_runs_from_anywhere(box):
+    box.write("p/node_modules/m/bin/f", "#!/bin/sh\ncat p/node_modules/m/lib/x\n", 0o755)
+    box.write("p/node_modules/m/lib/x", "module")
+    (box.write("p/node_modules/.bin/keep", "").parent / "f").symlink_to("../m/bin/f")
+    assert confine(box, [], ["p/node_modules/.bin/f"]).stdout == "module"
+
+
+@pytest.mark.parametrize(
+    ("condition", "is_met"),
+    [
+        ("gitdir:~/**/repo/", True),
+        ("gitdir:~/job/", True),
+        ("gitdir/i:REPO/.git", True),
+        ("gitdir:/*/repo/", False),
+        ("onbranch:work/", True),
+        ("onbranch:work", False),
+        ("hasconfig:remote.*.url:file:///origin/**", True),
+        ("hasconfig:remote.*.url:file:///other/**", False),
+    ],
+)
+def test_a_condition_holds_where_it_does_for_git(box, repository, condition, is_met):
+    box.write(".gitconfig", f'[includeIf "{condition}"]\npath = more\n')
+    box.write("more", "[core]\nexcludesFile = ~/list\n")
+    box.write("list", "secrets.txt\n")
+    (box.dir / "job").symlink_to("repo")
+    prepare = sh("git checkout -qb work/one; git remote add origin file:///origin/a/b")
+    assert box.native(prepare, cwd=repository).returncode == 0
+    start = {"cwd": repository, "env": {"PWD": f"{box.dir}/job"}}
+    native = box.native(["git", "add", "-An"], **start)
+    assert ("secrets" not in native.stdout) == is_met
+    assert confine(box, ["--write", "."], ["git", "add", "-An"], **start) == native
 
 
 def test_a_repositorys_settings_are_not_read_outside_the_sandbox(box, repository):

@@ -103,8 +103,31 @@ bool isAmongSettings(const std::string& path) {
                                              isWithin(plain, joinPath(home, ".config")))));
 }
 
-// An archive or an earlier run may have left a link with a harmless name. Some programs keep
-// ordinary files in a store behind links.
+// Some programs keep ordinary files, such as `file`, in a store behind links.
+bool isStore(const std::string& part, const std::string& file) {
+  return nameOf(part) == ".pnpm" ||
+         (nameOf(part) == ".git" && isWithin(file, part + "/annex/objects"));
+}
+
+// To lie in a dot directory, as a package in ~/.cargo does, gives a link no claim on the rest of
+// it.
+bool straysInDotDirectory(const std::string& link, const std::string& file,
+                          const std::string& start) {
+  const std::string home = homeDirectory();
+  const std::string target = tracePath(link);
+  const auto isPlainFrom = [&](const std::string& place) {
+    return std::ranges::all_of(dotPartsOf(target, place),
+                               [&](const std::string& part) { return isStore(part, file); });
+  };
+  const auto staysIn = [&](const std::string& place) {
+    return isWithin(target, place) && isPlainFrom(place);
+  };
+  const bool keepsDotName = isDotName(link, home) && nameOf(link) == nameOf(target);
+  return !keepsDotName && !isPlainFrom(home) && !staysIn(parentOf(link)) &&
+         (isDotName(start, home) || !staysIn(start));
+}
+
+// An archive or an earlier run may have left a link with a harmless name.
 bool leadsToOtherDotName(const std::string& path, const std::string& start) {
   if (!realPath(path)) {
     return true;
@@ -113,9 +136,10 @@ bool leadsToOtherDotName(const std::string& path, const std::string& start) {
   const std::string real = tracePath(path, &passed);
   const std::vector<std::string> named = dotPartsOf(path, start);
   return std::ranges::any_of(passed, [&](const std::string& part) {
-    const bool isStore = nameOf(part) == ".pnpm" ||
-                         (nameOf(part) == ".git" && isWithin(real, part + "/annex/objects"));
-    return isDotName(part, start) && !isStore &&
+    if (linkText(part) && straysInDotDirectory(part, real, start)) {
+      return true;
+    }
+    return isDotName(part, start) && !isStore(part, real) &&
            std::ranges::none_of(named, [&](const std::string& own) {
              return nameOf(own) == nameOf(part) && realPath(own) == realPath(part);
            });

@@ -118,12 +118,29 @@ bool isOpenToAll(const std::string& path) {
   return status && (status->st_mode & S_IXOTH) != 0 && (path == "/" || isOpenToAll(parentOf(path)));
 }
 
-bool isChosenByUser(const std::string& directory, const std::string& start) {
+std::vector<std::string> searchPathAsWritten() {
+  const char* path = std::getenv("PATH");
+  return splitAt(path != nullptr ? path : "/bin:/usr/bin", ':');
+}
+
+// A relative entry of PATH stands for wherever the user happens to be, and so chooses nothing.
+std::vector<std::string> chosenDirectories() {
+  std::vector<std::string> directories;
+  for (const std::string& entry : searchPathAsWritten()) {
+    if (const auto real = realPath(entry); real && entry.starts_with('/')) {
+      directories.push_back(*real);
+    }
+  }
+  return directories;
+}
+
+bool isOnPath(const std::string& directory) {
+  return std::ranges::count(chosenDirectories(), directory) != 0;
+}
+
+bool isChosenByUser(const std::string& directory) {
   return isWithin(directory, joinPath(homeDirectory(), ".local/share/uv/python")) ||
-         std::ranges::any_of(searchPath(start), [&](const std::string& entry) {
-           // An empty entry, or a dot, stands for wherever the user happens to be.
-           const bool isHere = entry == joinPath(start, "") || entry == joinPath(start, ".");
-           const std::string chosen = isHere ? "" : realPath(entry).value_or("");
+         std::ranges::any_of(chosenDirectories(), [&](const std::string& chosen) {
            return directory == chosen || (nameOf(chosen) == "shims" &&
                                           isWithin(directory, parentOf(chosen) + "/versions"));
          });
@@ -134,27 +151,34 @@ bool isChosenByUser(const std::string& directory, const std::string& start) {
 std::vector<std::string> installationForScript(const std::string& interpreter,
                                                const std::string& start) {
   const std::string directory = parentOf(interpreter);
-  if (isChosenByUser(directory, start)) {
+  if (isChosenByUser(directory)) {
     return installationOf(interpreter);
   }
   const std::string home = homeDirectory();
   std::vector<std::string> parts;
   if ((home == "/" || !isWithin(directory, home)) && isOpenToAll(directory)) {
     for (const std::string& part : installationOf(interpreter)) {
-      collectPublic(part, part, parts);
+      // A package could pose as a version manager, to win the directory that it is run in.
+      const bool isPosing = nameOf(directory) == "shims" && isWithin(start, part);
+      const std::string& tree = isPosing ? interpreter : part;
+      collectPublic(tree, tree, parts);
     }
   }
   return parts;
 }
 
 // Links in the home itself and above it are the user's or root's. Others may be a package's.
-bool passesForeignLink(const std::string& directory) {
+std::vector<std::string> foreignLinksTo(const std::string& directory) {
   std::vector<std::string> passed;
   tracePath(directory, &passed);
-  return std::ranges::any_of(passed, [](const std::string& entry) {
-    return !isWithin(homeDirectory(), parentOf(entry)) && linkText(entry);
+  std::erase_if(passed, [](const std::string& entry) {
+    return isWithin(homeDirectory(), parentOf(entry)) || !linkText(entry);
   });
+  return passed;
 }
+
+// As `current -> 2.1` does. Such a link reaches nothing but what came with it.
+bool leadsDownwards(const std::string& link) { return isWithin(tracePath(link), parentOf(link)); }
 
 // A link that a package has made picks a program just as a #! line does.
 std::vector<std::string> installationBehindLink(const std::string& program,
@@ -176,17 +200,22 @@ void grantRunnable(FilePolicy& files, std::string program, const std::string& st
   if (depth > kMaxInterpreters || !isProgram(program)) {
     return;
   }
-  const std::string named = parentOf(program);
+  // A link on PATH speaks for its target, and a link there only for its own directory.
+  std::string vouchedTree;
   for (int links = 0; links < kMaxLinks; ++links) {
+    const std::vector<std::string> foreign = foreignLinksTo(parentOf(program));
     const std::string directory = tracePath(parentOf(program));
     program = joinPath(directory, nameOf(program));
     // A directory in its place would be granted whole.
     if (!isProgram(program)) {
       return;
     }
+    const bool isVouchedFor =
+        isWithin(directory, vouchedTree) && std::ranges::all_of(foreign, leadsDownwards);
+    const bool isShim = nameOf(directory) == "shims";
+    const bool isNamed = links == 0 && foreign.empty();
+    const bool isUsersChoice = depth == 0 && (isNamed || (isVouchedFor && !isShim));
     if ((files.rightsOn(directory) & kMayRead) == 0) {
-      const bool isUsersChoice = depth == 0 && ((links == 0 && !passesForeignLink(named)) ||
-                                                isChosenByUser(tracePath(named), start));
       const auto otherwise = depth == 0 ? installationBehindLink : installationForScript;
       for (const std::string& part :
            isUsersChoice ? installationOf(program) : otherwise(program, start)) {
@@ -196,12 +225,16 @@ void grantRunnable(FilePolicy& files, std::string program, const std::string& st
         }
       }
     }
-    if (nameOf(directory) == "shims") {
+    if (isShim && (isUsersChoice || isOnPath(directory))) {
       grantVersionFiles(files, start);
     }
     const auto text = linkText(program);
     if (!text) {
       break;
+    }
+    vouchedTree = isVouchedFor ? directory : "";
+    if (isOnPath(directory)) {
+      vouchedTree = "/";
     }
     program = joinPath(directory, *text);
   }
@@ -314,8 +347,7 @@ std::vector<std::string> installationOf(const std::string& program) {
 }
 
 std::vector<std::string> searchPath(const std::string& startDirectory) {
-  const char* path = std::getenv("PATH");
-  std::vector<std::string> directories = splitAt(path != nullptr ? path : "/bin:/usr/bin", ':');
+  std::vector<std::string> directories = searchPathAsWritten();
   for (std::string& directory : directories) {
     directory = joinPath(startDirectory, directory);
   }

@@ -333,7 +333,7 @@ def test_a_packages_link_wins_no_installation_in_the_home(box, link, target, com
         (box.dir / "pkg" / link).symlink_to(box.dir / prefix / target)
         argv = [command, "-c", f"echo ran; cat {box.dir}/{prefix}/lib/token"]
         assert box.native(argv, cwd=box.dir / "pkg").stdout == f"ran\n{prefix}"
-        for tail in ("", ":", ":."):
+        for tail in ("", ":", ":.", ":./", ":own/..", ":tools"):
             env = {"PATH": box.env["PATH"] + tail}
             assert confine(box, [], argv, cwd=box.dir / "pkg", env=env).stdout == expected
 
@@ -344,6 +344,78 @@ def test_nor_does_it_win_the_working_directory(box):
     (box.write("pkg/.env", "SECRET").parent / "configure").symlink_to("shims/x")
     assert box.native(["./configure"], cwd=box.dir / "pkg").stdout == "ran\nSECRET"
     assert confine(box, [], ["./configure"], cwd=box.dir / "pkg").stdout == "ran\n"
+
+
+@pytest.mark.parametrize("home", ["", "/home"])
+@pytest.mark.parametrize("command", ["./configure", "./script", "tool"])
+def test_nor_the_version_files_or_what_is_public_around_its_shims(box, command, home):
+    box.dir.chmod(0o755)
+    box.write("home/keep", "")
+    box.write("pkg/shims/x", "#!/bin/sh\ncat .env ../.tool-versions\n", 0o755)
+    box.write("pkg/versions/private", "", 0o600)
+    box.write("pkg/script", "#!shims/x\n", 0o755)
+    box.write(".tool-versions", "versions")
+    (box.write("pkg/.env", "SECRET").parent / "configure").symlink_to("shims/x")
+    (box.write("links/keep", "").parent / "tool").symlink_to("../pkg/configure")
+    env = {"PATH": f"{box.env['PATH']}:{box.dir}/links", "HOME": f"{box.dir}{home}"}
+    assert box.native([command], cwd=box.dir / "pkg", env=env).stdout == "SECRETversions"
+    assert confine(box, [], [command], cwd=box.dir / "pkg", env=env).stdout == ""
+
+
+@pytest.mark.parametrize(
+    ("link", "target", "run", "prefix", "is_granted"),
+    [
+        ("run", "own/bin/sh", "run", "pkg/own", True),
+        ("current", "own", "current/bin/sh", "pkg/own", True),
+        ("run", "../private/bin/sh", "run", "private", False),
+        ("current", "../private", "current/bin/sh", "private", False),
+    ],
+)
+def test_a_link_on_the_path_speaks_only_for_its_package(box, link, target, run, prefix, is_granted):
+    box.write(f"{prefix}/bin/sh", program("sh"), 0o755)
+    box.write(f"{prefix}/lib/token", "token")
+    (box.write("pkg/keep", "").parent / link).symlink_to(target)
+    (box.write("links/keep", "").parent / "tool").symlink_to(f"../pkg/{run}")
+    argv, env = ["tool", "-c", f"echo ran; cat {prefix}/lib/token"], {"PATH": f"{box.env['PATH']}:{box.dir}/links"}
+    assert box.native(argv, env=env).stdout == "ran\ntoken"
+    assert confine(box, [], argv, env=env).stdout == "ran\n" + "token" * is_granted
+
+
+@pytest.mark.parametrize("tree", [".pyenv/versions", ".local/share/uv/python"])
+def test_a_link_in_a_version_managers_tree_is_not_on_the_path(box, tree):
+    box.write(".pyenv/shims/keep", "")
+    box.write("private/lib/token", "token")
+    link = box.write(f"{tree}/3/lib/pkg/keep", "").with_name("run")
+    link.symlink_to(box.write("private/bin/sh", program("sh"), 0o755))
+    argv, env = [link, "-c", "echo ran; cat private/lib/token"], {"PATH": f"{box.env['PATH']}:{box.dir}/.pyenv/shims"}
+    assert box.native(argv, env=env).stdout == "ran\ntoken"
+    assert confine(box, [], argv, env=env).stdout == "ran\n"
+
+
+@pytest.mark.parametrize("top", [".tool", ".config/tool"])
+@pytest.mark.parametrize(
+    ("start", "word", "expected"),
+    [
+        ("{top}/pkg", "README", ""),
+        ("{top}/pkg", "if=README", ""),
+        ("{top}/pkg", "up/key", ""),
+        ("{top}/pkg", "{dir}/outside", ""),
+        ("{top}", "pkg/README", ""),
+        (".", "{top}/pkg/README", ""),
+        (".", "{top}/pkg/beside", "own"),
+        ("{top}/pkg", "docs/above", "own"),
+    ],
+)
+def test_a_package_in_a_dot_directory_wins_none_of_the_rest(box, top, start, word, expected):
+    box.write(f"{top}/key", "SECRET")
+    box.write(f"{top}/pkg/own", "own")
+    box.write(f"{top}/pkg/docs/keep", "")
+    for link, target in {"README": "../key", "up": "..", "beside": "own", "docs/above": "../own"}.items():
+        (box.dir / top / "pkg" / link).symlink_to(target)
+    (box.dir / "outside").symlink_to(f"{top}/key")
+    argv, here = sh('cat "${1#*=}"', word.format(top=top, dir=box.dir)), box.dir / start.format(top=top)
+    assert box.native(argv, cwd=here).stdout == (expected or "SECRET")
+    assert confine(box, [], argv, cwd=here).stdout == expected
 
 
 def test_a_node_module_runs_from_anywhere(box):

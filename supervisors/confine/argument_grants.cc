@@ -91,16 +91,39 @@ std::string plainNameOf(const std::string& path) {
   return name;
 }
 
-// A link as a manager of dot files makes it: among the settings, to a file of the same name.
-// Deeper down lie the trash and what confined commands have left.
-bool isAmongSettings(const std::string& path) {
+// The part of `path` below the user's home, by whichever name it spells that; or "".
+std::string belowHome(const std::string& path) {
   const std::string home = homeDirectory();
   const std::string plain = std::filesystem::path(path).lexically_normal();
-  const bool isDirectlyInHome = parentOf(plain) == home;
-  const bool keepsName = plainNameOf(realPath(path).value_or("")) == plainNameOf(plain);
-  return plain.starts_with(joinPath(home, ".")) && !isWithin(plain, joinPath(home, ".cache")) &&
-         (isDirectlyInHome || (keepsName && (parentOf(parentOf(plain)) == home ||
-                                             isWithin(plain, joinPath(home, ".config")))));
+  std::string above = parentOf(plain);
+  while (above != "/" && realPath(above) != home) {
+    above = parentOf(above);
+  }
+  const bool isBelow = realPath(above) == home && realPath(plain) == realPath(path);
+  return isBelow ? plain.substr(joinPath(above, "").size()) : "";
+}
+
+// A link as a manager of dot files makes it: right in the home, or to a copy of its own place
+// there. A package among the settings cannot make one, since no secret's path ends in the
+// package's.
+bool isAmongSettings(const std::string& path) {
+  const std::string setting = belowHome(path);
+  if (!setting.starts_with('.')) {
+    return false;
+  }
+  std::vector<std::string> own = splitAt(setting, '/');
+  if (own.size() == 1) {
+    return true;
+  }
+  if (own.front() == ".config") {
+    own.erase(own.begin());
+  }
+  const std::vector<std::string> target = splitAt(realPath(path).value_or(""), '/');
+  return target.size() >= own.size() &&
+         std::equal(own.rbegin(), own.rend(), target.rbegin(),
+                    [](const std::string& one, const std::string& other) {
+                      return plainNameOf(one) == plainNameOf(other);
+                    });
 }
 
 // Some programs keep ordinary files, such as `file`, in a store behind links.
@@ -115,16 +138,18 @@ bool straysInDotDirectory(const std::string& link, const std::string& file,
                           const std::string& start) {
   const std::string home = homeDirectory();
   const std::string target = tracePath(link);
-  const auto isPlainFrom = [&](const std::string& place) {
-    return std::ranges::all_of(dotPartsOf(target, place),
+  const auto isPlainFrom = [&](const std::string& place, const std::string& path) {
+    return std::ranges::all_of(dotPartsOf(path, place),
                                [&](const std::string& part) { return isStore(part, file); });
   };
-  const auto staysIn = [&](const std::string& place) {
-    return isWithin(target, place) && isPlainFrom(place);
+  const auto holds = [&](const std::string& place, const std::string& path) {
+    return isWithin(path, place) && isPlainFrom(place, path);
   };
-  const bool keepsDotName = isDotName(link, home) && nameOf(link) == nameOf(target);
-  return !keepsDotName && !isPlainFrom(home) && !staysIn(parentOf(link)) &&
-         (isDotName(start, home) || !staysIn(start));
+  const std::string directory = parentOf(link);
+  const bool keepsDotName =
+      isDotName(link, home) && nameOf(link) == nameOf(target) && isPlainFrom(home, directory);
+  return !keepsDotName && !isPlainFrom(home, target) && !holds(directory, target) &&
+         (isDotName(start, home) || !(holds(start, target) || holds(start, file)));
 }
 
 // An archive or an earlier run may have left a link with a harmless name.

@@ -180,6 +180,14 @@ std::vector<std::string> foreignLinksTo(const std::string& directory) {
 // As `current -> 2.1` does. Such a link reaches nothing but what came with it.
 bool leadsDownwards(const std::string& link) { return isWithin(tracePath(link), parentOf(link)); }
 
+// `npm link` puts one where a global package would lie. A package's own links lie deeper.
+bool standsForGlobalModule(const std::string& link) {
+  const std::string directory = parentOf(link);
+  const std::string modules = nameOf(directory).starts_with('@') ? parentOf(directory) : directory;
+  return modules.ends_with("/lib/node_modules") &&
+         modules.find("/node_modules/") == std::string::npos;
+}
+
 // A link that a package has made picks a program just as a #! line does.
 std::vector<std::string> installationBehindLink(const std::string& program,
                                                 const std::string& start) {
@@ -210,8 +218,10 @@ void grantRunnable(FilePolicy& files, std::string program, const std::string& st
     if (!isProgram(program)) {
       return;
     }
-    const bool isVouchedFor =
-        isWithin(directory, vouchedTree) && std::ranges::all_of(foreign, leadsDownwards);
+    const bool isVouchedFor = isWithin(directory, vouchedTree) &&
+                              std::ranges::all_of(foreign, [](const std::string& link) {
+                                return leadsDownwards(link) || standsForGlobalModule(link);
+                              });
     const bool isShim = nameOf(directory) == "shims";
     const bool isNamed = links == 0 && foreign.empty();
     const bool isUsersChoice = depth == 0 && (isNamed || (isVouchedFor && !isShim));

@@ -55,8 +55,10 @@ def test_a_dot_file_is_granted_only_as_a_whole_word(box, words, file, is_granted
     ("link", "prefix", "is_granted"),
     [
         (".vimrc", "./", True),
-        (".vim/id", "", True),
-        (".config/app/more/id", "", True),
+        (".config/ssh/id", "", True),
+        (".vim/id", "", False),
+        (".config/app/more/id", "", False),
+        (".config/app/ssh/id", "", False),
         (".config/app/cloned/NEWS", "", False),
         (".build-home/out.pdf", "", False),
         (".build-home/d", "", False),
@@ -74,6 +76,30 @@ def test_only_a_link_among_the_users_settings_leads_to_another_dot_name(box, lin
     (box.dir / link).symlink_to(box.write(".ssh/id", "text"))
     assert box.native(["cat", prefix + link]).stdout == "text"
     assert confine(box, [], ["cat", prefix + link]).stdout == ("text" if is_granted else "")
+
+
+@pytest.mark.parametrize("home", ["real", "linked"])
+@pytest.mark.parametrize(
+    ("link", "target"),
+    [
+        (".vimrc", ".dotfiles/editor"),
+        (".vim/colors/mine", ".dotfiles/vim/dot-vim/colors/mine"),
+        (".config/git/message", "dotfiles/git/.config/git/message"),
+        (".config/prompt.toml", ".dotfiles/prompt.toml"),
+    ],
+)
+def test_managed_settings_are_read_by_their_usual_names(box, home, link, target):
+    box.write(f"real/{link}.keep", "")
+    (box.dir / "real" / link).symlink_to(box.write(f"real/{target}", "text"))
+    (box.dir / "linked").symlink_to("real")
+    env = {"HOME": f"{box.dir}/{home}"}
+    assert confine(box, [], ["cat", f"{env['HOME']}/{link}"], env=env) == Outcome(0, "text", "")
+
+
+def test_a_file_here_is_read_by_a_name_that_leads_through_a_dot_directory(box):
+    here = box.write(".store/work/project/file", "text").parent
+    (box.dir / "work").symlink_to(".store/work")
+    assert confine(box, [], ["cat", f"{box.dir}/work/project/file"], cwd=here) == Outcome(0, "text", "")
 
 
 @pytest.mark.parametrize("rest", ["", "/bin/..", "/bin/."])
@@ -369,12 +395,14 @@ def test_nor_the_version_files_or_what_is_public_around_its_shims(box, command, 
         ("current", "own", "current/bin/sh", "pkg/own", True),
         ("run", "../private/bin/sh", "run", "private", False),
         ("current", "../private", "current/bin/sh", "private", False),
+        ("lib/node_modules/m", "../../../source", "lib/node_modules/m/bin/sh", "source", True),
+        ("node_modules/m/lib/node_modules/n", "../" * 5 + "private", "node_modules/m/lib/node_modules/n/bin/sh", "private", False),
     ],
 )
 def test_a_link_on_the_path_speaks_only_for_its_package(box, link, target, run, prefix, is_granted):
     box.write(f"{prefix}/bin/sh", program("sh"), 0o755)
     box.write(f"{prefix}/lib/token", "token")
-    (box.write("pkg/keep", "").parent / link).symlink_to(target)
+    box.write(f"pkg/{link}.keep", "").with_suffix("").symlink_to(target)
     (box.write("links/keep", "").parent / "tool").symlink_to(f"../pkg/{run}")
     argv, env = ["tool", "-c", f"echo ran; cat {prefix}/lib/token"], {"PATH": f"{box.env['PATH']}:{box.dir}/links"}
     assert box.native(argv, env=env).stdout == "ran\ntoken"
@@ -399,6 +427,8 @@ def test_a_link_in_a_version_managers_tree_is_not_on_the_path(box, tree):
         ("{top}/pkg", "README", ""),
         ("{top}/pkg", "if=README", ""),
         ("{top}/pkg", "up/key", ""),
+        ("{top}/pkg", ".env", ""),
+        ("{top}/pkg", "key", ""),
         ("{top}/pkg", "{dir}/outside", ""),
         ("{top}", "pkg/README", ""),
         (".", "{top}/pkg/README", ""),
@@ -408,9 +438,11 @@ def test_a_link_in_a_version_managers_tree_is_not_on_the_path(box, tree):
 )
 def test_a_package_in_a_dot_directory_wins_none_of_the_rest(box, top, start, word, expected):
     box.write(f"{top}/key", "SECRET")
+    box.write(f"{top}/.env", "SECRET")
     box.write(f"{top}/pkg/own", "own")
     box.write(f"{top}/pkg/docs/keep", "")
-    for link, target in {"README": "../key", "up": "..", "beside": "own", "docs/above": "../own"}.items():
+    links = {"README": "../key", "key": "../key", ".env": "../.env", "up": ".."}
+    for link, target in (links | {"beside": "own", "docs/above": "../own"}).items():
         (box.dir / top / "pkg" / link).symlink_to(target)
     (box.dir / "outside").symlink_to(f"{top}/key")
     argv, here = sh('cat "${1#*=}"', word.format(top=top, dir=box.dir)), box.dir / start.format(top=top)

@@ -124,14 +124,17 @@ std::vector<std::string> searchPathAsWritten() {
 }
 
 // A relative entry of PATH stands for wherever the user happens to be, and so chooses nothing.
-std::vector<std::string> chosenDirectories() {
-  std::vector<std::string> directories;
-  for (const std::string& entry : searchPathAsWritten()) {
-    if (const auto real = realPath(entry); real && entry.starts_with('/')) {
-      directories.push_back(*real);
+const std::vector<std::string>& chosenDirectories() {
+  static const std::vector<std::string> kChosen = [] {
+    std::vector<std::string> directories;
+    for (const std::string& entry : searchPathAsWritten()) {
+      if (const auto real = entry.starts_with('/') ? realPath(entry) : std::nullopt) {
+        directories.push_back(*real);
+      }
     }
-  }
-  return directories;
+    return directories;
+  }();
+  return kChosen;
 }
 
 bool isOnPath(const std::string& directory) {
@@ -172,7 +175,7 @@ std::vector<std::string> foreignLinksTo(const std::string& directory) {
   std::vector<std::string> passed;
   tracePath(directory, &passed);
   std::erase_if(passed, [](const std::string& entry) {
-    return isWithin(homeDirectory(), parentOf(entry)) || !linkText(entry);
+    return !linkText(entry) || isWithin(homeDirectory(), parentOf(entry));
   });
   return passed;
 }

@@ -73,7 +73,9 @@ class Box:
             # A detached monitor has no standard error to report to. Beside ASan, GCC's UBSan
             # ignores log_path for all but its summary line. ASan would lower RLIMIT_CORE.
             shared = f"log_path={self._reports}/report:disable_coredump=0"
-            self.env["ASAN_OPTIONS"] = f"{shared}:handle_abort=1"
+            # GCC 12's leak check misreads one dynamic TLS block in 128, such as libelf's, and
+            # crashes. It still scans them as the loader's allocations.
+            self.env["ASAN_OPTIONS"] = f"{shared}:handle_abort=1:intercept_tls_get_addr=0"
             self.env["UBSAN_OPTIONS"] = f"{shared}:print_summary=1:print_stacktrace=1"
 
     def own(self, path: Path | int) -> None:

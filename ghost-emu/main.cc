@@ -7,7 +7,7 @@
 #include <tuple>
 
 #include "ghost-emu/kernel/guest_process.h"
-#include "runtime/printable.h"
+#include "runtime/base/printable.h"
 
 namespace chaperone::ghost {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/supervisor_choice.h"
+#include "runtime/loading/supervisor_choice.h"
 
 namespace chaperone::ghost {
 

@@ -10,10 +10,10 @@
 
 #include "ghost-emu/loader/loader.h"
 #include "runtime/context.h"
-#include "runtime/json_format.h"
-#include "runtime/log_file.h"
-#include "runtime/plugin_loader.h"
-#include "runtime/readable_format.h"
+#include "runtime/loading/plugin_loader.h"
+#include "runtime/log/json_format.h"
+#include "runtime/log/log_file.h"
+#include "runtime/log/readable_format.h"
 
 namespace chaperone::ghost {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "arch/linux/kernel_features.h"
+#include "arch/linux/report/kernel_features.h"
 #include "chaperone/errors.h"
 #include "monitor/subcommands.h"
 

@@ -11,8 +11,8 @@
 
 #include "ghost-emu/loader/sparc_header.h"
 #include "monitor/installation.h"
-#include "runtime/log_file.h"
-#include "runtime/plugin_loader.h"
+#include "runtime/loading/plugin_loader.h"
+#include "runtime/log/log_file.h"
 #include "specc/spec_cache.h"
 
 namespace chaperone {

@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "arch/linux/command.h"
+#include "arch/linux/launch/command.h"
 #include "chaperone/launch.h"
 #include "monitor/options.h"
-#include "runtime/descriptor.h"
-#include "runtime/policy.h"
+#include "runtime/base/descriptor.h"
+#include "runtime/loading/policy.h"
 
 namespace chaperone {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/catalog.h"
+#include "runtime/loading/catalog.h"
 
 namespace chaperone {
 

@@ -6,8 +6,8 @@
 
 #include "monitor/installation.h"
 #include "monitor/subcommands.h"
-#include "runtime/printable.h"
-#include "runtime/text_file.h"
+#include "runtime/base/printable.h"
+#include "runtime/base/text_file.h"
 #include "specc/bounds.h"
 
 namespace chaperone {

@@ -8,9 +8,9 @@
 #include <tuple>
 #include <vector>
 
-#include "arch/linux/command.h"
+#include "arch/linux/launch/command.h"
 #include "monitor/subcommands.h"
-#include "runtime/printable.h"
+#include "runtime/base/printable.h"
 
 namespace chaperone {
 namespace {

@@ -9,12 +9,12 @@
 #include <cstring>
 #include <optional>
 
-#include "arch/linux/memory_image.h"
+#include "arch/linux/report/memory_image.h"
 #include "chaperone/errors.h"
 #include "monitor/copy_search.h"
 #include "monitor/subcommands.h"
-#include "runtime/descriptor.h"
-#include "runtime/printable.h"
+#include "runtime/base/descriptor.h"
+#include "runtime/base/printable.h"
 
 namespace chaperone {
 namespace {

@@ -7,16 +7,16 @@
 #include <algorithm>
 #include <charconv>
 
-#include "arch/linux/guards.h"
-#include "arch/linux/kernel_version.h"
-#include "arch/linux/launch_terms.h"
-#include "arch/linux/launcher.h"
+#include "arch/linux/guards/guards.h"
+#include "arch/linux/host/kernel_version.h"
+#include "arch/linux/launch/launch_terms.h"
+#include "arch/linux/launch/launcher.h"
 #include "monitor/emulation.h"
 #include "monitor/installation.h"
 #include "monitor/options.h"
 #include "monitor/subcommands.h"
-#include "runtime/event_log.h"
 #include "runtime/event_loop.h"
+#include "runtime/log/event_log.h"
 
 namespace chaperone {
 namespace {

@@ -5,7 +5,8 @@ target_include_directories(chaperone_headers INTERFACE include "${CHAPERONE_GENE
 add_dependencies(chaperone_headers chaperone_generated)
 
 # An object library, because an archive would drop the code that only supervisors call.
-file(GLOB sources CONFIGURE_DEPENDS *.cc)
+file(GLOB sources CONFIGURE_DEPENDS
+  base/*.cc syntax/*.cc backend/*.cc call/*.cc log/*.cc loading/*.cc *.cc)
 set_source_files_properties(${CHAPERONE_GENERATED_RUNTIME_SOURCES} PROPERTIES GENERATED ON)
 add_library(chaperone_runtime OBJECT ${sources} ${CHAPERONE_GENERATED_RUNTIME_SOURCES})
 target_include_directories(chaperone_runtime PUBLIC "${PROJECT_SOURCE_DIR}")

@@ -4,8 +4,8 @@
 #include <cerrno>
 #include <ranges>
 
-#include "runtime/name_lookup.h"
-#include "runtime/staging.h"
+#include "runtime/call/name_lookup.h"
+#include "runtime/call/staging.h"
 
 namespace chaperone {
 namespace {

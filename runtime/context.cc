@@ -6,8 +6,8 @@
 #include <cerrno>
 #include <csignal>
 
-#include "runtime/call_record.h"
-#include "runtime/restart_code.h"
+#include "runtime/backend/restart_code.h"
+#include "runtime/log/call_record.h"
 
 namespace chaperone {
 namespace {

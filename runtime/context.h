@@ -5,9 +5,9 @@
 #include <string_view>
 
 #include "chaperone/rt_ifc.h"
-#include "runtime/catalog.h"
+#include "runtime/loading/catalog.h"
+#include "runtime/log/record.h"
 #include "runtime/process_table.h"
-#include "runtime/record.h"
 
 namespace chaperone {
 

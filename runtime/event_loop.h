@@ -1,11 +1,11 @@
 #pragma once
 
-#include "runtime/backend.h"
-#include "runtime/catalog.h"
+#include "runtime/backend/backend.h"
 #include "runtime/context.h"
-#include "runtime/policy.h"
+#include "runtime/loading/catalog.h"
+#include "runtime/loading/policy.h"
+#include "runtime/log/record.h"
 #include "runtime/process_table.h"
-#include "runtime/record.h"
 #include "runtime/stack_wiper.h"
 
 namespace chaperone {

@@ -9,9 +9,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "runtime/backend.h"
-#include "runtime/blueprint.h"
-#include "runtime/call_state.h"
+#include "runtime/backend/backend.h"
+#include "runtime/call/call_state.h"
+#include "runtime/loading/blueprint.h"
 
 namespace chaperone {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime/backend.h"
-#include "runtime/catalog.h"
+#include "runtime/backend/backend.h"
+#include "runtime/loading/catalog.h"
 
 namespace chaperone {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <tuple>
 
-#include "runtime/printable.h"
-#include "runtime/suggestion.h"
+#include "runtime/base/printable.h"
+#include "runtime/base/suggestion.h"
 #include "specc/bounds.h"
 
 namespace chaperone::specc {

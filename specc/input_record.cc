@@ -7,7 +7,7 @@
 #include <functional>
 
 #include "chaperone/errors.h"
-#include "runtime/text_file.h"
+#include "runtime/base/text_file.h"
 #include "specc/whole_file.h"
 
 namespace chaperone::specc {

@@ -7,7 +7,7 @@
 #include <filesystem>
 
 #include "chaperone/errors.h"
-#include "runtime/printable.h"
+#include "runtime/base/printable.h"
 #include "specc/front_end.h"
 #include "specc/input_record.h"
 #include "specc/make_rule.h"

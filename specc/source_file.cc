@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "chaperone/errors.h"
-#include "runtime/text_file.h"
+#include "runtime/base/text_file.h"
 #include "specc/bounds.h"
 #include "specc/whole_file.h"
 

@@ -16,8 +16,8 @@
 
 #include "chaperone/errors.h"
 #include "chaperone/plugin.h"
-#include "runtime/printable.h"
-#include "runtime/text_file.h"
+#include "runtime/base/printable.h"
+#include "runtime/base/text_file.h"
 #include "specc/bounds.h"
 #include "specc/child_process.h"
 #include "specc/input_record.h"

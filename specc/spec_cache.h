@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/descriptor.h"
+#include "runtime/base/descriptor.h"
 
 namespace chaperone::specc {
 

@@ -11,7 +11,7 @@
 #include <ranges>
 
 #include "chaperone/errors.h"
-#include "runtime/text_file.h"
+#include "runtime/base/text_file.h"
 #include "specc/child_process.h"
 #include "specc/make_rule.h"
 #include "specc/whole_file.h"

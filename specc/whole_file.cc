@@ -10,8 +10,8 @@
 #include <cstring>
 
 #include "chaperone/errors.h"
-#include "runtime/descriptor.h"
-#include "runtime/write_fully.h"
+#include "runtime/base/descriptor.h"
+#include "runtime/base/write_fully.h"
 
 namespace chaperone::specc {
 namespace {

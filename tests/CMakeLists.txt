@@ -9,7 +9,7 @@ find_library(SECCOMP_LIBRARY seccomp REQUIRED)
 # Compiling the tests takes far longer than running them.
 add_compile_options(-O0)
 
-file(GLOB unit_test_sources CONFIGURE_DEPENDS runtime/*_test.cc arch/*_test.cc)
+file(GLOB_RECURSE unit_test_sources CONFIGURE_DEPENDS runtime/*_test.cc arch/*_test.cc)
 add_executable(unit_tests ${unit_test_sources})
 set_target_properties(unit_tests PROPERTIES
   ENABLE_EXPORTS ON

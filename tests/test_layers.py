@@ -6,7 +6,7 @@ import sys
 from harness.stage import SOURCE_ROOT
 
 HEADERS = [
-    "arch/linux/task.h",
+    "arch/linux/task/task.h",
     "arch/x86/frame.h",
     "ghost-emu/options.h",
     "monitor/options.h",
@@ -16,14 +16,14 @@ HEADERS = [
 ]
 ALLOWED = [
     ("arch/linux/a.cc", '#include "runtime/context.h"\n#include <sys/ptrace.h>'),
-    ("arch/x86/a.cc", '#include "arch/linux/task.h"\n#include "frame.h"'),
+    ("arch/x86/a.cc", '#include "arch/linux/task/task.h"\n#include "frame.h"'),
     ("ghost-emu/cpu/a.cc", '#include "ghost-emu/options.h"'),
-    ("monitor/a.cc", '#include "arch/linux/task.h"'),
+    ("monitor/a.cc", '#include "arch/linux/task/task.h"'),
     ("shred/a.cc", "#include <chaperone/plugin.h>\n#include <vector>"),
     ("supervisors/learn/a.cc", '#include "../confine/rules.h"'),
 ]
 BREACHES = [
-    ("runtime/b.cc", '#include "arch/linux/task.h"'),
+    ("runtime/b.cc", '#include "arch/linux/task/task.h"'),
     ("runtime/spec/b.cc", "#include <linux/seccomp.h>"),
     ("runtime/include/chaperone/b.h", '#include "runtime/context.h"'),
     ("arch/linux/b.cc", '#include "arch/x86/frame.h"'),

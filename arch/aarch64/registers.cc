@@ -1,4 +1,4 @@
-#include "arch/linux/registers.h"
+#include "arch/linux/abi/registers.h"
 
 #include <elf.h>
 #include <sys/ptrace.h>
@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include "arch/linux/kernel_call.h"
+#include "arch/linux/task/kernel_call.h"
 
 namespace chaperone {
 namespace {

@@ -6,14 +6,14 @@
 #include <cerrno>
 #include <utility>
 
-#include "arch/linux/coverage.h"
-#include "arch/linux/name_anchor.h"
-#include "arch/linux/notified_calls.h"
-#include "arch/linux/nursery.h"
-#include "arch/linux/own_filters.h"
-#include "arch/linux/region_setup.h"
-#include "arch/linux/tentative_release.h"
-#include "arch/linux/tree.h"
+#include "arch/linux/memory/tentative_release.h"
+#include "arch/linux/names/name_anchor.h"
+#include "arch/linux/task/coverage.h"
+#include "arch/linux/task/notified_calls.h"
+#include "arch/linux/task/nursery.h"
+#include "arch/linux/task/own_filters.h"
+#include "arch/linux/task/region_setup.h"
+#include "arch/linux/task/tree.h"
 
 namespace chaperone {
 namespace {

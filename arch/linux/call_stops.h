@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "arch/linux/task.h"
-#include "arch/linux/waiter.h"
-#include "runtime/backend.h"
+#include "arch/linux/task/task.h"
+#include "arch/linux/task/waiter.h"
+#include "runtime/backend/backend.h"
 
 // The stops at a call's entry and exit.
 

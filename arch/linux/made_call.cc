@@ -7,12 +7,12 @@
 #include <cerrno>
 #include <vector>
 
-#include "arch/linux/injector.h"
-#include "arch/linux/notified_calls.h"
-#include "arch/linux/proc_files.h"
-#include "arch/linux/region_setup.h"
-#include "arch/linux/task.h"
-#include "arch/linux/tree.h"
+#include "arch/linux/host/proc_files.h"
+#include "arch/linux/task/injector.h"
+#include "arch/linux/task/notified_calls.h"
+#include "arch/linux/task/region_setup.h"
+#include "arch/linux/task/task.h"
+#include "arch/linux/task/tree.h"
 
 namespace chaperone {
 namespace {

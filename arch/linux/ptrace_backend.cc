@@ -9,14 +9,14 @@
 #include <utility>
 
 #include "arch/linux/call_stops.h"
-#include "arch/linux/memory_watch.h"
-#include "arch/linux/notified_calls.h"
-#include "arch/linux/proc_files.h"
-#include "arch/linux/releases.h"
-#include "arch/linux/seize.h"
-#include "arch/linux/signal_stops.h"
+#include "arch/linux/host/proc_files.h"
+#include "arch/linux/memory/memory_watch.h"
+#include "arch/linux/memory/releases.h"
+#include "arch/linux/restart/signal_stops.h"
 #include "arch/linux/special_calls.h"
-#include "runtime/levers.h"
+#include "arch/linux/task/notified_calls.h"
+#include "arch/linux/task/seize.h"
+#include "runtime/base/fast_paths.h"
 
 namespace chaperone {
 namespace {
@@ -38,7 +38,7 @@ PtraceBackend::PtraceBackend(const Demands& demands, bool pushDown)
       ending_(tree_, demands.graceAfterCommand),
       stops_(demands.stops),
       wantsNotifications_(!demands.confining && !demands.observesResults &&
-                          isOn(Lever::Notifications) && canUseNotifications()) {
+                          isOn(FastPath::Notifications) && canUseNotifications()) {
   stops_.add(specialCalls());
   stops_.add(callsFor(demands.memory));
   if (demands.locksNames) {

@@ -4,11 +4,11 @@
 #include <optional>
 #include <utility>
 
-#include "arch/linux/filter_compiler.h"
-#include "arch/linux/nursery.h"
-#include "arch/linux/tree.h"
+#include "arch/linux/seccomp/filter_compiler.h"
+#include "arch/linux/task/nursery.h"
+#include "arch/linux/task/tree.h"
 #include "arch/linux/tree_ending.h"
-#include "runtime/backend.h"
+#include "runtime/backend/backend.h"
 
 namespace chaperone {
 

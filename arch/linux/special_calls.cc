@@ -6,12 +6,12 @@
 
 #include <cerrno>
 
-#include "arch/linux/injector.h"
-#include "arch/linux/own_filters.h"
-#include "arch/linux/proc_files.h"
-#include "arch/linux/task.h"
-#include "arch/linux/task_memory.h"
-#include "arch/linux/tree.h"
+#include "arch/linux/host/proc_files.h"
+#include "arch/linux/task/injector.h"
+#include "arch/linux/task/own_filters.h"
+#include "arch/linux/task/task.h"
+#include "arch/linux/task/task_memory.h"
+#include "arch/linux/task/tree.h"
 
 namespace chaperone {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "chaperone/subscription.h"
-#include "runtime/raw_call.h"
+#include "runtime/backend/raw_call.h"
 
 // The few calls that the backend must know about for its own sake.
 

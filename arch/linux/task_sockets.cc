@@ -7,8 +7,8 @@
 
 #include <cerrno>
 
-#include "arch/linux/task.h"
-#include "runtime/descriptor.h"
+#include "arch/linux/task/task.h"
+#include "runtime/base/descriptor.h"
 
 namespace chaperone {
 

@@ -3,8 +3,8 @@
 #include <csignal>
 #include <utility>
 
-#include "arch/linux/call_progress.h"
-#include "arch/linux/task.h"
+#include "arch/linux/task/call_progress.h"
+#include "arch/linux/task/task.h"
 
 namespace chaperone {
 

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <optional>
 
-#include "arch/linux/tree.h"
+#include "arch/linux/task/tree.h"
 
 namespace chaperone {
 

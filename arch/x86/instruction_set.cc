@@ -1,4 +1,4 @@
-#include "arch/linux/instruction_set.h"
+#include "arch/linux/abi/instruction_set.h"
 
 #include <sys/mman.h>
 

@@ -1,9 +1,9 @@
-#include "arch/linux/registers.h"
+#include "arch/linux/abi/registers.h"
 
 #include <sys/ptrace.h>
 #include <sys/reg.h>
 
-#include "arch/linux/kernel_call.h"
+#include "arch/linux/task/kernel_call.h"
 
 namespace chaperone {
 namespace {

@@ -15,7 +15,7 @@
 
 #include "ghost-emu/kernel/guest_call.h"
 #include "ghost-emu/kernel/host_files.h"
-#include "runtime/write_fully.h"
+#include "runtime/base/write_fully.h"
 
 namespace chaperone::ghost {
 namespace {

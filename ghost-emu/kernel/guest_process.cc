@@ -13,7 +13,7 @@
 #include "chaperone/supervisor.h"
 #include "ghost-emu/kernel/host_files.h"
 #include "ghost-emu/loader/loader.h"
-#include "runtime/write_fully.h"
+#include "runtime/base/write_fully.h"
 
 namespace chaperone::ghost {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "chaperone/errors.h"
 #include "ghost-emu/memory/packed.h"
-#include "runtime/descriptor.h"
+#include "runtime/base/descriptor.h"
 
 namespace chaperone::ghost {
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/descriptor.h"
+#include "runtime/base/descriptor.h"
 
 namespace chaperone::ghost {
 

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "chaperone/errors.h"
-#include "runtime/file_status.h"
+#include "runtime/base/file_status.h"
 #include "runtime/spec/session.h"
 
 namespace chaperone::spec {

@@ -15,7 +15,7 @@
 
 #include "chaperone/spec_argument.h"
 #include "chaperone/spec_values.h"
-#include "runtime/file_status.h"
+#include "runtime/base/file_status.h"
 
 namespace chaperone::spec {
 namespace {

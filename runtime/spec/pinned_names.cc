@@ -6,7 +6,7 @@
 #include <array>
 
 #include "chaperone/errors.h"
-#include "runtime/symbolic_links.h"
+#include "runtime/base/symbolic_links.h"
 
 namespace chaperone::spec {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "chaperone/errors.h"
-#include "runtime/name_lookup.h"
-#include "runtime/program_memory.h"
+#include "runtime/backend/program_memory.h"
+#include "runtime/call/name_lookup.h"
 #include "runtime/spec/session.h"
 
 namespace chaperone::spec {

@@ -11,8 +11,8 @@
 #include <cstdlib>
 
 #include "chaperone/errors.h"
-#include "runtime/levers.h"
-#include "runtime/printable.h"
+#include "runtime/base/fast_paths.h"
+#include "runtime/base/printable.h"
 #include "runtime/spec/rule_runner.h"
 
 namespace chaperone::spec {
@@ -82,7 +82,7 @@ void SpecSupervisor::configure(Setup& setup) {
 }
 
 void SpecSupervisor::addFamily(const Family& family) {
-  if (isOn(Lever::RuleKeys)) {
+  if (isOn(FastPath::RuleKeys)) {
     session_->index.addFamily({family, session_->names});
   }
 }

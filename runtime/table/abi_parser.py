@@ -19,7 +19,7 @@ _PLACE = re.compile(r"(?P<low>[rb][0-5])(?::(?P<high>[rb][0-5]))?(?:<<(?P<shift>
 
 @dataclass(frozen=True)
 class Slot:
-    """ArgSlot of arch/linux/abi_table.h."""
+    """ArgSlot of arch/linux/abi/abi_table.h."""
 
     word: int | None = None
     high_word: int | None = None

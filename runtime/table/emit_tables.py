@@ -202,4 +202,4 @@ def abi_tables_source(table: CallTable, abis: list[Abi]) -> str:
     ]
     parts.append(_array("AbiTable", "kAbis", rows))
     public = "std::span<const AbiTable> abiTables() { return kAbis; }\n"
-    return _source(['"arch/linux/abi_table.h"', *_struct_headers(table)], parts, public)
+    return _source(['"arch/linux/abi/abi_table.h"', *_struct_headers(table)], parts, public)

@@ -13,7 +13,7 @@
 #include <string_view>
 #include <utility>
 
-#include "runtime/descriptor.h"
+#include "runtime/base/descriptor.h"
 
 namespace chaperone {
 

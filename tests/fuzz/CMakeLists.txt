@@ -33,9 +33,7 @@ function(add_fuzzer name)
   add_dependencies(fuzzers fuzz_${name})
 endfunction()
 
-add_parts(fuzzed_runtime runtime call_list.cc constants.cc glob.cc mapping_file.cc printable.cc
-  rule_file.cc socket_address.cc subscription.cc suggestion.cc symbolic_links.cc text_file.cc
-  utf8.cc write_fully.cc)
+add_parts(fuzzed_runtime runtime base/*.cc syntax/*.cc)
 set_source_files_properties(${CHAPERONE_GENERATED_RUNTIME_SOURCES} PROPERTIES GENERATED ON)
 target_sources(fuzzed_runtime PRIVATE ${CHAPERONE_GENERATED_RUNTIME_SOURCES})
 add_fuzzer(mapping fuzzed_runtime)

@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/descriptor.h"
+#include "runtime/base/descriptor.h"
 
 namespace chaperone::fuzz {
 

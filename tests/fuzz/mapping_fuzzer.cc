@@ -2,8 +2,8 @@
 
 #include "chaperone/errors.h"
 #include "chaperone/rule_file.h"
-#include "runtime/mapping_file.h"
-#include "runtime/printable.h"
+#include "runtime/base/printable.h"
+#include "runtime/syntax/mapping_file.h"
 #include "tests/fuzz/fuzz_input.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

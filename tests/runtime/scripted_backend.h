@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/backend.h"
+#include "runtime/backend/backend.h"
 
 namespace chaperone {
 

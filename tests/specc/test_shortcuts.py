@@ -1,4 +1,4 @@
-"""The levers that save time change nothing else."""
+"""The fast paths save time, and change nothing else."""
 
 import json
 import random

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "chaperone/inspector.h"
+#include "runtime/base/descriptor.h"
+
+// Reads an open /proc/PID/maps.
+
+namespace chaperone {
+
+// The mappings that overlap a range, whole and in order.
+std::vector<Mapping> readMappings(const Descriptor& maps, MemoryRange within);
+
+std::size_t countMappings(const Descriptor& maps);
+
+}  // namespace chaperone

@@ -1,0 +1,47 @@
+#include "arch/linux/names/held_lookup.h"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "arch/linux/host/proc_files.h"
+#include "arch/linux/task/coverage.h"
+#include "arch/linux/task/task.h"
+#include "arch/linux/task/tree.h"
+
+namespace chaperone {
+
+PathWalk walkFor(Task& task, const PathQuery& query, WalkNeeds needs) {
+  PathWalk walk = resolvePath(viewpointOf(task), query, needs);
+  // A killed thread loses its directories before we hear of its end, and its call never runs.
+  if (walk.monitorFailed && !task.state().isGone && Waiter::isOurs(task.tid()) &&
+      !isDying(task.tid())) {
+    throw ArgumentError(walk.resolution.error == ENOENT ? EACCES : walk.resolution.error,
+                        ArgumentError::Blame::Monitor,
+                        "cannot resolve a name: the process is not dumpable, or the monitor has "
+                        "run out of descriptors");
+  }
+  walk.resolution.passesOutsider =
+      !std::ranges::all_of(walk.descriptorOwners, [&](int owner) { return task.isInTree(owner); });
+  return walk;
+}
+
+PathWalk walkAndHold(Task& task, const PathQuery& query) {
+  task.currentCall().holdsLookup = true;
+  task.currentCall().holdsName |= !query.path.empty();
+  watchNames(task.tree());
+  for (;;) {
+    PathWalk walk = walkFor(task, query, WalkNeeds::Error);
+    // A table that was not watched during the walk may have changed under it.
+    bool isSound = true;
+    for (const int owner : walk.descriptorOwners) {
+      if (owner == task.tid() || owner == task.pid()) {
+        isSound = !watchDescriptorsOf(task, owner) && isSound;
+      }
+    }
+    if (isSound) {
+      return walk;
+    }
+  }
+}
+
+}  // namespace chaperone

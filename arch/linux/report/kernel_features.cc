@@ -1,0 +1,132 @@
+#include "arch/linux/report/kernel_features.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <linux/seccomp.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+
+#include "arch/linux/host/kernel_version.h"
+#include "arch/linux/host/proc_files.h"
+#include "arch/linux/launch/landlock.h"
+#include "arch/linux/report/init_on_free.h"
+#include "arch/linux/task/kernel_call.h"
+#include "runtime/base/descriptor.h"
+
+namespace chaperone {
+namespace {
+
+using State = Feature::State;
+
+Feature judge(std::string name, bool isThere, std::string with, State otherwise,
+              std::string without) {
+  return {std::move(name), isThere ? State::Good : otherwise,
+          isThere ? std::move(with) : std::move(without)};
+}
+
+// Debian's headers lack the newer numbers, and our table has them.
+long callByTable(Sys id, long first, long second, long third) {
+  return ::syscall(findDirectCall(abiTables().front(), id)->number, first, second, third);
+}
+
+Feature probePtrace() {
+  const int child = ::fork();
+  if (child == 0) {
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    ::pause();
+    ::_exit(0);
+  }
+  const bool works = child > 0 && ::ptrace(PTRACE_SEIZE, child, nullptr, PTRACE_O_EXITKILL) == 0 &&
+                     ::ptrace(PTRACE_INTERRUPT, child, nullptr, nullptr) == 0 &&
+                     ::waitpid(child, nullptr, __WALL) == child && CallStop::read(child);
+  const int error = errno;
+  if (child > 0) {
+    ::kill(child, SIGKILL);
+    ::waitpid(child, nullptr, __WALL);
+  }
+  return judge(
+      "ptrace", works, "processes can be traced", State::Missing,
+      fmt::format("{}; in a container, allow ptrace in its seccomp profile", std::strerror(error)));
+}
+
+Feature probeSeccomp() {
+  const std::uint32_t action = SECCOMP_RET_TRACE;
+  return judge("seccomp", ::syscall(SYS_seccomp, SECCOMP_GET_ACTION_AVAIL, 0, &action) == 0,
+               "only subscribed calls stop", State::Missing,
+               "no filters; only 'chaperone attach' works");
+}
+
+Feature probeProc() {
+  return judge("/proc", statusNumber(::getpid(), "Pid") && sharesOurPidNamespace(::getpid()),
+               "mounted for this PID namespace", State::Missing,
+               "missing, or of another PID namespace; mount one");
+}
+
+Feature probeYama() {
+  const auto scope = numberAt(readSmallFile("/proc/sys/kernel/yama/ptrace_scope")).value_or(0);
+  if (scope == 0 || (scope < 3 && ::geteuid() == 0)) {
+    return {"Yama", State::Good, "does not restrict this user"};
+  }
+  return {"Yama", scope == 1 ? State::Weaker : State::Missing,
+          fmt::format("kernel.yama.ptrace_scope is {}: {}", scope,
+                      scope == 1 ? "'chaperone attach' needs root" : "this user cannot trace")};
+}
+
+Feature probeSeals() {
+  const Descriptor file(::memfd_create("probe", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  const Descriptor again(
+      ::open(fmt::format("/proc/self/fd/{}", file.get()).c_str(), O_RDWR | O_CLOEXEC));
+  const bool works = ::fcntl(again.get(), F_ADD_SEALS, F_SEAL_FUTURE_WRITE) == 0 &&
+                     ::fcntl(again.get(), F_SETLEASE, F_WRLCK) == 0;
+  return judge("sealed memory", works, "arguments can be locked", State::Weaker,
+               "no memfd seals or file leases: a call whose argument must be locked is denied");
+}
+
+Feature probeLandlock() {
+  const Fence::Coverage coverage = fenceCoverage();
+  const char* rest = coverage.truncation ? "; the monitor checks signals"
+                                         : "; the monitor checks truncation and signals";
+  return judge("Landlock", coverage.files,
+               fmt::format("ABI {}: plain file access under confine never stops{}", landlockAbi(),
+                           coverage.signals ? "" : rest),
+               State::Weaker, "absent or too old: confine is as strict, but every open stops");
+}
+
+}  // namespace
+
+std::vector<Feature> probeFeatures() {
+  utsname system{};
+  ::uname(&system);
+  const std::optional<std::string> tooOld = findKernelTooOld();
+  return {
+      judge("kernel", !tooOld,
+            fmt::format("{} {} {}", system.sysname, system.release, system.machine), State::Missing,
+            tooOld.value_or("")),
+      probeProc(),
+      probePtrace(),
+      probeYama(),
+      probeSeccomp(),
+      probeSeals(),
+      judge("mseal", callByTable(Sys::mseal, 0, 0, 0) == 0,
+            "the kernel pins the locked region as well", State::Weaker,
+            "absent: the monitor's filter alone keeps the locked region in place"),
+      judge("sleep times", !fieldOf(readProcFile(::getpid(), "sched"), "se.exec_start").empty(),
+            "a wait that an ignored signal wakes still ends on time", State::Weaker,
+            "no /proc/PID/sched: a wait that an ignored signal wakes may end late"),
+      probeLandlock(),
+      probeInitOnFree(),
+      judge("privileges", ::geteuid() == 0, "root: set-uid programs keep their rights",
+            State::Weaker, "not root: set-uid programs gain nothing"),
+  };
+}
+
+}  // namespace chaperone

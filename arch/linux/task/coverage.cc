@@ -1,0 +1,184 @@
+#include "arch/linux/task/coverage.h"
+
+#include <fmt/core.h>
+#include <linux/seccomp.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <thread>
+
+#include "arch/linux/host/proc_files.h"
+#include "arch/linux/task/call_progress.h"
+#include "arch/linux/task/injector.h"
+#include "arch/linux/task/own_filters.h"
+#include "arch/linux/task/task.h"
+#include "arch/linux/task/tree.h"
+
+namespace chaperone {
+namespace {
+
+using namespace std::chrono_literals;
+
+SharedSubscription joined(const SharedSubscription& old, const Subscription& more) {
+  auto both = std::make_shared<Subscription>(more);
+  if (old) {
+    both->add(*old);
+  }
+  return both;
+}
+
+// These wait for a child or a thread that may be waiting for us, and have had their effect by then.
+constexpr std::array kAwaitingUs{Sys::vfork, Sys::clone, Sys::clone3, Sys::execve, Sys::execveat};
+
+// An interrupted thread cannot get back to user mode, but may have yet to finish its call.
+bool mayBeBusyWith(const Task& thread, const Subscription& calls) {
+  if (thread.state().isStopped || thread.state().isGone || thread.state().isExiting) {
+    return false;
+  }
+  const char state = stateOf(thread.tid());
+  if (state == 't' || state == 'Z' || state == 'X') {
+    return false;
+  }
+  const std::string sleep = state == 'R' ? "" : readProcFile(thread.tid(), "syscall");
+  const std::optional<std::uint64_t> number = numberAt(sleep);
+  if (!number) {
+    return !sleep.starts_with("-1") && !isDying(thread.tid());
+  }
+  const auto isAmong = [&](auto accepts) {
+    return std::ranges::any_of(abiTables(), [&](const AbiTable& abi) {
+      const AbiCall* row = findAbiCall(abi, static_cast<int>(*number), 0);
+      return row != nullptr && accepts(row->id);
+    });
+  };
+  const bool mayAwaitUs =
+      state == 'D' && isAmong([](Sys call) { return std::ranges::count(kAwaitingUs, call) > 0; });
+  return !mayAwaitUs && isAmong([&](Sys call) { return calls.has(call); });
+}
+
+bool addUnfiltered(ThreadGroup& group, const Subscription& calls) {
+  Coverage& coverage = group.coverage;
+  const Subscription missing = calls.without(*coverage.watched);
+  if (missing.empty()) {
+    return false;
+  }
+  coverage.watched = joined(coverage.watched, missing);
+  coverage.unfiltered = joined(coverage.unfiltered, missing);
+  for (Task* thread : group.threads) {
+    thread->state().unfiltered = joined(thread->state().unfiltered, missing);
+  }
+  return true;
+}
+
+bool addFilter(Task& task, const Subscription& calls) {
+  const std::int64_t filter =
+      stageFilter(task, compileFilter(calls, {.pushDown = task.tree().pushesDown}));
+  const std::int64_t result = Injector(task).call(
+      Sys::seccomp, {SECCOMP_SET_MODE_FILTER,
+                     SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_SPEC_ALLOW, filter});
+  task.currentCall().slots.pop_back();
+  return result == 0;
+}
+
+// The threads that are still busy with one of the calls after some seconds.
+std::vector<Task*> findStragglers(std::span<Task* const> threads, const Subscription& calls) {
+  for (Task* thread : threads) {
+    if (!thread->state().isStopped) {
+      thread->interrupt();
+    }
+  }
+  const Clock::time_point limit = Clock::now() + kLongestStall;
+  std::vector<Task*> stragglers;
+  for (Task* thread : threads) {
+    while (mayBeBusyWith(*thread, calls)) {
+      if (Clock::now() > limit) {
+        stragglers.push_back(thread);
+        break;
+      }
+      std::this_thread::sleep_for(20us);
+    }
+  }
+  return stragglers;
+}
+
+void requireNone(std::span<Task* const> stragglers) {
+  if (!stragglers.empty()) {
+    throw ArgumentError(EBUSY, ArgumentError::Blame::Monitor,
+                        fmt::format("thread {} is stalled in a call that could undo the verdict",
+                                    stragglers.front()->tid()));
+  }
+}
+
+// Later lookups wait for a straggler at the gate, as for any change that is under way.
+void haltChangers(std::span<Task* const> threads, const Subscription& changers) {
+  const std::vector<Task*> stragglers = findStragglers(threads, changers);
+  for (Task* thread : stragglers) {
+    thread->tree().gate.enter(*thread, NameGate::Access::Change);
+  }
+  requireNone(stragglers);
+}
+
+}  // namespace
+
+void haltThreads(std::span<Task* const> threads, const Subscription& calls) {
+  requireNone(findStragglers(threads, calls));
+}
+
+void watchCalls(ThreadGroup& group, const Subscription& calls) {
+  if (addUnfiltered(group, calls)) {
+    haltThreads(group.threads, calls);
+  }
+}
+
+void watchNames(Tree& tree) {
+  if (std::exchange(tree.watchesNames, true)) {
+    return;
+  }
+  const Subscription changers = NameGate::nameChangers();
+  for (ThreadGroup* group : tree.tasks.groups()) {
+    addUnfiltered(*group, changers);
+  }
+  haltChangers(tree.tasks.all(), changers);
+}
+
+bool watchDescriptorsOf(Task& caller, int ownerTid) {
+  const Task* owner = caller.tree().tasks.find(ownerTid);
+  if (owner == nullptr) {
+    return false;
+  }
+  ThreadGroup& home = owner->group();
+  const bool isPrivate = owner == &caller && home.threads.size() == 1 && !home.mayShareDescriptors;
+  if (isPrivate || (home.coverage.watchesDescriptors && !home.mayShareDescriptors)) {
+    return false;
+  }
+  const Subscription changers = NameGate::descriptorChangers();
+  std::vector<Task*> unwatched;
+  for (ThreadGroup* group : caller.tree().tasks.groups()) {
+    if (group->descriptorTable == home.descriptorTable &&
+        !std::exchange(group->coverage.watchesDescriptors, true)) {
+      addUnfiltered(*group, changers);
+      unwatched.insert(unwatched.end(), group->threads.begin(), group->threads.end());
+    }
+  }
+  haltChangers(unwatched, changers);
+  return !unwatched.empty();
+}
+
+void completeFilter(Task& task) {
+  Coverage& coverage = task.group().coverage;
+  // A filter of the program's could fake our success. Without no_new_privs, which we will not set
+  // behind its back, a process that has given up root cannot take a filter at all.
+  if (coverage.unfiltered && coverage.mayAddFilter && !coverage.hasOwnFilter()) {
+    try {
+      coverage.mayAddFilter = addFilter(task, *coverage.unfiltered);
+    } catch (const ArgumentError&) {
+      coverage.mayAddFilter = false;
+    }
+    if (coverage.mayAddFilter) {
+      coverage.unfiltered.reset();
+    }
+  }
+  task.state().unfiltered = coverage.unfiltered;
+}
+
+}  // namespace chaperone

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "arch/linux/seccomp/filter_compiler.h"
+#include "runtime/backend/raw_call.h"
+
+// Keeps a copy of each seccomp filter that the program adds.
+
+namespace chaperone {
+
+class Task;
+
+// At the entry of a call that adds one. It counts from now, since SECCOMP_FILTER_FLAG_TSYNC reaches
+// other threads before we see the result. In a confined tree, `call` is pointed at our copy.
+void noteOwnFilter(Task& task, RawCall& call);
+
+// At the exit of any call: forgets the filter if the kernel has rejected it.
+void concludeOwnFilter(Task& task, std::int64_t result);
+
+// Puts a `struct sock_fprog` and its code where the program cannot write. Throws ArgumentError.
+std::int64_t stageFilter(Task& task, const BpfProgram& program);
+
+}  // namespace chaperone

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "arch/linux/task/lock_region.h"
+
+// Gives a process its LockRegion. The thread is stopped at a call's entry.
+
+namespace chaperone {
+
+class Task;
+
+// For a confined tree, at the first call after an exec. A failure is kept for regionOf().
+void installGuardedRegion(Task& task);
+
+// Outside a confined tree, the region is made on first use, wherever the kernel puts it. Throws
+// ArgumentError if there is none.
+LockRegion& regionOf(Task& task);
+
+}  // namespace chaperone

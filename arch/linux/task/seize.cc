@@ -1,0 +1,129 @@
+#include "arch/linux/task/seize.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/ptrace.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+
+#include "arch/linux/host/proc_files.h"
+#include "runtime/base/descriptor.h"
+
+namespace chaperone {
+namespace {
+
+constexpr long kFollowOptions = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
+                                PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC;
+constexpr long kOwnerOptions = kFollowOptions | PTRACE_O_TRACESECCOMP | PTRACE_O_EXITKILL;
+
+constexpr std::string_view kUnknownAbi = "32-bit programs cannot be supervised on this processor";
+
+bool knowsNarrowAbi() {
+  return std::ranges::any_of(abiTables(), [](const AbiTable& abi) { return abi.wordSize == 4; });
+}
+
+bool runsNarrowProgram(int pid) {
+  const Descriptor file(::open(fmt::format("/proc/{}/exe", pid).c_str(), O_RDONLY | O_CLOEXEC));
+  std::array<char, EI_NIDENT> identity{};
+  return ::read(file.get(), identity.data(), identity.size()) == EI_NIDENT &&
+         identity[EI_CLASS] == ELFCLASS32;
+}
+
+int tracerOf(int tid) { return static_cast<int>(statusNumber(tid, "TracerPid").value_or(0)); }
+
+std::string explainRefusal(int tid, int error, bool isOurOwn) {
+  if (const int tracer = tracerOf(tid); tracer != 0) {
+    return fmt::format("process {} already traces it, and there can be only one tracer", tracer);
+  }
+  if (error == ESRCH) {
+    return "there is no such process";
+  }
+  if (stateOf(tid) == 'Z') {
+    return "it has ended";
+  }
+  const std::uint64_t scope =
+      numberAt(readSmallFile("/proc/sys/kernel/yama/ptrace_scope")).value_or(0);
+  if (scope > (isOurOwn ? 1 : 0)) {
+    return fmt::format("ptrace is restricted by kernel.yama.ptrace_scope={}; lower it{}", scope,
+                       scope < 3 ? ", or run as root" : "");
+  }
+  return fmt::format("ptrace was refused ({}); {}", std::strerror(error),
+                     isOurOwn ? "in a container, allow ptrace in its seccomp profile"
+                              : "it must be a dumpable process of your own, or you must be root");
+}
+
+}  // namespace
+
+Task& seizeLauncher(Tree& tree, int pid, const Subscription& filtered) {
+  const long options = kOwnerOptions | (pid == 1 ? PTRACE_O_TRACEEXIT : 0);
+  if (::ptrace(PTRACE_SEIZE, pid, nullptr, options) != 0) {
+    throw Error(fmt::format("cannot trace the command: {}", explainRefusal(pid, errno, true)));
+  }
+  return tree.tasks.addFirst(tree, pid, pid, {.watched = std::make_shared<Subscription>(filtered)});
+}
+
+void killIfOfUnknownAbi(Task& task) {
+  const std::optional<CallStop> stop = knowsNarrowAbi() ? std::nullopt : CallStop::read(task.tid());
+  if (stop && stop->abi == nullptr) {
+    task.sendSignal(SIGKILL);
+    task.tree().notices.push_back({task.pid(), Action::Kill, std::string(kUnknownAbi)});
+  }
+}
+
+void traceEnd(Task& task) {
+  if (!task.tree().isAttached && !task.state().isGone) {
+    ::ptrace(PTRACE_SETOPTIONS, task.tid(), nullptr, kOwnerOptions | PTRACE_O_TRACEEXIT);
+  }
+}
+
+Task& seizeRunning(Tree& tree, int pid) {
+  pid = static_cast<int>(statusNumber(pid, "Tgid").value_or(pid));
+  if (!knowsNarrowAbi() && runsNarrowProgram(pid)) {
+    throw Error(fmt::format("cannot attach to process {}: {}", pid, kUnknownAbi));
+  }
+  const auto everything = std::make_shared<const Subscription>(Subscription::everything());
+  Task* first = nullptr;
+  int error = ESRCH;
+  // A thread that we have not reached yet may be making more.
+  for (bool foundMore = true; std::exchange(foundMore, false);) {
+    for (const int tid : listNumbers(fmt::format("/proc/{}/task", pid))) {
+      if (tree.tasks.find(tid) != nullptr) {
+        continue;
+      }
+      // Nothing else tells of a leader that leaves before its threads, and will never stop again.
+      if (::ptrace(PTRACE_SEIZE, tid, nullptr, kFollowOptions | PTRACE_O_TRACEEXIT) != 0) {
+        error = errno;
+        const char state = stateOf(tid);
+        if (first != nullptr && state != 'Z' && state != 'X' && tracerOf(tid) != ::getpid()) {
+          throw Error(fmt::format("cannot attach to thread {} of process {}: {}", tid, pid,
+                                  explainRefusal(tid, error, false)));
+        }
+        continue;
+      }
+      foundMore = true;
+      if (first != nullptr) {
+        tree.tasks.addThread(*first, tid);
+      } else {
+        first = &tree.tasks.addFirst(
+            tree, pid, tid,
+            {.watched = everything, .unfiltered = everything, .mayAddFilter = false});
+      }
+    }
+  }
+  if (first == nullptr) {
+    throw Error(
+        fmt::format("cannot attach to process {}: {}", pid, explainRefusal(pid, error, false)));
+  }
+  for (Task* thread : first->group().threads) {
+    thread->interrupt();
+  }
+  return *first;
+}
+
+}  // namespace chaperone

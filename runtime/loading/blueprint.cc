@@ -1,0 +1,93 @@
+#include "runtime/loading/blueprint.h"
+
+#include <fmt/core.h>
+
+#include <set>
+#include <utility>
+
+#include "runtime/base/suggestion.h"
+
+namespace chaperone {
+namespace {
+
+Setup::Values applySettings(const Plugin& plugin, const Settings& settings) {
+  Setup::Values values;
+  std::vector<std::string_view> names;
+  for (const Parameter& parameter : plugin.parameters) {
+    values.emplace(parameter.name, parameter.defaultValue);
+    names.push_back(parameter.name);
+  }
+  std::set<std::string_view> seen;
+  for (const auto& [name, value] : settings) {
+    const auto found = values.find(name);
+    if (found == values.end()) {
+      throw Error(names.empty() ? fmt::format("unknown parameter '{}'; it takes none", name)
+                                : fmt::format("unknown parameter '{}'; the parameters are: {}",
+                                              name, listNames(names)));
+    }
+    if (!seen.insert(name).second) {
+      throw Error(fmt::format("parameter '{}' is given twice", name));
+    }
+    found->second = value;
+  }
+  return values;
+}
+
+}  // namespace
+
+Supervisor::~Supervisor() = default;
+
+Blueprint::Blueprint(const Plugin& plugin, const Settings& settings,
+                     const std::string& startDirectory, Launch* launch)
+    : plugin_(&plugin), handlers_(kSysCount) {
+  try {
+    Setup setup(applySettings(plugin, settings), startDirectory, launch);
+    configure(setup);
+  } catch (const std::exception& error) {
+    throw Error(fmt::format("{}: {}", plugin.name, error.what()));
+  } catch (...) {
+    throw Error(fmt::format("{}: configure() threw an exception of unknown type", plugin.name));
+  }
+}
+
+void Blueprint::configure(Setup& setup) {
+  if (plugin_->anyEntry) {
+    setup.entries() = Subscription::everything();
+  }
+  if (plugin_->anyExit) {
+    setup.exits() = Subscription::everything();
+  }
+  for (const CallHandler& handler : plugin_->handlers) {
+    handlers_.at(static_cast<std::size_t>(handler.call)).at(handler.atExit ? 1 : 0) = handler.run;
+    (handler.atExit ? setup.exits() : setup.entries()).add(handler.call);
+  }
+  setup.memory().releases = plugin_->onRelease;
+  prototype_ = plugin_->create();
+  prototype_->configure(setup);
+  role_ = setup.role();
+  memory_ = setup.memory();
+  preloads_ = setup.preloads();
+  entries_ = std::move(setup.entries());
+  exits_ = std::move(setup.exits());
+}
+
+Subscription Blueprint::stops() const {
+  Subscription all = entries_;
+  all.add(exits_);
+  return all;
+}
+
+void Blueprint::handle(Supervisor& object, Call& call) const {
+  const bool atExit = call.hasResult();
+  if (atExit) {
+    Integer result = call.result();
+    object.any_exit(call, result);
+  } else {
+    object.any_entry(call);
+  }
+  if (const auto run = handlers_[static_cast<std::size_t>(call.id())].at(atExit ? 1 : 0)) {
+    run(object, call);
+  }
+}
+
+}  // namespace chaperone

@@ -1,0 +1,80 @@
+#include "runtime/loading/policy.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "runtime/syntax/mapping_file.h"
+
+namespace chaperone {
+namespace {
+
+bool takesName(const CallInfo& call) {
+  return std::ranges::any_of(call.args, [](const ArgInfo& arg) {
+    return arg.direction == Direction::In &&
+           (arg.kind == ArgKind::Path || arg.kind == ArgKind::SockAddr ||
+            arg.kind == ArgKind::Message);
+  });
+}
+
+bool mayLockNames(const Blueprint* supervisor) {
+  return supervisor->role() == Role::Confine &&
+         std::ranges::any_of(callTable(), [&](const CallInfo& call) {
+           return supervisor->entries().has(call.id) && takesName(call);
+         });
+}
+
+}  // namespace
+
+void Policy::addMappings(const std::string& file, Catalog& catalog) {
+  for (MappingRule& rule : readMappingFile(file, catalog.startDirectory())) {
+    try {
+      mappings.push_back(
+          {std::move(rule.executable), &catalog.configureOnce(rule.supervisor, rule.settings)});
+    } catch (const Error& error) {
+      throw Error(fmt::format("{}: {}", rule.place, error.what()));
+    }
+  }
+}
+
+const Blueprint* Policy::mappedTo(std::string_view executable) const {
+  const auto found = std::ranges::find_if(
+      mappings, [&](const Mapping& mapping) { return mapping.executable.matches(executable); });
+  return found == mappings.end() ? nullptr : found->supervisor;
+}
+
+const Blueprint* Policy::findConfining() const {
+  for (const Blueprint* supervisor : stack) {
+    if (supervisor->role() == Role::Confine) {
+      return supervisor;
+    }
+  }
+  for (const Mapping& mapping : mappings) {
+    if (mapping.supervisor->role() == Role::Confine) {
+      return mapping.supervisor;
+    }
+  }
+  return nullptr;
+}
+
+Demands Policy::demands() const {
+  Demands demands{.confining = findConfining() != nullptr};
+  for (const Blueprint* supervisor : stack) {
+    demands.stops.add(supervisor->stops());
+    demands.memory |= supervisor->memory();
+    demands.observesResults |= supervisor->role() == Role::Observe && !supervisor->exits().empty();
+  }
+  for (const Blueprint* guard : guards) {
+    demands.stops.add(guard->stops());
+  }
+  // A mapped supervisor's own calls are added when a process first needs them.
+  if (!mappings.empty()) {
+    demands.stops.add(Sys::execve);
+    demands.stops.add(Sys::execveat);
+  }
+  demands.locksNames =
+      std::ranges::any_of(stack, mayLockNames) || (demands.confining && !mappings.empty());
+  return demands;
+}
+
+}  // namespace chaperone

@@ -68,6 +68,16 @@ Subscription subscribeTo(std::span<const Sys> calls) {
   return subscription;
 }
 
+Subscription callsWith(Effect anyOf) {
+  Subscription calls;
+  for (const CallInfo& call : callTable()) {
+    if (call.has(anyOf)) {
+      calls.add(call.id);
+    }
+  }
+  return calls;
+}
+
 Subscription parseCallList(std::string_view list) {
   constexpr std::string_view kSeparators = ", \t";
   std::size_t start = list.find_first_not_of(kSeparators);

@@ -15,7 +15,7 @@ _TYPES = {
     "int64": Argument("", "Integer", "Int64"),
     "uint64": Argument("", "Integer", "UInt64"),
     "size": Argument("", "Integer", "ULong"),
-    "pid": Argument("", "Integer", "Int"),
+    "pid": Argument("", "Integer", "Int", is_pid=True),
     "id": Argument("", "Integer", "UInt", is_id=True),
     "fd": Argument("", "Integer", "Int", "Descriptor"),
     "dirfd": Argument("", "Integer", "Int", "DirDescriptor"),
@@ -34,7 +34,7 @@ _TYPES = {
 
 # A trailing `=` marks an option that takes a value.
 _OPTIONS = {
-    "Integer": "",
+    "Integer": "target plain=",
     "CharPtr": "null",
     "StringArray": "null",
     "Path": "null at entry nofollow nofollow= follow= open openhow empty empty= flags=",
@@ -70,6 +70,9 @@ class ArgumentParser:
             arg = self._args[index]
             options = self._options(arg, match["options"] or "")
             arg.nullable = "null" in options
+            arg.is_target = "target" in options
+            for flag in options["plain"].split("|") if "plain" in options else []:
+                arg.plain_mask |= self._constant(arg, flag)
             self._apply_length(arg, options)
             self._apply_lookup(index, options)
         return self._args
@@ -178,7 +181,10 @@ class ArgumentParser:
     def _flag(self, arg: Argument, flags: str, flag: str) -> int:
         """Ties `arg` to the argument named `flags`, whose set must hold `flag`."""
         arg.flags_arg = self._index(flags)
-        members = self._constants.sets.get(self._args[arg.flags_arg].constants or "", [])
-        if all(member.name != flag for member in members):
-            self._row.fail(f"{flag} is not among the constants of '{flags}'")
-        return self._constants.values[flag]
+        return self._constant(self._args[arg.flags_arg], flag)
+
+    def _constant(self, arg: Argument, name: str) -> int:
+        members = self._constants.sets.get(arg.constants or "", [])
+        if all(member.name != name for member in members):
+            self._row.fail(f"{name} is not among the constants of '{arg.name}'")
+        return self._constants.values[name]

@@ -7,6 +7,10 @@ from table_source import Row
 MAX_ARGS = 6
 
 
+def effect_enumerator(effect: str) -> str:
+    return effect.title().replace("=", "").replace("_", "")
+
+
 @dataclass(frozen=True)
 class StructType:
     name: str
@@ -27,6 +31,9 @@ class Argument:
     meaning: str = "Number"
     constants: str | None = None
     is_id: bool = False
+    is_pid: bool = False
+    is_target: bool = False
+    plain_mask: int = 0
     direction: str = "In"
     nullable: bool = False
     length: str = "Unknown"
@@ -47,8 +54,18 @@ class Argument:
         return self.int_type in ("Int64", "UInt64")
 
     @property
+    def may_name_file(self) -> bool:
+        return self.kind in ("Path", "SockAddr", "Message") and self.direction != "Out"
+
+    @property
     def handler_type(self) -> str:
         return f"Struct<{self.struct.cpp}>" if self.kind == "Struct" and self.struct else self.kind
+
+
+@dataclass(frozen=True)
+class Membership:
+    family: str
+    is_partial: bool
 
 
 @dataclass(frozen=True)
@@ -57,6 +74,8 @@ class Call:
     args: list[Argument]
     result: str
     classes: frozenset[str]
+    effects: frozenset[str]  # each is KEY=WORD
+    membership: Membership | None
     row: Row
 
     @property
@@ -67,5 +86,7 @@ class Call:
 @dataclass
 class CallTable:
     classes: dict[str, str] = field(default_factory=dict)
+    effects: dict[str, str] = field(default_factory=dict)  # to summaries
+    families: dict[str, str] = field(default_factory=dict)  # to standard events
     structs: dict[str, StructType] = field(default_factory=dict)
     calls: dict[str, Call] = field(default_factory=dict)

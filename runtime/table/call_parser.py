@@ -6,11 +6,16 @@ from pathlib import Path
 from argument_parser import ArgumentParser
 from call_model import Call, CallTable, StructType
 from constant_sets import Constants
+from effect_parser import check_effects, parse_effects, parse_family, read_attributes
 from table_source import Row, read_rows
 
 _MAX_CLASSES = 32
+_MAX_EFFECTS = 64
 _RESULTS = {"fd": "Descriptor", "address": "Address", "never": "Never"}
-_CALL = re.compile(r"(?P<name>\w+)\((?P<args>.*)\)(?: -> (?P<result>\w+))?(?P<classes>(?: @\w+)*)")
+_CALL = re.compile(
+    r"(?P<name>\w+)\((?P<args>.*)\)(?: -> (?P<result>\w+))?(?P<classes>(?: @\w+)*)"
+    r"(?P<attributes>(?: \w+=\S+)*)"
+)
 
 
 def read_calls(path: Path, constants: Constants) -> CallTable:
@@ -20,6 +25,12 @@ def read_calls(path: Path, constants: Constants) -> CallTable:
             table.classes[match[1]] = match[2]
             if len(table.classes) > _MAX_CLASSES:
                 row.fail(f"CallInfo::classes has room for {_MAX_CLASSES} classes")
+        elif match := re.fullmatch(r"effect (\w+=\w+) (.+)", row.text):
+            table.effects[match[1]] = match[2]
+            if len(table.effects) > _MAX_EFFECTS:
+                row.fail(f"Effect has room for {_MAX_EFFECTS} effects")
+        elif match := re.fullmatch(r"family (\w+)(?: (\w+))?", row.text):
+            table.families[match[1]] = match[2] or ""
         elif match := re.fullmatch(r"struct (\w+) (<\S+>)(?: (.+))?", row.text):
             name = match[1]
             table.structs[name] = StructType(name, match[2], match[3] or f"struct {name}")
@@ -32,7 +43,10 @@ def read_calls(path: Path, constants: Constants) -> CallTable:
 def _parse_call(row: Row, table: CallTable, constants: Constants) -> Call:
     match = _CALL.fullmatch(row.text)
     if not match:
-        row.fail("expected 'NAME(ARGUMENTS) [-> RESULT] [@CLASS]...', a 'class' or a 'struct'")
+        row.fail(
+            "expected 'NAME(ARGUMENTS) [-> RESULT] [@CLASS]... names=... memory=... others=...', "
+            "or a 'class', 'effect', 'family' or 'struct'"
+        )
     name = match["name"]
     if name in table.calls:
         row.fail(f"'{name}' already has a row, on line {table.calls[name].row.line}")
@@ -48,4 +62,10 @@ def _parse_call(row: Row, table: CallTable, constants: Constants) -> Call:
         classes.add("desc")
     if unknown := classes - table.classes.keys():
         row.fail(f"unknown class '{min(unknown)}'; the classes are {', '.join(table.classes)}")
-    return Call(name, args, result, frozenset(classes), row)
+
+    attributes = read_attributes(row, match["attributes"])
+    family = attributes.pop("family", None)
+    membership = parse_family(row, table, family) if family else None
+    effects = parse_effects(row, table, attributes)
+    check_effects(row, effects, args)
+    return Call(name, args, result, frozenset(classes), effects, membership, row)

@@ -43,16 +43,19 @@ def _table(header: list[str], rows: list[list[str]]) -> str:
 
 def reference_page(table: CallTable, abis: list[Abi]) -> str:
     classes = [[f"`{name}`", summary] for name, summary in table.classes.items()]
+    effects = [[f"`{name}`", summary] for name, summary in table.effects.items()]
     calls = [
         [
             f"`{call.name}`",
             ", ".join(map(_argument, call.args)),
             " ".join(name for name in table.classes if name in call.classes),
+            " ".join(name for name in table.effects if name in call.effects),
             *(_numbers(abi, call) for abi in abis),
         ]
         for _, call in sorted(table.calls.items())
     ]
     return (
-        f"{_INTRODUCTION}\n## Classes\n\n{_table(['Class', 'Meaning'], classes)}\n## Calls\n\n"
-        + _table(["Call", "Arguments", "Classes", *(abi.name for abi in abis)], calls)
+        f"{_INTRODUCTION}\n## Classes\n\n{_table(['Class', 'Meaning'], classes)}\n"
+        f"## Effects\n\n{_table(['Effect', 'Meaning'], effects)}\n## Calls\n\n"
+        + _table(["Call", "Arguments", "Classes", "Effects", *(abi.name for abi in abis)], calls)
     )

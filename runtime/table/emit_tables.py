@@ -1,7 +1,7 @@
 """Writes the C++ sources that hold the tables. All of their data is constant-initialised."""
 
 from abi_parser import Abi, AbiCall, Slot
-from call_model import Argument, CallTable
+from call_model import Argument, Call, CallTable, effect_enumerator
 from constant_sets import Constants
 from emit_headers import BANNER
 from struct_layouts import Field, Layout
@@ -59,6 +59,26 @@ def _argument(arg: Argument) -> str:
             "emptyPath": f"EmptyPath::{arg.empty_path}",
             "emptyMask": arg.empty_mask or None,
             "namesEntry": arg.names_entry,
+            "plainMask": arg.plain_mask or None,
+        }
+    )
+
+
+def _call(table: CallTable, call: Call, args: str) -> str:
+    classes = sum(1 << bit for bit, name in enumerate(table.classes) if name in call.classes)
+    effects = [f"Effect::{effect_enumerator(effect)}" for effect in sorted(call.effects)]
+    member = call.membership
+    return _designated(
+        {
+            "id": f"Sys::{call.enumerator}",
+            "name": f'"{call.name}"',
+            "args": args,
+            "classes": f"{classes:#x}",
+            "result": f"ResultKind::{call.result}",
+            "targetArg": next((i for i, arg in enumerate(call.args) if arg.is_target), None),
+            "family": list(table.families).index(member.family) if member else None,
+            "doesPartOfJob": member and member.is_partial,
+            "effects": " | ".join(effects) or None,
         }
     )
 
@@ -84,11 +104,7 @@ def call_table_source(table: CallTable, constants: Constants, abis: list[Abi]) -
         if args not in arrays:
             arrays[args] = f"kArgs{len(arrays)}"
             parts.append(_array("ArgInfo", arrays[args], list(args)))
-        bits = sum(1 << bit for bit, name in enumerate(table.classes) if name in call.classes)
-        rows.append(
-            f'{{Sys::{call.enumerator}, "{call.name}", {arrays[args]}, {bits:#x}, '
-            f"ResultKind::{call.result}}}"
-        )
+        rows.append(_call(table, call, arrays[args]))
     spellings = {
         row.name: f'{{"{row.name}", Sys::{row.call.enumerator}}}'
         for abi in abis
@@ -98,6 +114,7 @@ def call_table_source(table: CallTable, constants: Constants, abis: list[Abi]) -
     parts += [
         _array("CallInfo", "kCalls", rows),
         _array("CallClass", "kClasses", [f'{{"{n}", "{s}"}}' for n, s in table.classes.items()]),
+        _array("CallFamily", "kFamilies", [f'{{"{n}", "{e}"}}' for n, e in table.families.items()]),
         "struct Spelling {\n  std::string_view name;\n  Sys id;\n};\n",
         f"constexpr std::array<Spelling, {len(spellings)}> kSpellings{{{{\n"
         + "".join(f"    {item},\n" for item in spellings.values())
@@ -107,6 +124,7 @@ def call_table_source(table: CallTable, constants: Constants, abis: list[Abi]) -
 std::span<const ConstantSet* const> constantSets() { return kSets; }
 std::span<const CallInfo> callTable() { return kCalls; }
 std::span<const CallClass> callClasses() { return kClasses; }
+std::span<const CallFamily> callFamilies() { return kFamilies; }
 
 std::optional<Sys> findCall(std::string_view name) {
   for (const CallInfo& call : kCalls) {

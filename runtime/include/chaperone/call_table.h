@@ -16,6 +16,7 @@ namespace chaperone {
 
 inline constexpr std::size_t kMaxArgs = 6;
 inline constexpr std::int8_t kNoArg = -1;
+inline constexpr std::int8_t kNoFamily = -1;
 
 // The class that a handler receives.
 enum class ArgKind : std::uint8_t {
@@ -93,9 +94,20 @@ struct ArgInfo {
   // The call acts on the directory entry, as unlink(2) does: not even a trailing slash makes it
   // follow a link. Implies Follow::Never.
   bool namesEntry = false;
+
+  // Of a probe's integer: the bits that cause no error and ask for nothing unusual.
+  std::uint32_t plainMask = 0;
 };
 
 enum class ResultKind : std::uint8_t { Number, Descriptor, Address, Never };
+
+constexpr Effect operator|(Effect first, Effect second) {
+  return Effect{static_cast<std::uint64_t>(first) | static_cast<std::uint64_t>(second)};
+}
+constexpr Effect operator&(Effect first, Effect second) {
+  return Effect{static_cast<std::uint64_t>(first) & static_cast<std::uint64_t>(second)};
+}
+constexpr Effect operator~(Effect effects) { return Effect{~static_cast<std::uint64_t>(effects)}; }
 
 struct CallInfo {
   Sys id;
@@ -103,6 +115,18 @@ struct CallInfo {
   std::span<const ArgInfo> args;
   std::uint32_t classes;  // bit N stands for callClasses()[N]
   ResultKind result;
+  std::int8_t targetArg = kNoArg;  // the process id or pidfd that the call acts on
+  std::int8_t family = kNoFamily;  // an index into callFamilies()
+  bool doesPartOfJob = false;      // of that family, as creat(2) does of open(2)
+  Effect effects = Effect::None;
+
+  [[nodiscard]] constexpr bool has(Effect anyOf) const { return (effects & anyOf) != Effect::None; }
+};
+
+// Calls that do the same job.
+struct CallFamily {
+  std::string_view name;
+  std::string_view event;  // the standard event that covers them, or empty
 };
 
 struct CallClass {
@@ -113,6 +137,7 @@ struct CallClass {
 // Indexed by Sys. Sys::unknown stands for every number that the table lacks.
 CHAPERONE_API std::span<const CallInfo> callTable();
 CHAPERONE_API std::span<const CallClass> callClasses();
+CHAPERONE_API std::span<const CallFamily> callFamilies();
 
 inline const CallInfo& callInfo(Sys id) { return callTable()[static_cast<std::size_t>(id)]; }
 

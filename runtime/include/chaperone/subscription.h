@@ -59,6 +59,9 @@ class CHAPERONE_API Subscription {
   std::vector<std::vector<Condition>> calls_;
 };
 
+// Each call that has any of the effects, whatever its arguments.
+CHAPERONE_API Subscription callsWith(Effect anyOf);
+
 // Reads call names and classes separated by commas, such as "file,connect" or "all". Throws an
 // Error that lists the classes and suggests a near name.
 CHAPERONE_API Subscription parseCallList(std::string_view list);

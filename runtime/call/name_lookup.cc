@@ -2,8 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <string>
@@ -101,31 +99,20 @@ void holdFile(CallState& call, std::size_t index) {
 
 // Which argument is the name, if the call is a probe whose other arguments cause no error.
 std::optional<std::size_t> nameOfPlainProbe(const CallState& call) {
-  constexpr std::int64_t kStatFlags = AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT;
-  constexpr std::int64_t kAccessModes = R_OK | W_OK | X_OK;
-  const auto within = [&](std::size_t index, std::int64_t bits) {
-    return (call.value(index) & ~bits) == 0;
-  };
-  const auto nameIf = [](bool isPlain, std::size_t index) {
-    return isPlain ? std::optional(index) : std::nullopt;
-  };
-  switch (call.raw().id) {
-    case Sys::stat:
-    case Sys::lstat:
-      return 0;
-    case Sys::access:
-      return nameIf(within(1, kAccessModes), 0);
-    case Sys::faccessat:
-      return nameIf(within(2, kAccessModes), 1);
-    case Sys::faccessat2:
-      return nameIf(within(2, kAccessModes) && within(3, AT_SYMLINK_NOFOLLOW | AT_EACCESS), 1);
-    case Sys::newfstatat:
-      return nameIf(within(3, kStatFlags), 1);
-    case Sys::statx:
-      return nameIf(within(2, kStatFlags) && within(3, STATX_ALL), 1);
-    default:
-      return std::nullopt;
+  if (!call.info().has(Effect::NamesProbe)) {
+    return std::nullopt;
   }
+  std::optional<std::size_t> name;
+  for (std::size_t i = 0; i < call.info().args.size(); ++i) {
+    const ArgInfo& arg = call.argInfo(i);
+    if (arg.kind == ArgKind::Path) {
+      name = i;
+    } else if (arg.kind == ArgKind::Integer && arg.meaning != IntMeaning::DirDescriptor &&
+               (call.value(i) & ~std::int64_t{arg.plainMask}) != 0) {
+      return std::nullopt;
+    }
+  }
+  return name;
 }
 
 }  // namespace
@@ -178,7 +165,7 @@ bool resolveProbeLast(const Path& path) {
 void lockInterpreters(Path program, const FileTest& accepts, const FileTest& mayBeWritten) {
   CallState& call = ArgumentAccess::call(program);
   const std::size_t index = ArgumentAccess::index(program);
-  if (call.hasResult() || (call.raw().id != Sys::execve && call.raw().id != Sys::execveat)) {
+  if (call.hasResult() || !call.info().has(Effect::NamesRun)) {
     throw Error("lockInterpreters() works only at the entry of an exec");
   }
   program.lockVal();

@@ -3,7 +3,6 @@
 #include <sys/shm.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 
 #include "arch/linux/abi/instruction_set.h"
@@ -72,6 +71,14 @@ bool threatensRegion(const Call& call) {
   }
 }
 
+// Ring operations skip seccomp, uselib maps at a fixed address, and a handle opens a file by no
+// name that could be checked. Programs expect kernels without such calls and fall back, so this is
+// no denial worth a line. The filter itself answers the numbers that the table lacks.
+bool isHidden(const CallInfo& call) {
+  return call.id != Sys::unknown &&
+         call.has(Effect::NamesOpaque | Effect::MemoryOpaque | Effect::OthersOpaque);
+}
+
 // Keeps the region in its place, and shuts the ways around the filter.
 class ConfinementGuard : public Supervisor {
  public:
@@ -99,14 +106,17 @@ class ConfinementGuard : public Supervisor {
               {{0, Compare::Equal, PR_SET_MM}, {1, Compare::Equal, PR_SET_MM_EXE_FILE}});
     calls.add(Sys::mount, {{2, Compare::NotEqual, 0}});
     calls.add(Sys::fsopen);
-    for (const Sys call : kAbsentCalls) {
-      calls.add(call);
+    for (const CallInfo& call : callTable()) {
+      // With no condition above to narrow it down, any use of a call may displace the region.
+      if (isHidden(call) || (call.has(Effect::MemoryDisplace) && !calls.has(call.id))) {
+        calls.add(call.id);
+      }
     }
     setup.entries() = std::move(calls);
   }
 
   void any_entry(Call& call) override {
-    if (std::ranges::find(kAbsentCalls, call.id()) != kAbsentCalls.end()) {
+    if (isHidden(call.info())) {
       fake(-ENOSYS, {});
     } else if (call.id() == Sys::mount || call.id() == Sys::fsopen) {
       auto type = call.arg<CharPtr>(call.id() == Sys::mount ? 2 : 0);
@@ -121,14 +131,6 @@ class ConfinementGuard : public Supervisor {
       abort(EPERM, "the call could displace the region that holds locked arguments", {});
     }
   }
-
- private:
-  // Ring operations skip seccomp, uselib maps at a fixed address, and a handle opens a file by no
-  // name that could be checked. Programs expect kernels without these and fall back, so this is no
-  // denial worth a line.
-  static constexpr std::array kAbsentCalls{Sys::io_uring_setup, Sys::io_uring_enter,
-                                           Sys::io_uring_register, Sys::uselib,
-                                           Sys::open_by_handle_at};
 };
 
 }  // namespace

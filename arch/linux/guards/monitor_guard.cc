@@ -6,8 +6,6 @@
 #include <sys/statfs.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
 #include <cerrno>
 #include <csignal>
 
@@ -22,35 +20,13 @@ namespace {
 
 constexpr std::int64_t kIoprioWhoUser = 3;
 
-struct Aim {
-  Sys call;
-  std::uint8_t arg;
-};
+constexpr Effect kHarmful = Effect::OthersSignal | Effect::OthersControl | Effect::OthersTrace;
 
-// The calls that name a process, or its group, in an argument.
-constexpr std::array<Aim, 19> kAims{{
-    {Sys::kill, 0},
-    {Sys::tkill, 0},
-    {Sys::tgkill, 0},
-    {Sys::rt_sigqueueinfo, 0},
-    {Sys::rt_tgsigqueueinfo, 0},
-    {Sys::pidfd_open, 0},
-    {Sys::ptrace, 1},
-    {Sys::process_vm_readv, 0},
-    {Sys::process_vm_writev, 0},
-    {Sys::prlimit64, 0},
-    {Sys::sched_setparam, 0},
-    {Sys::sched_setscheduler, 0},
-    {Sys::sched_setaffinity, 0},
-    {Sys::sched_setattr, 0},
-    {Sys::setpriority, 1},
-    {Sys::ioprio_set, 1},
-    {Sys::migrate_pages, 0},
-    {Sys::move_pages, 0},
-    {Sys::perf_event_open, 1},
-}};
+std::uint8_t targetOf(const CallInfo& call) { return static_cast<std::uint8_t>(call.targetArg); }
 
-constexpr std::array kPidfdCalls{Sys::pidfd_send_signal, Sys::pidfd_getfd, Sys::process_madvise};
+bool takesPidfd(const CallInfo& call) {
+  return call.has(kHarmful) && call.args[targetOf(call)].meaning == IntMeaning::Descriptor;
+}
 
 bool mayBeOnProcfs(const std::string& file) {
   struct statfs system{};
@@ -73,11 +49,12 @@ class MonitorGuard : public Supervisor {
  public:
   void configure(Setup& setup) override {
     Subscription calls;
-    for (const Aim& aim : kAims) {
-      calls.add(aim.call, {{aim.arg, Compare::Equal, monitor_}});
-    }
-    for (const Sys call : kPidfdCalls) {
-      calls.add(call);
+    for (const CallInfo& call : callTable()) {
+      if (takesPidfd(call)) {
+        calls.add(call.id);
+      } else if (call.has(kHarmful)) {
+        calls.add(call.id, {{targetOf(call), Compare::Equal, monitor_}});
+      }
     }
     calls.add(Sys::kill, {{0, Compare::Equal, -monitor_}});
     calls.add(Sys::setpriority, {{0, Compare::Equal, PRIO_USER}});
@@ -106,8 +83,8 @@ class MonitorGuard : public Supervisor {
  private:
   // The subscription has already compared the process ids.
   [[nodiscard]] bool isAimedAtUs(const Call& call) const {
-    if (std::ranges::find(kPidfdCalls, call.id()) != kPidfdCalls.end()) {
-      auto pidfd = call.arg<Integer>(0);
+    if (takesPidfd(call.info())) {
+      auto pidfd = call.arg<Integer>(targetOf(call.info()));
       pidfd.lockVal();
       return standsForUs(pidfd);
     }

@@ -9,8 +9,9 @@ find_library(SECCOMP_LIBRARY seccomp REQUIRED)
 # Compiling the tests takes far longer than running them.
 add_compile_options(-O0)
 
-file(GLOB_RECURSE unit_test_sources CONFIGURE_DEPENDS runtime/*_test.cc arch/*_test.cc)
-add_executable(unit_tests ${unit_test_sources})
+file(GLOB_RECURSE unit_test_sources CONFIGURE_DEPENDS
+  runtime/*_test.cc arch/*_test.cc confine/*_test.cc)
+add_executable(unit_tests ${unit_test_sources} $<TARGET_OBJECTS:confine_policy>)
 set_target_properties(unit_tests PROPERTIES
   ENABLE_EXPORTS ON
   RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")

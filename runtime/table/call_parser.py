@@ -36,6 +36,7 @@ def read_calls(path: Path, constants: Constants) -> CallTable:
             table.structs[name] = StructType(name, match[2], match[3] or f"struct {name}")
         else:
             call = _parse_call(row, table, constants)
+            check_effects(call)
             table.calls[call.name] = call
     return table
 
@@ -67,5 +68,4 @@ def _parse_call(row: Row, table: CallTable, constants: Constants) -> Call:
     family = attributes.pop("family", None)
     membership = parse_family(row, table, family) if family else None
     effects = parse_effects(row, table, attributes)
-    check_effects(row, effects, args)
     return Call(name, args, result, frozenset(classes), effects, membership, row)

@@ -1,6 +1,6 @@
 """Parses what a row of calls.tbl says that its call does, and holds that against its arguments."""
 
-from call_model import Argument, CallTable, Membership
+from call_model import Call, CallTable, Membership
 from table_source import Row
 
 # No default stands in for these, or a new call would pass for harmless.
@@ -50,7 +50,10 @@ def parse_effects(row: Row, table: CallTable, attributes: dict[str, str]) -> fro
     return frozenset(effects)
 
 
-def check_effects(row: Row, effects: frozenset[str], args: list[Argument]) -> None:
+def check_effects(call: Call) -> None:
+    row, effects, args = call.row, call.effects, call.args
+    if (shared := call.classes & {"system", "ipc"}) and "others=system" not in effects:
+        row.fail(f"a call of the class '{min(shared)}' needs others=system")
     keys = {effect.partition("=")[0] for effect in effects}
     for arg in args:
         if arg.may_name_file and "names" not in keys:

@@ -105,7 +105,7 @@ class Confine final : public Supervisor {
       return;
     }
     Hearing hearing{*this, call, run_->sandbox, true};
-    if (call.id() == Sys::execve || call.id() == Sys::execveat) {
+    if (call.info().has(Effect::NamesRun)) {
       judgeExec(hearing);
     } else {
       judge(hearing);

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <climits>
 #include <cstdio>
 
@@ -20,79 +21,11 @@ namespace {
 
 using namespace chaperone;
 
-enum class Use : std::uint8_t {
-  Open,
-  Enter,
-  Run,
-  Inspect,
-  Truncate,
-  Alter,
-  Make,
-  Remove,
-  Rename,
-  Link
-};
-
-struct FileCall {
-  Sys id;
-  Use use;
-};
-
-// Looking a name up is free, as under Landlock: stat, access, readlink, chdir and O_PATH. The last
-// two must still get no hold on what belongs to a process outside.
-constexpr auto kFileCalls = std::to_array<FileCall>({
-    {Sys::open, Use::Open},
-    {Sys::openat, Use::Open},
-    {Sys::openat2, Use::Open},
-    {Sys::creat, Use::Open},
-    {Sys::chdir, Use::Enter},
-    {Sys::execve, Use::Run},
-    {Sys::execveat, Use::Run},
-    {Sys::getxattr, Use::Inspect},
-    {Sys::lgetxattr, Use::Inspect},
-    {Sys::getxattrat, Use::Inspect},
-    {Sys::listxattr, Use::Inspect},
-    {Sys::llistxattr, Use::Inspect},
-    {Sys::listxattrat, Use::Inspect},
-    {Sys::inotify_add_watch, Use::Inspect},
-    {Sys::file_getattr, Use::Inspect},
-    {Sys::truncate, Use::Truncate},
-    {Sys::chmod, Use::Alter},
-    {Sys::fchmod, Use::Alter},
-    {Sys::fchmodat, Use::Alter},
-    {Sys::fchmodat2, Use::Alter},
-    {Sys::chown, Use::Alter},
-    {Sys::lchown, Use::Alter},
-    {Sys::fchown, Use::Alter},
-    {Sys::fchownat, Use::Alter},
-    {Sys::utime, Use::Alter},
-    {Sys::utimes, Use::Alter},
-    {Sys::futimesat, Use::Alter},
-    {Sys::utimensat, Use::Alter},
-    {Sys::file_setattr, Use::Alter},
-    {Sys::setxattr, Use::Alter},
-    {Sys::lsetxattr, Use::Alter},
-    {Sys::fsetxattr, Use::Alter},
-    {Sys::setxattrat, Use::Alter},
-    {Sys::removexattr, Use::Alter},
-    {Sys::lremovexattr, Use::Alter},
-    {Sys::fremovexattr, Use::Alter},
-    {Sys::removexattrat, Use::Alter},
-    {Sys::mkdir, Use::Make},
-    {Sys::mkdirat, Use::Make},
-    {Sys::mknod, Use::Make},
-    {Sys::mknodat, Use::Make},
-    {Sys::symlink, Use::Make},
-    {Sys::symlinkat, Use::Make},
-    {Sys::rmdir, Use::Remove},
-    {Sys::unlink, Use::Remove},
-    {Sys::unlinkat, Use::Remove},
-    {Sys::rename, Use::Rename},
-    {Sys::renameat, Use::Rename},
-    {Sys::renameat2, Use::Rename},
-    {Sys::link, Use::Link},
-    {Sys::linkat, Use::Link},
-});
+constexpr Effect kUnfenced = Effect::NamesInspect | Effect::NamesWatch | Effect::NamesAlter;
+constexpr Effect kEntryChanges = Effect::NamesMkdir | Effect::NamesMknod | Effect::NamesSymlink |
+                                 Effect::NamesRemove | Effect::NamesRename | Effect::NamesLink;
+constexpr Effect kFileEffects = Effect::NamesOpen | Effect::NamesChdir | Effect::NamesRun |
+                                Effect::NamesTruncate | kUnfenced | kEntryChanges;
 
 // What any process may see of one outside the tree. The kernel's own line is the right to trace.
 constexpr std::array<std::string_view, 9> kPublicProcessFiles{
@@ -109,9 +42,32 @@ struct File {
   [[nodiscard]] bool isLink() const { return S_ISLNK(facts.mode); }
 };
 
-std::uint8_t indexOf(Sys id, std::string_view name) {
-  const auto args = callInfo(id).args;
-  return static_cast<std::uint8_t>(std::ranges::find(args, name, &ArgInfo::name) - args.begin());
+std::uint8_t modeArgOf(const CallInfo& call) {
+  const auto args = call.args;
+  return static_cast<std::uint8_t>(std::ranges::find(args, "mode", &ArgInfo::name) - args.begin());
+}
+
+const ArgInfo& firstPathOf(const CallInfo& call) { return call.args[findPath(call).value()]; }
+
+// The call's one effect on files, if its arguments are such that FileJudge can tell what they mean.
+Effect useOf(const CallInfo& call) {
+  const Effect use = call.effects & kFileEffects;
+  if (!std::has_single_bit(static_cast<std::uint64_t>(use))) {
+    return Effect::None;
+  }
+  const auto paths = std::ranges::count(call.args, ArgKind::Path, &ArgInfo::kind);
+  const bool hasMode = std::ranges::count(call.args, "mode", &ArgInfo::name) != 0;
+  bool fits = paths == (call.has(Effect::NamesRename | Effect::NamesLink) ? 2 : 1);
+  if (use == Effect::NamesOpen && fits) {
+    const Follow follow = firstPathOf(call).follow;
+    fits = call.id == Sys::creat || follow == Follow::OpenHow ||
+           (follow == Follow::OpenFlags && hasMode);
+  } else if (use == Effect::NamesMknod) {
+    fits = fits && hasMode;
+  } else if (use == Effect::NamesAlter && paths == 0) {
+    fits = !call.args.empty() && call.args[0].meaning == IntMeaning::Descriptor;
+  }
+  return fits ? use : Effect::None;
 }
 
 bool isPublicProcessFile(std::string_view path) {
@@ -149,37 +105,41 @@ class FileJudge {
  public:
   explicit FileJudge(Hearing& hearing) : hearing_(hearing), files_(hearing.sandbox.files) {}
 
-  void judge(Use use) {
-    const Sys id = hearing_.call.id();
-    const File file = subject(0, use == Use::Inspect || use == Use::Truncate || use == Use::Alter);
-    switch (use) {
-      case Use::Open:
+  void judge() {
+    const CallInfo& call = hearing_.call.info();
+    const File file = subject(0, call.has(kUnfenced | Effect::NamesTruncate));
+    switch (call.effects & kFileEffects) {
+      case Effect::NamesOpen:
         return open(file);
-      case Use::Enter:
-        return;
-      case Use::Run:
+      case Effect::NamesChdir:
+        return;  // like O_PATH, it only must get no hold on what belongs to a process outside
+      case Effect::NamesRun:
         return require(file, kMayRead);
-      case Use::Inspect:
+      case Effect::NamesInspect:
+      case Effect::NamesWatch:
         return inspect(file);
-      case Use::Truncate:
+      case Effect::NamesTruncate:
         return require(file, kMayWrite);
-      case Use::Alter:
+      case Effect::NamesAlter:
         // An access control list is another way to set a file's mode.
         checkMode(hearing_.call.findArg("name") ? file.facts.mode : optional("mode"),
                   file.isDirectory());
         return require(file, kMayArrange);
-      case Use::Make:
-        if (id == Sys::mkdir || id == Sys::mkdirat) {
-          return make(file, S_IFDIR, (optional("mode") & ACCESSPERMS) == S_IRWXU);
-        }
+      case Effect::NamesMkdir:
+        return make(file, S_IFDIR, (optional("mode") & ACCESSPERMS) == S_IRWXU);
+      case Effect::NamesMknod:
         checkMode(optional("mode"), false);
-        return make(file, id == Sys::symlink || id == Sys::symlinkat ? S_IFLNK : nodeType(), false);
-      case Use::Remove:
+        return make(file, nodeType(), false);
+      case Effect::NamesSymlink:
+        return make(file, S_IFLNK, false);
+      case Effect::NamesRemove:
         return changeEntry(file);
-      case Use::Rename:
+      case Effect::NamesRename:
         return rename(file, subject(1));
-      case Use::Link:
+      case Effect::NamesLink:
         return link(file, subject(1));
+      default:
+        return hearing_.forbid("may not call " + std::string(call.name));
     }
   }
 
@@ -211,17 +171,14 @@ class FileJudge {
 
   // The call's first or second path; its descriptor if it takes no path.
   File subject(int skipped, bool isUnfenced = false) {
-    const auto args = hearing_.call.info().args;
-    for (std::size_t i = 0; i < args.size(); ++i) {
-      if (args[i].kind == ArgKind::Path && skipped-- == 0) {
-        const Path name = hearing_.call.arg<Path>(i);
-        const Path path = isUnfenced ? hearing_.lockedToFile(name) : hearing_.locked(name);
-        if (path.passesOutsider()) {
-          hearing_.forbid("the name leads through a process outside the sandbox", EACCES);
-        }
-        entry_ = path.entry();
-        return {path.resolved(), path.facts(), path.get().starts_with('/')};
+    if (const auto index = findPath(hearing_.call.info(), skipped)) {
+      const Path name = hearing_.call.arg<Path>(*index);
+      const Path path = isUnfenced ? hearing_.lockedToFile(name) : hearing_.locked(name);
+      if (path.passesOutsider()) {
+        hearing_.forbid("the name leads through a process outside the sandbox", EACCES);
       }
+      entry_ = path.entry();
+      return {path.resolved(), path.facts(), path.get().starts_with('/')};
     }
     const Integer fd = hearing_.locked(hearing_.call.arg<Integer>(0));
     const auto open = hearing_.runtime.descriptor(static_cast<int>(fd.get()));
@@ -302,7 +259,7 @@ class FileJudge {
   void inspect(const File& file) {
     const std::size_t before = denials().size();
     require(file, file.isDirectory() ? kMayList : kMayRead);
-    if (denials().size() > before && hearing_.call.id() != Sys::inotify_add_watch) {
+    if (denials().size() > before && hearing_.call.info().has(Effect::NamesInspect)) {
       denials().back().error = EOPNOTSUPP;
       denials().back().isHarmless = true;
     }
@@ -318,12 +275,14 @@ class FileJudge {
   void open(const File& file) {
     std::int64_t flags = O_WRONLY | O_CREAT | O_TRUNC;
     std::int64_t mode = optional("mode");
-    if (hearing_.call.id() == Sys::openat2) {
-      const open_how how = hearing_.locked(hearing_.call.arg<Struct<open_how>>(2)).get();
+    const ArgInfo& path = firstPathOf(hearing_.call.info());
+    const auto flagsArg = static_cast<std::uint8_t>(path.flagsArg);
+    if (path.follow == Follow::OpenHow) {
+      const open_how how = hearing_.locked(hearing_.call.arg<Struct<open_how>>(flagsArg)).get();
       flags = static_cast<std::int64_t>(how.flags);
       mode = static_cast<std::int64_t>(how.mode);
-    } else if (hearing_.call.id() != Sys::creat) {
-      flags = optional("flags");
+    } else if (path.follow == Follow::OpenFlags) {
+      flags = hearing_.integer(flagsArg);
     }
     if ((flags & O_PATH) != 0) {
       return;
@@ -464,8 +423,9 @@ class FileJudge {
   std::string entry_;  // the subject's name with its last link unfollowed
 };
 
-void addOpens(Subscription& calls, Sys id, const Duties& duties) {
-  const std::uint8_t flags = indexOf(id, "flags");
+void addOpens(Subscription& calls, const CallInfo& call, const Duties& duties) {
+  const Sys id = call.id;
+  const auto flags = static_cast<std::uint8_t>(firstPathOf(call).flagsArg);
   const auto hasAny = [&](std::int64_t bits) {
     return ArgTest{flags, Compare::NotEqual, 0, static_cast<std::uint64_t>(bits)};
   };
@@ -478,8 +438,7 @@ void addOpens(Subscription& calls, Sys id, const Duties& duties) {
   } else {
     // Landlock asks for no right at all where the access mode is 3.
     calls.add(id, {{flags, Compare::Equal, O_ACCMODE, O_ACCMODE}});
-    calls.add(id,
-              {hasAny(O_CREAT | kUnnamed), {indexOf(id, "mode"), Compare::NotEqual, 0, kSetId}});
+    calls.add(id, {hasAny(O_CREAT | kUnnamed), {modeArgOf(call), Compare::NotEqual, 0, kSetId}});
     if (duties.truncation) {
       calls.add(id, {{flags, Compare::Equal, O_TRUNC | O_RDONLY, O_TRUNC | O_ACCMODE}});
     }
@@ -489,24 +448,29 @@ void addOpens(Subscription& calls, Sys id, const Duties& duties) {
 }  // namespace
 
 void addFileCalls(Subscription& calls, const Duties& duties) {
-  for (const auto [id, use] : kFileCalls) {
-    const bool isFenced =
-        use >= Use::Make || id == Sys::creat || (use == Use::Truncate && !duties.truncation);
-    if (id == Sys::open || id == Sys::openat) {
-      addOpens(calls, id, duties);
-    } else if (use == Use::Enter ? duties.outsiders : duties.writing || !isFenced) {
-      calls.add(id);
-    } else if (id == Sys::creat || id == Sys::mknod || id == Sys::mknodat) {
-      calls.add(id, {{indexOf(id, "mode"), Compare::NotEqual, 0, kSetId}});
+  for (const CallInfo& call : callTable()) {
+    const Effect use = useOf(call);
+    if (use == Effect::None) {
+      continue;
+    }
+    const bool isFenced = call.has(kEntryChanges) || call.id == Sys::creat ||
+                          (use == Effect::NamesTruncate && !duties.truncation);
+    if (use == Effect::NamesOpen && firstPathOf(call).follow == Follow::OpenFlags) {
+      addOpens(calls, call, duties);
+    } else if (use == Effect::NamesChdir ? duties.outsiders : duties.writing || !isFenced) {
+      calls.add(call.id);
+    } else if (use == Effect::NamesOpen || use == Effect::NamesMknod) {
+      calls.add(call.id, {{modeArgOf(call), Compare::NotEqual, 0, kSetId}});
     }
   }
 }
 
-void judgeFileCall(Hearing& hearing) {
-  const auto* found = std::ranges::find(kFileCalls, hearing.call.id(), &FileCall::id);
-  if (found != kFileCalls.end()) {
-    FileJudge(hearing).judge(found->use);
+Judge fileJudgeFor(const CallInfo& call) {
+  if (const Effect use = useOf(call); use != Effect::None) {
+    return {use, [](Hearing& hearing) { FileJudge(hearing).judge(); }};
   }
+  // The tree may enter a directory that it holds already.
+  return {findPath(call) ? Effect::None : Effect::NamesChdir};
 }
 
 void judgeNewSocketFile(Hearing& hearing, const std::string& path) {

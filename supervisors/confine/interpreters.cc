@@ -79,7 +79,7 @@ void judgeInterpreters(Hearing& hearing) {
     }
     return !denial;
   };
-  lockInterpreters(hearing.call.arg<Path>(hearing.call.id() == Sys::execveat ? 1 : 0), mayRead,
+  lockInterpreters(hearing.call.arg<Path>(findPath(hearing.call.info()).value()), mayRead,
                    mayBeWritten);
 }
 

@@ -40,26 +40,8 @@ bool isAmong(std::int64_t request, std::span<const std::int64_t> requests) {
   return std::ranges::find(requests, request) != requests.end();
 }
 
-}  // namespace
-
-// The other requests for terminals and sockets only ask, or need a capability.
-void addIoctlCalls(Subscription& calls) {
-  Condition unusual{{1, Compare::NotEqual, kTerminalType, kTypeBits},
-                    {1, Compare::NotEqual, kSocketType, kTypeBits}};
-  for (const std::int64_t request : kCopying) {
-    unusual.push_back({1, Compare::NotEqual, request});
-  }
-  calls.add(Sys::ioctl, unusual);
-  for (const std::int64_t request : kTerminalAttacks) {
-    calls.add(Sys::ioctl, {{1, Compare::Equal, request}});
-  }
-  for (const std::int64_t request : kOwnerSetters) {
-    calls.add(Sys::ioctl, {{1, Compare::Equal, request}});
-  }
-}
-
 void judgeIoctl(Hearing& hearing) {
-  if (hearing.call.id() != Sys::ioctl || hearing.integer(1) == FIOASYNC) {
+  if (hearing.integer(1) == FIOASYNC) {
     return;
   }
   const std::int64_t request = hearing.integer(1);
@@ -86,6 +68,29 @@ void judgeIoctl(Hearing& hearing) {
   } else if (!onlyAsks && (!isDevice || isTerminal || (rights & kMayWrite) == 0)) {
     hearing.forbid("may not send this request to " + file.path, ENOTTY, true);
   }
+}
+
+}  // namespace
+
+// The other requests for terminals and sockets only ask, or need a capability.
+void addIoctlCalls(Subscription& calls) {
+  Condition unusual{{1, Compare::NotEqual, kTerminalType, kTypeBits},
+                    {1, Compare::NotEqual, kSocketType, kTypeBits}};
+  for (const std::int64_t request : kCopying) {
+    unusual.push_back({1, Compare::NotEqual, request});
+  }
+  calls.add(Sys::ioctl, unusual);
+  for (const std::int64_t request : kTerminalAttacks) {
+    calls.add(Sys::ioctl, {{1, Compare::Equal, request}});
+  }
+  for (const std::int64_t request : kOwnerSetters) {
+    calls.add(Sys::ioctl, {{1, Compare::Equal, request}});
+  }
+}
+
+Judge ioctlJudgeFor(const CallInfo& call) {
+  return call.id == Sys::ioctl ? Judge{Effect::NamesVaries | Effect::OthersVaries, judgeIoctl}
+                               : Judge{};
 }
 
 }  // namespace confine

@@ -85,9 +85,23 @@ struct Hearing {
   }
 };
 
-// Each judge passes over the calls of the others.
+// The code that weighs a call, and which of the call's effects that settles.
+struct Judge {
+  chaperone::Effect decides = chaperone::Effect::None;
+  void (*run)(Hearing&) = nullptr;
+};
+
+void addCalls(chaperone::Setup& setup, const Duties& duties);
+void judge(Hearing& hearing);
+
+// True if the call has an effect that is not harmless, and that no judge decides.
+bool isRefused(const chaperone::CallInfo& call);
+
+// The index of a call's first path, or of a later one.
+std::optional<std::size_t> findPath(const chaperone::CallInfo& call, int skipped = 0);
+
 void addFileCalls(chaperone::Subscription& calls, const Duties& duties);
-void judgeFileCall(Hearing& hearing);
+Judge fileJudgeFor(const chaperone::CallInfo& call);
 void judgeNewSocketFile(Hearing& hearing, const std::string& path);
 
 // The kernel opens a program's interpreters itself, with no call. These judge them before the
@@ -98,33 +112,16 @@ void judgeInterpreters(Hearing& hearing);
 std::vector<Denial> judgeMappedFiles(const Sandbox& sandbox, int pid);
 
 void addMappingCalls(chaperone::Subscription& calls, const Sandbox& sandbox);
-void judgeMapping(Hearing& hearing);
+Judge mappingJudgeFor(const chaperone::CallInfo& call);
 
 void addNetCalls(chaperone::Subscription& entries, chaperone::Subscription& exits);
-void judgeNetCall(Hearing& hearing);
+Judge netJudgeFor(const chaperone::CallInfo& call);
 void concludeNetCall(Hearing& hearing);
 
 void addIoctlCalls(chaperone::Subscription& calls);
-void judgeIoctl(Hearing& hearing);
+Judge ioctlJudgeFor(const chaperone::CallInfo& call);
 
 void addProcessCalls(chaperone::Subscription& calls, const Duties& duties);
-void judgeProcessCall(Hearing& hearing);
-
-inline void addCalls(chaperone::Setup& setup, const Duties& duties) {
-  setup.entries() = {};
-  setup.exits() = {};
-  addFileCalls(setup.entries(), duties);
-  addNetCalls(setup.entries(), setup.exits());
-  addIoctlCalls(setup.entries());
-  addProcessCalls(setup.entries(), duties);
-}
-
-inline void judge(Hearing& hearing) {
-  judgeFileCall(hearing);
-  judgeNetCall(hearing);
-  judgeIoctl(hearing);
-  judgeMapping(hearing);
-  judgeProcessCall(hearing);
-}
+Judge processJudgeFor(const chaperone::CallInfo& call);
 
 }  // namespace confine

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "judge.h"
@@ -42,18 +43,8 @@ bool mayWriteThrough(Hearing& hearing, int fd) {
   return flags < 0 || (flags & O_ACCMODE) == O_RDWR;
 }
 
-}  // namespace
-
-// The command cannot make such a file, so there is none unless it may change files of the user's.
-void addMappingCalls(Subscription& calls, const Sandbox& sandbox) {
-  if (sandbox.mayChangeOldFiles) {
-    calls.add(Sys::mmap, {{kFlagsArg, Compare::Equal, MAP_SHARED, kKindBits}});
-  }
-}
-
 void judgeMapping(Hearing& hearing) {
-  if (hearing.call.id() != Sys::mmap || !hearing.isEnforced ||
-      (hearing.integer(kFlagsArg) & kKindBits) != MAP_SHARED) {
+  if (!hearing.isEnforced || (hearing.integer(kFlagsArg) & kKindBits) != MAP_SHARED) {
     return;
   }
   const auto fd = static_cast<int>(hearing.locked(hearing.call.arg<Integer>(kDescriptorArg)).get());
@@ -77,6 +68,24 @@ void judgeMapping(Hearing& hearing) {
     hearing.forbid("may not map " + file.path + " for writing, since it lends rights when it runs",
                    EACCES);
   }
+}
+
+}  // namespace
+
+// The command cannot make such a file, so there is none unless it may change files of the user's.
+void addMappingCalls(Subscription& calls, const Sandbox& sandbox) {
+  if (sandbox.mayChangeOldFiles) {
+    calls.add(Sys::mmap, {{kFlagsArg, Compare::Equal, MAP_SHARED, kKindBits}});
+  }
+}
+
+Judge mappingJudgeFor(const CallInfo& call) {
+  if (call.id == Sys::mmap) {
+    return {Effect::MemoryMap, judgeMapping};
+  }
+  const bool mayMapFile = findPath(call) || std::ranges::count(call.args, IntMeaning::Descriptor,
+                                                               &ArgInfo::meaning) != 0;
+  return {mayMapFile ? Effect::None : Effect::MemoryMap};
 }
 
 }  // namespace confine

@@ -119,6 +119,15 @@ void judgePeer(Hearing& hearing, const SockAddr& peer) {
   }
 }
 
+template <std::size_t kIndex>
+void judgePeerAt(Hearing& hearing) {
+  judgePeer(hearing, hearing.locked(hearing.call.arg<SockAddr>(kIndex)));
+}
+
+void forbidRoutingOption(Hearing& hearing) {
+  hearing.forbid("may not choose routes or join multicast groups");
+}
+
 void judgeMessage(Hearing& hearing) {
   auto message = hearing.call.arg<Message>(1);
   if (hearing.isEnforced) {
@@ -186,27 +195,27 @@ void addNetCalls(Subscription& entries, Subscription& exits) {
   exits.add(Sys::listen);
 }
 
-void judgeNetCall(Hearing& hearing) {
-  Call& call = hearing.call;
-  switch (call.id()) {
+Judge netJudgeFor(const CallInfo& call) {
+  constexpr Effect kReaching = Effect::NamesConnect | Effect::OthersNetwork;
+  switch (call.id) {
     case Sys::socket:
     case Sys::socketpair:
-      return judgeSocket(hearing);
+      return {Effect::OthersNetwork, judgeSocket};
     case Sys::connect:
-      return judgePeer(hearing, hearing.locked(call.arg<SockAddr>(1)));
+      return {kReaching, judgePeerAt<1>};
     case Sys::sendto:
-      return judgePeer(hearing, hearing.locked(call.arg<SockAddr>(4)));
+      return {kReaching, judgePeerAt<4>};
     case Sys::sendmsg:
     case Sys::sendmmsg:
-      return judgeMessage(hearing);
+      return {kReaching, judgeMessage};
     case Sys::bind:
-      return judgeBind(hearing);
+      return {Effect::NamesBind | Effect::OthersNetwork, judgeBind};
     case Sys::listen:
-      return judgeListen(hearing);
+      return {Effect::OthersNetwork, judgeListen};
     case Sys::setsockopt:
-      return hearing.forbid("may not choose routes or join multicast groups");
+      return {Effect::OthersNetwork, forbidRoutingOption};
     default:
-      return;
+      return {};
   }
 }
 

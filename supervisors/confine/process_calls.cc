@@ -1,4 +1,4 @@
-// The calls that reach other processes, or parts of the system that are not files or sockets.
+// The calls that reach other processes, or make new ones.
 
 #include <fcntl.h>
 #include <linux/sched.h>
@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <climits>
 #include <csignal>
 #include <cstring>
@@ -22,53 +21,22 @@ namespace {
 
 using namespace chaperone;
 
-// Besides the classes `system` and `ipc`. The monitor itself refuses io_uring.
-constexpr std::array kForbidden{Sys::ptrace,
-                                Sys::pidfd_getfd,
-                                Sys::setns,
-                                Sys::listns,
-                                Sys::add_key,
-                                Sys::request_key,
-                                Sys::keyctl,
-                                Sys::userfaultfd,
-                                Sys::fanotify_init,
-                                Sys::perf_event_open,
-                                Sys::lsm_set_self_attr,
-                                Sys::kcmp,
-                                Sys::vm86,
-                                Sys::vm86old};
-
 constexpr std::uint64_t kNamespaces = CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC |
                                       CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET;
 
-// Their first argument is a process or thread, or 0 for the caller.
-constexpr std::array kAimed{Sys::pidfd_open,         Sys::process_vm_readv,  Sys::process_vm_writev,
-                            Sys::prlimit64,          Sys::sched_setparam,    Sys::sched_setattr,
-                            Sys::sched_setscheduler, Sys::sched_setaffinity, Sys::migrate_pages,
-                            Sys::move_pages,         Sys::get_robust_list};
-constexpr std::array kAimedSignals{Sys::tkill, Sys::tgkill, Sys::rt_sigqueueinfo,
-                                   Sys::rt_tgsigqueueinfo};
-constexpr std::array kPidfdCalls{Sys::pidfd_send_signal, Sys::process_madvise,
-                                 Sys::process_mrelease};
+// These are allowed if the target is in the tree.
+constexpr Effect kAimed =
+    Effect::OthersInspect | Effect::OthersReclaim | Effect::OthersSignal | Effect::OthersControl;
 
 constexpr std::int64_t kIoprioWhoProcess = 1;
 constexpr std::int64_t kScopeProcessGroup = 2;  // of PR_SCHED_CORE
 constexpr std::int64_t kPidfdSignalProcessGroup = 4;
 constexpr std::size_t kProcFileSize = 4096;
 
-bool isAmong(Sys id, std::span<const Sys> calls) {
-  return std::ranges::find(calls, id) != calls.end();
-}
+std::uint8_t targetOf(const CallInfo& call) { return static_cast<std::uint8_t>(call.targetArg); }
 
-bool isForbidden(const CallInfo& call) {
-  const auto classes = callClasses();
-  for (std::size_t i = 0; i < classes.size(); ++i) {
-    if ((call.classes & (1U << i)) != 0 &&
-        (classes[i].name == "system" || classes[i].name == "ipc")) {
-      return true;
-    }
-  }
-  return isAmong(call.id, kForbidden);
+bool takesPidfd(const CallInfo& call) {
+  return call.has(kAimed) && call.args[targetOf(call)].meaning == IntMeaning::Descriptor;
 }
 
 // A child that has ended is no longer in the tree, but its parent may not know that yet.
@@ -82,17 +50,21 @@ void judgeTarget(Hearing& hearing, std::int64_t pid) {
   if (pid <= 0 || hearing.isInTree(static_cast<int>(pid))) {
     return;
   }
-  const Sys id = hearing.call.id();
+  const CallInfo& call = hearing.call.info();
   if (isZombie(pid)) {
     // Its id may be another's by the time of the call. The uses of a pidfd are judged in turn.
-    if (id != Sys::pidfd_open && !isAmong(id, kPidfdCalls)) {
-      hearing.verdict.answer = id == Sys::kill || isAmong(id, kAimedSignals) ? 0 : -ESRCH;
+    if (call.id != Sys::pidfd_open && !takesPidfd(call)) {
+      hearing.verdict.answer = call.has(Effect::OthersSignal) ? 0 : -ESRCH;
     }
   } else if (::getpgid(static_cast<int>(pid)) < 0 && errno == ESRCH) {
     hearing.verdict.answer = -ESRCH;
   } else {
     hearing.forbid("process " + std::to_string(pid) + " is outside the sandbox");
   }
+}
+
+void judgePid(Hearing& hearing) {
+  judgeTarget(hearing, hearing.integer(targetOf(hearing.call.info())));
 }
 
 // The command shares its process group with whoever started it, so only the tree's part of a group
@@ -152,7 +124,8 @@ void judgeNewGroup(Hearing& hearing) {
 
 // A directory of /proc serves as a pidfd too. Negative ones name the caller.
 void judgePidfd(Hearing& hearing) {
-  const std::int64_t fd = hearing.locked(hearing.call.arg<Integer>(0)).get();
+  const std::int64_t fd =
+      hearing.locked(hearing.call.arg<Integer>(targetOf(hearing.call.info()))).get();
   if (hearing.call.id() == Sys::pidfd_send_signal &&
       (hearing.integer(3) & kPidfdSignalProcessGroup) != 0) {
     return hearing.forbid("may not signal a process group through a pidfd");
@@ -184,6 +157,12 @@ void judgeAsync(Hearing& hearing) {
     hearing.verdict.answer = -EBADF;
   } else if (S_ISCHR(facts.mode)) {
     hearing.forbid("may not have a terminal send signals");
+  }
+}
+
+void judgeAsyncRequest(Hearing& hearing) {
+  if (hearing.integer(1) == FIOASYNC) {
+    judgeAsync(hearing);
   }
 }
 
@@ -246,6 +225,9 @@ void judgePriority(Hearing& hearing) {
 }
 
 void judgeCoreScheduling(Hearing& hearing) {
+  if (hearing.integer(0) != PR_SCHED_CORE) {
+    return;
+  }
   if (static_cast<int>(hearing.integer(3)) == kScopeProcessGroup) {
     hearing.forbid("may not change the scheduling of a whole group");
   } else {
@@ -257,10 +239,10 @@ void judgeCoreScheduling(Hearing& hearing) {
 
 void addProcessCalls(Subscription& calls, const Duties& duties) {
   for (const CallInfo& call : callTable()) {
-    if (isForbidden(call) || isAmong(call.id, kPidfdCalls)) {
+    if (takesPidfd(call)) {
       calls.add(call.id);
-    } else if (isAmong(call.id, kAimed) || (duties.signals && isAmong(call.id, kAimedSignals))) {
-      calls.add(call.id, {{0, Compare::NotEqual, 0}});
+    } else if (call.has(duties.signals ? kAimed : kAimed & ~Effect::OthersSignal)) {
+      calls.add(call.id, {{targetOf(call), Compare::NotEqual, 0}});  // 0 is the caller
     }
   }
   calls.add(Sys::clone, {{0, Compare::NotEqual, 0, kNamespaces}});
@@ -280,29 +262,36 @@ void addProcessCalls(Subscription& calls, const Duties& duties) {
   calls.add(Sys::prctl, {{0, Compare::Equal, PR_SCHED_CORE}});
 }
 
-void judgeProcessCall(Hearing& hearing) {
-  const Sys id = hearing.call.id();
-  if (isAmong(id, kAimed) || isAmong(id, kAimedSignals)) {
-    judgeTarget(hearing, hearing.integer(0));
-  } else if (isAmong(id, kPidfdCalls)) {
-    judgePidfd(hearing);
-  } else if (id == Sys::kill) {
-    judgeKill(hearing);
-  } else if (id == Sys::setpgid) {
-    judgeNewGroup(hearing);
-  } else if (id == Sys::fcntl) {
-    judgeFcntl(hearing);
-  } else if (id == Sys::ioctl && hearing.integer(1) == FIOASYNC) {
-    judgeAsync(hearing);
-  } else if (id == Sys::clone || id == Sys::clone3 || id == Sys::unshare) {
-    judgeNamespaces(hearing);
-  } else if (id == Sys::setpriority || id == Sys::ioprio_set) {
-    judgePriority(hearing);
-  } else if (id == Sys::prctl && hearing.integer(0) == PR_SCHED_CORE) {
-    judgeCoreScheduling(hearing);
-  } else if (isForbidden(hearing.call.info())) {
-    hearing.forbid("may not call " + std::string(hearing.call.info().name));
+Judge processJudgeFor(const CallInfo& call) {
+  switch (call.id) {
+    case Sys::kill:
+      return {Effect::OthersSignal | Effect::OthersGroup, judgeKill};
+    case Sys::pidfd_send_signal:
+      return {Effect::OthersSignal | Effect::OthersGroup, judgePidfd};
+    case Sys::setpriority:
+    case Sys::ioprio_set:
+      return {Effect::OthersControl | Effect::OthersGroup, judgePriority};
+    case Sys::setpgid:
+      return {Effect::OthersGroup, judgeNewGroup};
+    case Sys::fcntl:
+      return {Effect::OthersVaries, judgeFcntl};
+    case Sys::ioctl:
+      return {Effect::OthersVaries, judgeAsyncRequest};
+    case Sys::prctl:  // the monitor itself keeps it from changing /proc/self/exe
+      return {Effect::NamesVaries | Effect::OthersVaries, judgeCoreScheduling};
+    case Sys::clone:
+    case Sys::clone3:
+      return {Effect::OthersSpawn, judgeNamespaces};
+    case Sys::unshare:
+      return {Effect::NamesRoot, judgeNamespaces};
+    default:
+      break;
   }
+  if (call.has(kAimed)) {
+    return {kAimed, takesPidfd(call) ? judgePidfd : judgePid};
+  }
+  // With no argument, it cannot ask for a namespace.
+  return {call.args.empty() ? Effect::OthersSpawn : Effect::None};
 }
 
 }  // namespace confine

@@ -87,7 +87,7 @@ class Learn final : public Supervisor {
     judge(hearing);
     std::vector<Denial>& denials = hearing.verdict.denials;
     // A connection counts even if it is refused today, and an exec may end under another id.
-    if (call.id() == Sys::execve || call.id() == Sys::execveat ||
+    if (call.info().has(Effect::NamesRun) ||
         (!denials.empty() && denials[0].remedy && denials[0].remedy->word == Word::Net)) {
       note(std::exchange(denials, {}));
     }

@@ -34,6 +34,7 @@ NOTHING = "names=none memory=none others=none"
         (f"frob(to: sockaddr[len=size], size) {NOTHING}", "'to' can name a file"),
         (f"frob(message) {NOTHING}", "'message' can name a file"),
         (f"frob(pid) {NOTHING}", "'pid' names a process, so others=none cannot be true"),
+        (f"frob() @ipc {NOTHING}", "a call of the class 'ipc' needs others=system"),
         ("frob(pid) names=none memory=none others=signal", "others=signal needs [target]"),
         ("frob(pid[target]) names=none memory=none others=query", "'pid' is a target"),
         (f"frob(how: int/access[plain=R_OK]) {NOTHING}", "only for a call with names=probe"),

@@ -1,0 +1,70 @@
+#include "judge.h"
+
+#include <array>
+
+namespace confine {
+namespace {
+
+using namespace chaperone;
+
+// Looking a name up is free, as under Landlock. The monitor's own guard keeps its region in place.
+constexpr Effect kHarmless = Effect::NamesProbe | Effect::NamesLookup | Effect::NamesClose |
+                             Effect::NamesRights | Effect::MemoryQuery | Effect::MemoryAdjust |
+                             Effect::MemoryRelease | Effect::MemoryDisplace | Effect::MemoryDetach |
+                             Effect::OthersQuery | Effect::SleepOnTracee | Effect::SleepNoRestart |
+                             Effect::StopNotify;
+
+// The monitor answers these with ENOSYS, from which programs know how to fall back.
+constexpr Effect kOpaque = Effect::NamesOpaque | Effect::MemoryOpaque | Effect::OthersOpaque;
+
+std::array<Judge, 5> judgesFor(const CallInfo& call) {
+  return {fileJudgeFor(call), netJudgeFor(call), ioctlJudgeFor(call), mappingJudgeFor(call),
+          processJudgeFor(call)};
+}
+
+}  // namespace
+
+bool isRefused(const CallInfo& call) {
+  Effect settled = kHarmless;
+  for (const Judge& judge : judgesFor(call)) {
+    settled = settled | judge.decides;
+  }
+  return call.has(~settled) && !call.has(kOpaque);
+}
+
+void addCalls(Setup& setup, const Duties& duties) {
+  setup.entries() = {};
+  setup.exits() = {};
+  addFileCalls(setup.entries(), duties);
+  addNetCalls(setup.entries(), setup.exits());
+  addIoctlCalls(setup.entries());
+  addProcessCalls(setup.entries(), duties);
+  for (const CallInfo& call : callTable()) {
+    if (isRefused(call)) {
+      setup.entries().add(call.id);
+    }
+  }
+}
+
+void judge(Hearing& hearing) {
+  const CallInfo& call = hearing.call.info();
+  if (isRefused(call)) {
+    return hearing.forbid("may not call " + std::string(call.name));
+  }
+  for (const Judge& judge : judgesFor(call)) {
+    if (judge.run != nullptr) {
+      judge.run(hearing);
+    }
+  }
+}
+
+std::optional<std::size_t> findPath(const CallInfo& call, int skipped) {
+  for (std::size_t i = 0; i < call.args.size(); ++i) {
+    if (call.args[i].kind == ArgKind::Path && skipped-- == 0) {
+      return i;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace confine

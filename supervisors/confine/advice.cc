@@ -169,8 +169,8 @@ void Advice::add(const Denial& denial) {
   if (denial.remedy && !isWithin(denial.remedy->value, "/dev/pts") && wanted_.size() < kMaxWanted) {
     wanted_.try_emplace({denial.remedy->word, denial.remedy->value},
                         Origin{denial.isNew, denial.isExclusive});
-  } else if (hopeless_.size() < kMaxHopeless) {
-    hopeless_.insert(denial.message);
+  } else if (withoutRemedy_.size() < kMaxHopeless) {
+    withoutRemedy_.insert(denial.message);
   }
 }
 
@@ -231,7 +231,7 @@ std::vector<Rule> Advice::rules(bool callsHaveRun) const {
 
 std::vector<std::string> Advice::unanswered(bool callsHaveRun) const {
   const std::string home = homeDirectory();
-  std::set<std::string> all = hopeless_;
+  std::set<std::string> all = withoutRemedy_;
   const auto refuse = [&](const std::string& verb, const std::string& path) {
     all.insert("may not " + verb + " " + path + ", which is too wide to suggest");
   };

@@ -26,7 +26,7 @@ class Advice {
   // The denials that rules() does not answer, in words.
   [[nodiscard]] std::vector<std::string> unanswered(bool callsHaveRun) const;
 
-  [[nodiscard]] std::size_t size() const { return wanted_.size() + hopeless_.size(); }
+  [[nodiscard]] std::size_t size() const { return wanted_.size() + withoutRemedy_.size(); }
 
  private:
   struct Origin {
@@ -39,7 +39,7 @@ class Advice {
                                             bool callsHaveRun);
 
   std::map<std::pair<Word, std::string>, Origin> wanted_;
-  std::set<std::string> hopeless_;
+  std::set<std::string> withoutRemedy_;
 };
 
 }  // namespace confine

@@ -27,7 +27,7 @@ struct Run {
   Run(Setup& setup, const std::vector<Rule>& rules) : sandbox(setup, rules) {}
 
   Sandbox sandbox;
-  Duties duties;
+  MonitorChecks checks;
   Subscription judged;
   bool explains = false;
   bool reportsDenials = false;
@@ -38,7 +38,7 @@ struct Run {
   std::string firstLeftBehind;
 };
 
-Duties dutiesBeside(const FilePolicy& files, const Fence::Coverage& coverage) {
+MonitorChecks checksBeside(const FilePolicy& files, const Fence::Coverage& coverage) {
   const bool reading = !files.isFenceExactForReading();
   return {.reading = reading,
           .writing = reading || !files.isFenceExactForWriting(),
@@ -91,10 +91,10 @@ class Confine final : public Supervisor {
     }
     // A fence denies in silence, so to explain, the monitor must get there first.
     if (isFenced && !run_->explains) {
-      run_->duties = dutiesBeside(run_->sandbox.files, launch.fenceCoverage);
+      run_->checks = checksBeside(run_->sandbox.files, launch.fenceCoverage);
     }
-    checkCommandsInterpreters(run_->sandbox, setup, !run_->duties.reading);
-    addCalls(setup, run_->duties);
+    checkCommandsInterpreters(run_->sandbox, setup, !run_->checks.reading);
+    addCalls(setup, run_->checks);
     addMappingCalls(setup.entries(), run_->sandbox);
     run_->judged = setup.entries();
     watchRedirected(setup.entries());
@@ -104,33 +104,33 @@ class Confine final : public Supervisor {
     if ((call.id() == Sys::open || call.id() == Sys::openat) && redirect(call)) {
       return;
     }
-    Hearing hearing{*this, call, run_->sandbox, true};
+    CallContext context{*this, call, run_->sandbox, true};
     if (call.info().has(Effect::NamesRun)) {
-      judgeExec(hearing);
+      judgeExec(context);
     } else {
-      judge(hearing);
+      judge(context);
     }
-    for (const Denial& denial : hearing.verdict.denials) {
+    for (const Denial& denial : context.verdict.denials) {
       note(denial);
     }
-    if (!hearing.verdict.denials.empty()) {
-      const Denial& denial = hearing.verdict.denials.front();
+    if (!context.verdict.denials.empty()) {
+      const Denial& denial = context.verdict.denials.front();
       run_->reportsDenials ? abort(denial.error, denial.message, {}) : fake(-denial.error, {});
-    } else if (hearing.verdict.answer) {
-      fake(*hearing.verdict.answer, {});
+    } else if (context.verdict.answer) {
+      fake(*context.verdict.answer, {});
     }
   }
 
   void any_exit(Call& call, Integer& /*result*/) override {
-    Hearing hearing{*this, call, run_->sandbox, true};
-    concludeNetCall(hearing);
+    CallContext context{*this, call, run_->sandbox, true};
+    judgeNetResult(context);
   }
 
   void onFork(int /*parentPid*/) override { isCommand_ = false; }
 
   void onExec() override {
     refusedProgram_.clear();
-    if (!run_->duties.reading) {
+    if (!run_->checks.reading) {
       return;
     }
     if (const auto denials = judgeMappedFiles(run_->sandbox, pid()); !denials.empty()) {
@@ -199,30 +199,30 @@ class Confine final : public Supervisor {
     return !run_->judged.matches(call.id(), values);
   }
 
-  void judgeExec(Hearing& hearing) {
+  void judgeExec(CallContext& context) {
     try {
-      judge(hearing);
-      if (hearing.call.id() == Sys::execve) {
-        keepToFirstChoice(hearing);
+      judge(context);
+      if (context.call.id() == Sys::execve) {
+        keepToFirstChoice(context);
       }
     } catch (const ArgumentError&) {
       // An exact fence needs no help from us, who cannot see all that a non-dumpable process does.
-      if (run_->duties.reading) {
+      if (run_->checks.reading) {
         throw;
       }
     }
-    if (run_->duties.reading && hearing.verdict.denials.empty() && !hearing.verdict.answer) {
-      judgeInterpreters(hearing);
+    if (run_->checks.reading && context.verdict.denials.empty() && !context.verdict.answer) {
+      judgeInterpreters(context);
     }
   }
 
   // After a refusal, a shell or execvp(3) goes on along PATH, and would run another program.
-  void keepToFirstChoice(Hearing& hearing) {
-    const Path program = hearing.call.arg<Path>(0);
+  void keepToFirstChoice(CallContext& context) {
+    const Path program = context.call.arg<Path>(0);
     const std::string name = nameOf(program.get());
-    std::vector<Denial>& denials = hearing.verdict.denials;
+    std::vector<Denial>& denials = context.verdict.denials;
     if (denials.empty() && name == refusedProgram_ && program.facts().exists) {
-      hearing.forbid("may not run another " + name + " in place of the first on PATH", EACCES,
+      context.forbid("may not run another " + name + " in place of the first on PATH", EACCES,
                      true);
     } else if (!denials.empty() && S_ISREG(program.facts().mode) &&
                (program.facts().mode & (S_IXUSR | S_IXGRP | S_IXOTH)) != 0) {

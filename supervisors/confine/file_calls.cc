@@ -103,10 +103,10 @@ int causeOfAbsence(const File& file) {
 
 class FileJudge {
  public:
-  explicit FileJudge(Hearing& hearing) : hearing_(hearing), files_(hearing.sandbox.files) {}
+  explicit FileJudge(CallContext& context) : context_(context), files_(context.sandbox.files) {}
 
   void judge() {
-    const CallInfo& call = hearing_.call.info();
+    const CallInfo& call = context_.call.info();
     const File file = subject(0, call.has(kUnfenced | Effect::NamesTruncate));
     switch (call.effects & kFileEffects) {
       case Effect::NamesOpen:
@@ -122,7 +122,7 @@ class FileJudge {
         return require(file, kMayWrite);
       case Effect::NamesAlter:
         // An access control list is another way to set a file's mode.
-        checkMode(hearing_.call.findArg("name") ? file.facts.mode : optional("mode"),
+        checkMode(context_.call.findArg("name") ? file.facts.mode : optional("mode"),
                   file.isDirectory());
         return require(file, kMayArrange);
       case Effect::NamesMkdir:
@@ -139,28 +139,28 @@ class FileJudge {
       case Effect::NamesLink:
         return link(file, subject(1));
       default:
-        return hearing_.forbid("may not call " + std::string(call.name));
+        return context_.forbid("may not call " + std::string(call.name));
     }
   }
 
   void make(const File& file, std::uint32_t type, bool isExclusive) {
     if (file.facts.exists) {
-      hearing_.verdict.answer = -EEXIST;
+      context_.verdict.answer = -EEXIST;
       return;
     }
     const std::size_t before = denials().size();
-    arrive(file, type);
+    addEntry(file, type);
     for (std::size_t i = before; i < denials().size(); ++i) {
       denials()[i].isExclusive = isExclusive;
     }
   }
 
  private:
-  std::vector<Denial>& denials() { return hearing_.verdict.denials; }
+  std::vector<Denial>& denials() { return context_.verdict.denials; }
 
   std::int64_t optional(std::string_view name) {
-    const auto index = hearing_.call.findArg(name);
-    return index ? hearing_.integer(*index) : 0;
+    const auto index = context_.call.findArg(name);
+    return index ? context_.integer(*index) : 0;
   }
 
   // To mknod(2), no type means a regular file.
@@ -171,19 +171,19 @@ class FileJudge {
 
   // The call's first or second path; its descriptor if it takes no path.
   File subject(int skipped, bool isUnfenced = false) {
-    if (const auto index = findPath(hearing_.call.info(), skipped)) {
-      const Path name = hearing_.call.arg<Path>(*index);
-      const Path path = isUnfenced ? hearing_.lockedToFile(name) : hearing_.locked(name);
+    if (const auto index = findPath(context_.call.info(), skipped)) {
+      const Path name = context_.call.arg<Path>(*index);
+      const Path path = isUnfenced ? context_.lockedToFile(name) : context_.locked(name);
       if (path.passesOutsider()) {
-        hearing_.forbid("the name leads through a process outside the sandbox", EACCES);
+        context_.forbid("the name leads through a process outside the sandbox", EACCES);
       }
       entry_ = path.entry();
       return {path.resolved(), path.facts(), path.get().starts_with('/')};
     }
-    const Integer fd = hearing_.locked(hearing_.call.arg<Integer>(0));
-    const auto open = hearing_.runtime.descriptor(static_cast<int>(fd.get()));
+    const Integer fd = context_.locked(context_.call.arg<Integer>(0));
+    const auto open = context_.runtime.descriptor(static_cast<int>(fd.get()));
     if (!open.facts.exists) {
-      hearing_.verdict.answer = -EBADF;
+      context_.verdict.answer = -EBADF;
     }
     return {open.path, open.facts};
   }
@@ -198,7 +198,7 @@ class FileJudge {
 
   bool refuseFor(const Rule* rule, const std::string& path, int error = EACCES) {
     if (rule != nullptr) {
-      hearing_.forbid(path + " is kept from the command by " + rule->asOption(), error);
+      context_.forbid(path + " is kept from the command by " + rule->asOption(), error);
     }
     return rule != nullptr;
   }
@@ -209,7 +209,7 @@ class FileJudge {
     }
     const std::vector<std::string> names = splitAt(path, '/');
     const auto pid = names.size() > 3 ? parseNumber(names[2], INT_MAX) : std::nullopt;
-    return pid && !isPublicProcessFile(path) && !hearing_.isInTree(*pid);
+    return pid && !isPublicProcessFile(path) && !context_.isInTree(*pid);
   }
 
   // True if no grant could help.
@@ -218,11 +218,11 @@ class FileJudge {
       return true;
     }
     if (changes && files_.isGuarded(path)) {
-      hearing_.forbid("Chaperone relies on " + path + ", so no rule can make it writable", EACCES);
+      context_.forbid("Chaperone relies on " + path + ", so no rule can make it writable", EACCES);
       return true;
     }
     if (belongsToOutsider(path)) {
-      hearing_.forbid(path + " belongs to a process outside the sandbox", EACCES, !changes);
+      context_.forbid(path + " belongs to a process outside the sandbox", EACCES, !changes);
       return true;
     }
     return false;
@@ -233,7 +233,7 @@ class FileJudge {
     if ((needed & ~files_.rightsOn(file.path)) != 0 || files_.findDeny(file.path) != nullptr ||
         files_.findDeny(entry_) != nullptr || files_.isGuarded(file.path) ||
         files_.leadsToGuarded(file.path)) {
-      hearing_.verdict.answer = -ENOENT;
+      context_.verdict.answer = -ENOENT;
     }
   }
 
@@ -246,7 +246,7 @@ class FileJudge {
     if (!file.facts.exists) {
       answerMissing(file, needed);
     } else if (isPrivateOnOtherProcfs(file)) {
-      hearing_.forbid(file.path + " may belong to a process outside the sandbox", EACCES);
+      context_.forbid(file.path + " may belong to a process outside the sandbox", EACCES);
     } else if (!isOffLimits(file.path, changes) &&
                (needed & ~files_.rightsOn(file.path, file.facts)) != 0) {
       const Word word = changes ? Word::Write : (needed == kMayList ? Word::List : Word::Read);
@@ -259,7 +259,7 @@ class FileJudge {
   void inspect(const File& file) {
     const std::size_t before = denials().size();
     require(file, file.isDirectory() ? kMayList : kMayRead);
-    if (denials().size() > before && hearing_.call.info().has(Effect::NamesInspect)) {
+    if (denials().size() > before && context_.call.info().has(Effect::NamesInspect)) {
       denials().back().error = EOPNOTSUPP;
       denials().back().isHarmless = true;
     }
@@ -268,21 +268,21 @@ class FileJudge {
   // Whoever ran the file later would lend it the rights of this user.
   void checkMode(std::int64_t mode, bool isDirectory) {
     if (!isDirectory && (mode & kSetId) != 0) {
-      hearing_.forbid("may not make a set-uid or set-gid file");
+      context_.forbid("may not make a set-uid or set-gid file");
     }
   }
 
   void open(const File& file) {
     std::int64_t flags = O_WRONLY | O_CREAT | O_TRUNC;
     std::int64_t mode = optional("mode");
-    const ArgInfo& path = firstPathOf(hearing_.call.info());
+    const ArgInfo& path = firstPathOf(context_.call.info());
     const auto flagsArg = static_cast<std::uint8_t>(path.flagsArg);
     if (path.follow == Follow::OpenHow) {
-      const open_how how = hearing_.locked(hearing_.call.arg<Struct<open_how>>(flagsArg)).get();
+      const open_how how = context_.locked(context_.call.arg<Struct<open_how>>(flagsArg)).get();
       flags = static_cast<std::int64_t>(how.flags);
       mode = static_cast<std::int64_t>(how.mode);
     } else if (path.follow == Follow::OpenFlags) {
-      flags = hearing_.integer(flagsArg);
+      flags = context_.integer(flagsArg);
     }
     if ((flags & O_PATH) != 0) {
       return;
@@ -297,9 +297,9 @@ class FileJudge {
                (!file.facts.exists || (flags & O_EXCL) != 0)) {
       make(file, S_IFREG, (flags & O_EXCL) != 0);
     } else if (file.isLink()) {
-      hearing_.verdict.answer = (flags & O_DIRECTORY) != 0 ? -ENOTDIR : -ELOOP;
+      context_.verdict.answer = (flags & O_DIRECTORY) != 0 ? -ENOTDIR : -ELOOP;
     } else if (file.facts.exists && !file.isDirectory() && (flags & O_DIRECTORY) != 0) {
-      hearing_.verdict.answer = -ENOTDIR;
+      context_.verdict.answer = -ENOTDIR;
     } else {
       openExisting(file, flags);
     }
@@ -308,7 +308,7 @@ class FileJudge {
   void openExisting(const File& file, std::int64_t flags) {
     const bool writes = (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC) != 0;
     if (file.isDirectory() && (writes || (flags & O_CREAT) != 0)) {
-      hearing_.verdict.answer = -EISDIR;
+      context_.verdict.answer = -EISDIR;
       return;
     }
     // Landlock asks for no right to open with mode 3, and before ABI 3 for none to truncate.
@@ -334,22 +334,22 @@ class FileJudge {
 
   bool isPinned(const std::string& path) {
     if (files_.leadsToGuarded(path)) {
-      hearing_.forbid("may not replace " + path + ", which leads to a file of Chaperone's", EACCES);
+      context_.forbid("may not replace " + path + ", which leads to a file of Chaperone's", EACCES);
     }
     return files_.leadsToGuarded(path);
   }
 
   // Under another name, it could take in denied files, which the monitor would then clear away.
   bool leadsToPrivateDirectory(const std::string& path) {
-    const bool leads = files_.hasDenyRules() && isWithin(hearing_.sandbox.directory.path(), path);
+    const bool leads = files_.hasDenyRules() && isWithin(context_.sandbox.directory.path(), path);
     if (leads) {
-      hearing_.forbid("may not move " + path + ", which is or holds the private directory", EACCES);
+      context_.forbid("may not move " + path + ", which is or holds the private directory", EACCES);
     }
     return leads;
   }
 
   // A file of this type gets the name.
-  void arrive(const File& file, std::uint32_t type, bool isEmpty = true) {
+  void addEntry(const File& file, std::uint32_t type, bool isEmpty = true) {
     entry_ = file.path;
     if (!file.path.starts_with('/') || isOffLimits(file.path, true) ||
         ((!S_ISDIR(type) || !isEmpty) && isPinned(file.path)) ||
@@ -358,7 +358,7 @@ class FileJudge {
     }
     if (!file.facts.exists && !files_.mayChangeEntry(file.path)) {
       if (!statusOf(parentOf(file.path)) && errno == ENOENT) {
-        hearing_.verdict.answer = -ENOENT;
+        context_.verdict.answer = -ENOENT;
         return;
       }
       files_.claim(file.path);
@@ -379,20 +379,20 @@ class FileJudge {
 
   // EXDEV makes mv(1) copy instead, file by file and under the rules.
   void move(const File& from, const File& to) {
-    arrive(to, from.facts.mode, false);
+    addEntry(to, from.facts.mode, false);
     if (!from.isDirectory() || !files_.hasDenyRules() ||
         refuseFor(files_.findDenyThatTellsApart(from.path, to.path), from.path + "/...", EXDEV)) {
       return;
     }
     const std::string doomed = privateDirectoryAround(to.path);
     if (!doomed.empty() && !isWithin(from.path, doomed)) {
-      hearing_.forbid("denied files in " + from.path + " would go with a private directory", EXDEV);
+      context_.forbid("denied files in " + from.path + " would go with a private directory", EXDEV);
     }
   }
 
   void rename(const File& from, const File& to) {
     if (!from.facts.exists) {
-      hearing_.verdict.answer = -causeOfAbsence(from);
+      context_.verdict.answer = -causeOfAbsence(from);
       return;
     }
     changeEntry(from);
@@ -406,7 +406,7 @@ class FileJudge {
   // The new name has the rights of its directory, so the old one must have them already.
   void link(const File& from, const File& to) {
     if (!from.facts.exists || to.facts.exists) {
-      hearing_.verdict.answer = from.facts.exists ? -EEXIST : -causeOfAbsence(from);
+      context_.verdict.answer = from.facts.exists ? -EEXIST : -causeOfAbsence(from);
       return;
     }
     entry_ = from.path;
@@ -415,31 +415,31 @@ class FileJudge {
         (files_.rightsOn(from.path) & kMayRead) != 0) {
       denials().back().error = EXDEV;  // as from Landlock; programs then copy
     }
-    arrive(to, from.facts.mode, false);
+    addEntry(to, from.facts.mode, false);
   }
 
-  Hearing& hearing_;
+  CallContext& context_;
   FilePolicy& files_;
   std::string entry_;  // the subject's name with its last link unfollowed
 };
 
-void addOpens(Subscription& calls, const CallInfo& call, const Duties& duties) {
+void addOpens(Subscription& calls, const CallInfo& call, const MonitorChecks& checks) {
   const Sys id = call.id;
   const auto flags = static_cast<std::uint8_t>(firstPathOf(call).flagsArg);
   const auto hasAny = [&](std::int64_t bits) {
     return ArgTest{flags, Compare::NotEqual, 0, static_cast<std::uint64_t>(bits)};
   };
-  if (duties.outsiders) {
+  if (checks.outsiders) {
     calls.add(id);
-  } else if (duties.reading) {
+  } else if (checks.reading) {
     calls.add(id, {{flags, Compare::Equal, 0, O_PATH}});
-  } else if (duties.writing) {
+  } else if (checks.writing) {
     calls.add(id, {hasAny(O_ACCMODE | O_CREAT | O_TRUNC)});
   } else {
     // Landlock asks for no right at all where the access mode is 3.
     calls.add(id, {{flags, Compare::Equal, O_ACCMODE, O_ACCMODE}});
     calls.add(id, {hasAny(O_CREAT | kUnnamed), {modeArgOf(call), Compare::NotEqual, 0, kSetId}});
-    if (duties.truncation) {
+    if (checks.truncation) {
       calls.add(id, {{flags, Compare::Equal, O_TRUNC | O_RDONLY, O_TRUNC | O_ACCMODE}});
     }
   }
@@ -447,17 +447,17 @@ void addOpens(Subscription& calls, const CallInfo& call, const Duties& duties) {
 
 }  // namespace
 
-void addFileCalls(Subscription& calls, const Duties& duties) {
+void addFileCalls(Subscription& calls, const MonitorChecks& checks) {
   for (const CallInfo& call : callTable()) {
     const Effect use = useOf(call);
     if (use == Effect::None) {
       continue;
     }
     const bool isFenced = call.has(kEntryChanges) || call.id == Sys::creat ||
-                          (use == Effect::NamesTruncate && !duties.truncation);
+                          (use == Effect::NamesTruncate && !checks.truncation);
     if (use == Effect::NamesOpen && firstPathOf(call).follow == Follow::OpenFlags) {
-      addOpens(calls, call, duties);
-    } else if (use == Effect::NamesChdir ? duties.outsiders : duties.writing || !isFenced) {
+      addOpens(calls, call, checks);
+    } else if (use == Effect::NamesChdir ? checks.outsiders : checks.writing || !isFenced) {
       calls.add(call.id);
     } else if (use == Effect::NamesOpen || use == Effect::NamesMknod) {
       calls.add(call.id, {{modeArgOf(call), Compare::NotEqual, 0, kSetId}});
@@ -467,17 +467,17 @@ void addFileCalls(Subscription& calls, const Duties& duties) {
 
 Judge fileJudgeFor(const CallInfo& call) {
   if (const Effect use = useOf(call); use != Effect::None) {
-    return {use, [](Hearing& hearing) { FileJudge(hearing).judge(); }};
+    return {use, [](CallContext& context) { FileJudge(context).judge(); }};
   }
   // The tree may enter a directory that it holds already.
   return {findPath(call) ? Effect::None : Effect::NamesChdir};
 }
 
-void judgeNewSocketFile(Hearing& hearing, const std::string& path) {
+void judgeNewSocketFile(CallContext& context, const std::string& path) {
   if (entryStatusOf(path)) {
-    hearing.verdict.answer = -EADDRINUSE;
+    context.verdict.answer = -EADDRINUSE;
   } else {
-    FileJudge(hearing).make({path}, S_IFSOCK, false);
+    FileJudge(context).make({path}, S_IFSOCK, false);
   }
 }
 

@@ -64,8 +64,8 @@ void checkCommandsInterpreters(const Sandbox& sandbox, const Setup& setup, bool 
   }
 }
 
-void judgeInterpreters(Hearing& hearing) {
-  const FilePolicy& files = hearing.sandbox.files;
+void judgeInterpreters(CallContext& context) {
+  const FilePolicy& files = context.sandbox.files;
   const auto mayBeWritten = [&](const OpenFile& file) {
     // Another of its names may lie where the command can write.
     const bool mayHaveWritableName = file.facts.links > 1 && file.facts.owner == ::geteuid();
@@ -75,11 +75,11 @@ void judgeInterpreters(Hearing& hearing) {
   const auto mayRead = [&](const OpenFile& file) {
     auto denial = objectionToRunning(files, file.path);
     if (denial) {
-      hearing.verdict.denials.push_back(std::move(*denial));
+      context.verdict.denials.push_back(std::move(*denial));
     }
     return !denial;
   };
-  lockInterpreters(hearing.call.arg<Path>(findPath(hearing.call.info()).value()), mayRead,
+  lockInterpreters(context.call.arg<Path>(findPath(context.call.info()).value()), mayRead,
                    mayBeWritten);
 }
 

@@ -40,33 +40,33 @@ bool isAmong(std::int64_t request, std::span<const std::int64_t> requests) {
   return std::ranges::find(requests, request) != requests.end();
 }
 
-void judgeIoctl(Hearing& hearing) {
-  if (hearing.integer(1) == FIOASYNC) {
+void judgeIoctl(CallContext& context) {
+  if (context.integer(1) == FIOASYNC) {
     return;
   }
-  const std::int64_t request = hearing.integer(1);
+  const std::int64_t request = context.integer(1);
   if (isAmong(request, kTerminalAttacks)) {
-    return hearing.forbid("may not type into the terminal or take it over");
+    return context.forbid("may not type into the terminal or take it over");
   }
   if (isAmong(request, kOwnerSetters)) {
-    return hearing.forbid("may not direct signals this way");
+    return context.forbid("may not direct signals this way");
   }
-  const Integer fd = hearing.locked(hearing.call.arg<Integer>(0));
-  const auto file = hearing.runtime.descriptor(static_cast<int>(fd.get()));
-  const FilePolicy& files = hearing.sandbox.files;
+  const Integer fd = context.locked(context.call.arg<Integer>(0));
+  const auto file = context.runtime.descriptor(static_cast<int>(fd.get()));
+  const FilePolicy& files = context.sandbox.files;
   const bool isDevice = S_ISCHR(file.facts.mode) || S_ISBLK(file.facts.mode);
   const bool isTerminal = file.path.starts_with("/dev/tty") || file.path.starts_with("/dev/pts/") ||
                           file.path == "/dev/console";
   const bool onlyAsks = isAmong(request, kAttributeGetters);
   const FileRights rights = files.isGuarded(file.path) ? 0 : files.rightsOn(file.path, file.facts);
   if (!file.facts.exists) {
-    hearing.verdict.answer = -EBADF;
+    context.verdict.answer = -EBADF;
   } else if (isAmong(request, kAttributeSetters)) {
     if ((rights & kMayArrange) == 0 || files.findDeny(file.path) != nullptr) {
-      hearing.forbid("may not change the flags of " + file.path, EACCES);
+      context.forbid("may not change the flags of " + file.path, EACCES);
     }
   } else if (!onlyAsks && (!isDevice || isTerminal || (rights & kMayWrite) == 0)) {
-    hearing.forbid("may not send this request to " + file.path, ENOTTY, true);
+    context.forbid("may not send this request to " + file.path, ENOTTY, true);
   }
 }
 

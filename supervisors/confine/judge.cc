@@ -32,13 +32,13 @@ bool isRefused(const CallInfo& call) {
   return call.has(~settled) && !call.has(kOpaque);
 }
 
-void addCalls(Setup& setup, const Duties& duties) {
+void addCalls(Setup& setup, const MonitorChecks& checks) {
   setup.entries() = {};
   setup.exits() = {};
-  addFileCalls(setup.entries(), duties);
+  addFileCalls(setup.entries(), checks);
   addNetCalls(setup.entries(), setup.exits());
   addIoctlCalls(setup.entries());
-  addProcessCalls(setup.entries(), duties);
+  addProcessCalls(setup.entries(), checks);
   for (const CallInfo& call : callTable()) {
     if (isRefused(call)) {
       setup.entries().add(call.id);
@@ -46,14 +46,14 @@ void addCalls(Setup& setup, const Duties& duties) {
   }
 }
 
-void judge(Hearing& hearing) {
-  const CallInfo& call = hearing.call.info();
+void judge(CallContext& context) {
+  const CallInfo& call = context.call.info();
   if (isRefused(call)) {
-    return hearing.forbid("may not call " + std::string(call.name));
+    return context.forbid("may not call " + std::string(call.name));
   }
   for (const Judge& judge : judgesFor(call)) {
     if (judge.run != nullptr) {
-      judge.run(hearing);
+      judge.run(context);
     }
   }
 }

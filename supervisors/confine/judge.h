@@ -36,7 +36,7 @@ struct Verdict {
 };
 
 // What the monitor must decide, because no fence does.
-struct Duties {
+struct MonitorChecks {
   bool reading = true;
   bool writing = true;
   bool truncation = true;
@@ -44,7 +44,8 @@ struct Duties {
   bool outsiders = true;  // their links in /proc
 };
 
-struct Hearing {
+// A stopped call, what it is weighed against, and the verdict so far.
+struct CallContext {
   chaperone::RtIfc& runtime;
   chaperone::Call& call;
   Sandbox& sandbox;
@@ -73,7 +74,7 @@ struct Hearing {
     return isEnforced ? runtime.lockIfInTree(id) : runtime.isInTree(id);
   }
   // True once the supervisors stacked after us have let the call through, so that we may make it
-  // by other means. Until then, asks to be heard again.
+  // by other means. Until then, asks to see the call again.
   [[nodiscard]] bool hasLastWord() const {
     if (isEnforced && !call.isLastWord()) {
       call.askLastWord();
@@ -88,11 +89,11 @@ struct Hearing {
 // The code that weighs a call, and which of the call's effects that settles.
 struct Judge {
   chaperone::Effect decides = chaperone::Effect::None;
-  void (*run)(Hearing&) = nullptr;
+  void (*run)(CallContext&) = nullptr;
 };
 
-void addCalls(chaperone::Setup& setup, const Duties& duties);
-void judge(Hearing& hearing);
+void addCalls(chaperone::Setup& setup, const MonitorChecks& checks);
+void judge(CallContext& context);
 
 // True if the call has an effect that is not harmless, and that no judge decides.
 bool isRefused(const chaperone::CallInfo& call);
@@ -100,15 +101,15 @@ bool isRefused(const chaperone::CallInfo& call);
 // The index of a call's first path, or of a later one.
 std::optional<std::size_t> findPath(const chaperone::CallInfo& call, int skipped = 0);
 
-void addFileCalls(chaperone::Subscription& calls, const Duties& duties);
+void addFileCalls(chaperone::Subscription& calls, const MonitorChecks& checks);
 Judge fileJudgeFor(const chaperone::CallInfo& call);
-void judgeNewSocketFile(Hearing& hearing, const std::string& path);
+void judgeNewSocketFile(CallContext& context, const std::string& path);
 
 // The kernel opens a program's interpreters itself, with no call. These judge them before the
 // command starts (throws Error), at a later exec's entry, and after any exec.
 void checkCommandsInterpreters(const Sandbox& sandbox, const chaperone::Setup& setup,
                                bool isFenced);
-void judgeInterpreters(Hearing& hearing);
+void judgeInterpreters(CallContext& context);
 std::vector<Denial> judgeMappedFiles(const Sandbox& sandbox, int pid);
 
 void addMappingCalls(chaperone::Subscription& calls, const Sandbox& sandbox);
@@ -116,12 +117,12 @@ Judge mappingJudgeFor(const chaperone::CallInfo& call);
 
 void addNetCalls(chaperone::Subscription& entries, chaperone::Subscription& exits);
 Judge netJudgeFor(const chaperone::CallInfo& call);
-void concludeNetCall(Hearing& hearing);
+void judgeNetResult(CallContext& context);
 
 void addIoctlCalls(chaperone::Subscription& calls);
 Judge ioctlJudgeFor(const chaperone::CallInfo& call);
 
-void addProcessCalls(chaperone::Subscription& calls, const Duties& duties);
+void addProcessCalls(chaperone::Subscription& calls, const MonitorChecks& checks);
 Judge processJudgeFor(const chaperone::CallInfo& call);
 
 }  // namespace confine

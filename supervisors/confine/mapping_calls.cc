@@ -21,12 +21,12 @@ constexpr std::size_t kDescriptorArg = 4;
 constexpr std::int64_t kKindBits = MAP_SHARED | MAP_ANONYMOUS;
 
 // Throws ArgumentError if the process hides the file, which it can begin to do at any moment.
-bool lendsRights(const Hearing& hearing, const OpenFile& file, int fd) {
+bool lendsRights(const CallContext& context, const OpenFile& file, int fd) {
   if (!S_ISREG(file.facts.mode)) {
     return false;
   }
   const std::string link =
-      "/proc/" + std::to_string(hearing.runtime.tid()) + "/fd/" + std::to_string(fd);
+      "/proc/" + std::to_string(context.runtime.tid()) + "/fd/" + std::to_string(fd);
   if ((file.facts.mode & (S_ISUID | S_ISGID)) != 0 ||
       ::getxattr(link.c_str(), "security.capability", nullptr, 0) >= 0) {
     return true;
@@ -38,34 +38,34 @@ bool lendsRights(const Hearing& hearing, const OpenFile& file, int fd) {
 }
 
 // mprotect(2) can make any shared mapping of such a descriptor writable.
-bool mayWriteThrough(Hearing& hearing, int fd) {
-  const std::int64_t flags = hearing.runtime.makeCall(Sys::fcntl, {fd, F_GETFL});
+bool mayWriteThrough(CallContext& context, int fd) {
+  const std::int64_t flags = context.runtime.makeCall(Sys::fcntl, {fd, F_GETFL});
   return flags < 0 || (flags & O_ACCMODE) == O_RDWR;
 }
 
-void judgeMapping(Hearing& hearing) {
-  if (!hearing.isEnforced || (hearing.integer(kFlagsArg) & kKindBits) != MAP_SHARED) {
+void judgeMapping(CallContext& context) {
+  if (!context.isEnforced || (context.integer(kFlagsArg) & kKindBits) != MAP_SHARED) {
     return;
   }
-  const auto fd = static_cast<int>(hearing.locked(hearing.call.arg<Integer>(kDescriptorArg)).get());
+  const auto fd = static_cast<int>(context.locked(context.call.arg<Integer>(kDescriptorArg)).get());
   OpenFile file;
   bool lends = false;
   try {
-    file = hearing.runtime.descriptor(fd);
-    lends = lendsRights(hearing, file, fd);
+    file = context.runtime.descriptor(fd);
+    lends = lendsRights(context, file, fd);
   } catch (const ArgumentError&) {
     // A non-dumpable process hides the file. This chown changes nothing else, as a write would.
-    if (mayWriteThrough(hearing, fd)) {
-      if (const std::int64_t result = hearing.runtime.makeCall(Sys::fchown, {fd, -1, -1})) {
-        hearing.verdict.answer = result;
+    if (mayWriteThrough(context, fd)) {
+      if (const std::int64_t result = context.runtime.makeCall(Sys::fchown, {fd, -1, -1})) {
+        context.verdict.answer = result;
       }
     }
     return;
   }
   if (!file.facts.exists) {
-    hearing.verdict.answer = -EBADF;
-  } else if (lends && mayWriteThrough(hearing, fd)) {
-    hearing.forbid("may not map " + file.path + " for writing, since it lends rights when it runs",
+    context.verdict.answer = -EBADF;
+  } else if (lends && mayWriteThrough(context, fd)) {
+    context.forbid("may not map " + file.path + " for writing, since it lends rights when it runs",
                    EACCES);
   }
 }

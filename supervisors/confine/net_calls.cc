@@ -51,15 +51,15 @@ bool isOptionalService(std::string_view path) {
 
 // A socket reaches nothing until it is given an address. Multipath TCP and SCTP would add their
 // own.
-void judgeSocket(Hearing& hearing) {
-  const std::int64_t family = hearing.integer(0);
-  const std::uint64_t type = static_cast<std::uint64_t>(hearing.integer(1)) & kTypeMask;
-  const std::int64_t protocol = hearing.integer(2);
+void judgeSocket(CallContext& context) {
+  const std::int64_t family = context.integer(0);
+  const std::uint64_t type = static_cast<std::uint64_t>(context.integer(1)) & kTypeMask;
+  const std::int64_t protocol = context.integer(2);
   const bool isInternet = family == AF_INET || family == AF_INET6;
   // Even a send that fails gives a UDP socket a port, on which it then receives.
-  if (isInternet && type == SOCK_DGRAM && hearing.sandbox.net.isEmpty() &&
-      !hearing.sandbox.namesAddresses) {
-    return hearing.forbid("may not use the network", EACCES);
+  if (isInternet && type == SOCK_DGRAM && context.sandbox.net.isEmpty() &&
+      !context.sandbox.namesAddresses) {
+    return context.forbid("may not use the network", EACCES);
   }
   if (isInternet && ((type == SOCK_STREAM && (protocol == 0 || protocol == IPPROTO_TCP)) ||
                      (type == SOCK_DGRAM && (protocol == 0 || protocol == IPPROTO_UDP)))) {
@@ -67,47 +67,47 @@ void judgeSocket(Hearing& hearing) {
   }
   // getaddrinfo(3) asks which addresses the machine has.
   const bool isRouteQuery = family == AF_NETLINK && protocol == NETLINK_ROUTE;
-  if (!isRouteQuery || hearing.sandbox.net.isEmpty()) {
-    hearing.forbid("may use only TCP, UDP and Unix sockets",
+  if (!isRouteQuery || context.sandbox.net.isEmpty()) {
+    context.forbid("may use only TCP, UDP and Unix sockets",
                    isInternet ? EPROTONOSUPPORT : EAFNOSUPPORT,
                    family == AF_NETLINK || protocol == IPPROTO_MPTCP);
   }
 }
 
-void forbidAbstract(Hearing& hearing, const SocketAddress& address) {
-  hearing.forbid("may not use the abstract socket " + address.text(), EACCES);
+void forbidAbstract(CallContext& context, const SocketAddress& address) {
+  context.forbid("may not use the abstract socket " + address.text(), EACCES);
 }
 
 // A grant for a directory does not open the sockets that other programs keep there.
-void judgeUnixPeer(Hearing& hearing, const SockAddr& address) {
-  const SockAddr peer = hearing.lockedToFile(address);
+void judgeUnixPeer(CallContext& context, const SockAddr& address) {
+  const SockAddr peer = context.lockedToFile(address);
   const std::string& path = peer.path();
-  const Sandbox& sandbox = hearing.sandbox;
+  const Sandbox& sandbox = context.sandbox;
   const FileFacts& facts = peer.facts();
   if (!facts.exists) {
-    hearing.verdict.answer = -ENOENT;
+    context.verdict.answer = -ENOENT;
   } else if (peer.passesOutsider() || sandbox.files.findDeny(path) != nullptr) {
-    hearing.forbid("may not reach the socket " + path, EACCES);
+    context.forbid("may not reach the socket " + path, EACCES);
   } else if (!S_ISSOCK(facts.mode)) {
-    hearing.verdict.answer = -ECONNREFUSED;
+    context.verdict.answer = -ECONNREFUSED;
   } else if (!sandbox.sockets.has(facts) && !sandbox.files.isGranted(path)) {
-    hearing.verdict.denials.push_back({.message = "may not reach the socket " + path,
+    context.verdict.denials.push_back({.message = "may not reach the socket " + path,
                                        .remedy = Rule{Word::Write, path},
                                        .isHarmless = isOptionalService(path)});
   }
 }
 
-void judgePeer(Hearing& hearing, const SockAddr& peer) {
+void judgePeer(CallContext& context, const SockAddr& peer) {
   const SocketAddress address = peer.get();
   if (address.unixPath()) {
-    judgeUnixPeer(hearing, peer);
+    judgeUnixPeer(context, peer);
   } else if (address.family() == AF_UNIX) {
-    forbidAbstract(hearing, address);
-  } else if (address.family() == AF_UNSPEC && hearing.call.id() == Sys::connect) {
+    forbidAbstract(context, address);
+  } else if (address.family() == AF_UNSPEC && context.call.id() == Sys::connect) {
     return;  // connect(2): it dissolves the association
-  } else if (const auto port = address.port(); port && !hearing.sandbox.net.mayReach(address)) {
+  } else if (const auto port = address.port(); port && !context.sandbox.net.mayReach(address)) {
     // getaddrinfo(3) sorts its answers by connecting to them, often with no port.
-    hearing.verdict.denials.push_back(
+    context.verdict.denials.push_back(
         {.message = *port == kDnsPort ? "may not look up names at " + address.text()
                                       : "may not reach " + address.text(),
          .remedy = Rule{Word::Net, hostOf(address) + ":" + std::to_string(*port)},
@@ -115,66 +115,66 @@ void judgePeer(Hearing& hearing, const SockAddr& peer) {
   } else if (!port && !address.bytes().empty() && address.family() != AF_NETLINK &&
              address.family() != AF_UNSPEC) {
     // An old kernel takes a sockaddr_in that is cut short, in some calls.
-    hearing.verdict.answer = -EINVAL;
+    context.verdict.answer = -EINVAL;
   }
 }
 
 template <std::size_t kIndex>
-void judgePeerAt(Hearing& hearing) {
-  judgePeer(hearing, hearing.locked(hearing.call.arg<SockAddr>(kIndex)));
+void judgePeerAt(CallContext& context) {
+  judgePeer(context, context.locked(context.call.arg<SockAddr>(kIndex)));
 }
 
-void forbidRoutingOption(Hearing& hearing) {
-  hearing.forbid("may not choose routes or join multicast groups");
+void forbidRoutingOption(CallContext& context) {
+  context.forbid("may not choose routes or join multicast groups");
 }
 
-void judgeMessage(Hearing& hearing) {
-  auto message = hearing.call.arg<Message>(1);
-  if (hearing.isEnforced) {
+void judgeMessage(CallContext& context) {
+  auto message = context.call.arg<Message>(1);
+  if (context.isEnforced) {
     message.lockControl();
   }
   const std::vector<ControlKind> kinds = message.controlKinds();
   if (std::ranges::find_first_of(kinds, kRoutingControls) != kinds.end()) {
-    return hearing.forbid("may not choose routes");
+    return context.forbid("may not choose routes");
   }
-  judgePeer(hearing, hearing.locked(message.peer()));
+  judgePeer(context, context.locked(message.peer()));
 }
 
-void denyPort(Hearing& hearing, const SocketAddress& address, bool isAnyPort) {
+void denyPort(CallContext& context, const SocketAddress& address, bool isAnyPort) {
   const std::string port = isAnyPort ? "*" : std::to_string(address.port().value_or(0));
-  hearing.verdict.denials.push_back(
+  context.verdict.denials.push_back(
       {.message = "may not listen on " + address.text(),
        .remedy = Rule{Word::Listen, isLoopback(address) ? port : hostOf(address) + ":" + port}});
 }
 
-void judgeBind(Hearing& hearing) {
-  const SockAddr own = hearing.locked(hearing.call.arg<SockAddr>(1));
+void judgeBind(CallContext& context) {
+  const SockAddr own = context.locked(context.call.arg<SockAddr>(1));
   const SocketAddress address = own.get();
-  const NetPolicy& net = hearing.sandbox.net;
+  const NetPolicy& net = context.sandbox.net;
   if (address.unixPath()) {
     if (own.passesOutsider()) {
-      hearing.forbid("the name leads through a process outside the sandbox", EACCES);
+      context.forbid("the name leads through a process outside the sandbox", EACCES);
     }
-    judgeNewSocketFile(hearing, own.path());
+    judgeNewSocketFile(context, own.path());
   } else if (address.family() == AF_UNIX) {
-    forbidAbstract(hearing, address);
+    forbidAbstract(context, address);
   } else if (const auto port = address.port(); port && !net.mayListenOn(address)) {
     // A client may ask for any free port, which a send would give it anyway.
     if (*port != 0 || net.isEmpty()) {
-      denyPort(hearing, address, *port == 0);
+      denyPort(context, address, *port == 0);
     }
   }
 }
 
 // listen(2) binds a socket that is not bound yet, to every address.
-void judgeListen(Hearing& hearing) {
-  const Integer fd = hearing.locked(hearing.call.arg<Integer>(0));
-  const SocketAddress address = hearing.runtime.localAddress(static_cast<int>(fd.get()));
+void judgeListen(CallContext& context) {
+  const Integer fd = context.locked(context.call.arg<Integer>(0));
+  const SocketAddress address = context.runtime.localAddress(static_cast<int>(fd.get()));
   if (address.bytes().empty()) {
-    hearing.verdict.answer = fd.path().empty() ? -EBADF : -ENOTSOCK;
-  } else if (address.family() != AF_UNIX && !hearing.sandbox.net.mayListenOn(address)) {
-    const bool wasChosen = hearing.sandbox.chosenPorts.contains(address.port().value_or(0));
-    denyPort(hearing, address, !wasChosen);
+    context.verdict.answer = fd.path().empty() ? -EBADF : -ENOTSOCK;
+  } else if (address.family() != AF_UNIX && !context.sandbox.net.mayListenOn(address)) {
+    const bool wasChosen = context.sandbox.chosenPorts.contains(address.port().value_or(0));
+    denyPort(context, address, !wasChosen);
   }
 }
 
@@ -219,23 +219,23 @@ Judge netJudgeFor(const CallInfo& call) {
   }
 }
 
-void concludeNetCall(Hearing& hearing) {
-  if (hearing.call.error() != 0) {
+void judgeNetResult(CallContext& context) {
+  if (context.call.error() != 0) {
     return;
   }
-  if (hearing.call.id() == Sys::bind) {
-    const auto own = hearing.call.arg<SockAddr>(1);
+  if (context.call.id() == Sys::bind) {
+    const auto own = context.call.arg<SockAddr>(1);
     if (own.get().unixPath()) {
-      hearing.sandbox.sockets.add(own.path());
+      context.sandbox.sockets.add(own.path());
     } else if (const int port = own.get().port().value_or(0); port != 0) {
-      hearing.sandbox.chosenPorts.insert(port);
+      context.sandbox.chosenPorts.insert(port);
     }
-  } else if (hearing.call.id() == Sys::listen && hearing.isEnforced) {
+  } else if (context.call.id() == Sys::listen && context.isEnforced) {
     // Another thread can take a port that connect(2) gave the socket away again.
     const SocketAddress address =
-        hearing.runtime.localAddress(static_cast<int>(hearing.integer(0)));
-    if (address.port() && !hearing.sandbox.net.mayListenOn(address)) {
-      hearing.runtime.kill(SIGKILL, "the socket changed its address during listen", {});
+        context.runtime.localAddress(static_cast<int>(context.integer(0)));
+    if (address.port() && !context.sandbox.net.mayListenOn(address)) {
+      context.runtime.kill(SIGKILL, "the socket changed its address during listen", {});
     }
   }
 }

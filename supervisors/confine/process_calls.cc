@@ -46,202 +46,202 @@ bool isZombie(std::int64_t pid) {
          status.find("\nThreads:\t1\n") != std::string::npos;
 }
 
-void judgeTarget(Hearing& hearing, std::int64_t pid) {
-  if (pid <= 0 || hearing.isInTree(static_cast<int>(pid))) {
+void judgeTarget(CallContext& context, std::int64_t pid) {
+  if (pid <= 0 || context.isInTree(static_cast<int>(pid))) {
     return;
   }
-  const CallInfo& call = hearing.call.info();
+  const CallInfo& call = context.call.info();
   if (isZombie(pid)) {
     // Its id may be another's by the time of the call. The uses of a pidfd are judged in turn.
     if (call.id != Sys::pidfd_open && !takesPidfd(call)) {
-      hearing.verdict.answer = call.has(Effect::OthersSignal) ? 0 : -ESRCH;
+      context.verdict.answer = call.has(Effect::OthersSignal) ? 0 : -ESRCH;
     }
   } else if (::getpgid(static_cast<int>(pid)) < 0 && errno == ESRCH) {
-    hearing.verdict.answer = -ESRCH;
+    context.verdict.answer = -ESRCH;
   } else {
-    hearing.forbid("process " + std::to_string(pid) + " is outside the sandbox");
+    context.forbid("process " + std::to_string(pid) + " is outside the sandbox");
   }
 }
 
-void judgePid(Hearing& hearing) {
-  judgeTarget(hearing, hearing.integer(targetOf(hearing.call.info())));
+void judgePid(CallContext& context) {
+  judgeTarget(context, context.integer(targetOf(context.call.info())));
 }
 
 // The command shares its process group with whoever started it, so only the tree's part of a group
 // gets the signal, as under Landlock.
-void signalGroup(Hearing& hearing, int target) {
-  const int self = hearing.runtime.pid();
+void signalGroup(CallContext& context, int target) {
+  const int self = context.runtime.pid();
   const int group = target == 0 ? ::getpgid(self) : -target;
-  std::vector<int> members = hearing.runtime.treeProcesses();
+  std::vector<int> members = context.runtime.treeProcesses();
   std::erase_if(members,
                 [&](int pid) { return target == -1 ? pid == self : ::getpgid(pid) != group; });
   if (members.empty() && target != -1 && ::kill(-group, 0) == 0) {
-    return hearing.forbid("no process of group " + std::to_string(group) +
+    return context.forbid("no process of group " + std::to_string(group) +
                           " is inside the sandbox");
   }
-  if (!hearing.hasLastWord()) {
+  if (!context.hasLastWord()) {
     return;
   }
   // The signal may be the sender's end.
   std::ranges::partition(members, [&](int pid) { return pid != self; });
   std::int64_t result = -ESRCH;
   for (const int pid : members) {
-    const std::int64_t one = hearing.runtime.makeCall(Sys::kill, {pid, hearing.integer(1)});
+    const std::int64_t one = context.runtime.makeCall(Sys::kill, {pid, context.integer(1)});
     result = result == 0 ? 0 : one;
   }
-  hearing.verdict.answer = result;
+  context.verdict.answer = result;
 }
 
-void judgeKill(Hearing& hearing) {
-  const std::int64_t target = hearing.integer(0);
+void judgeKill(CallContext& context) {
+  const std::int64_t target = context.integer(0);
   if (target > 0) {
-    judgeTarget(hearing, target);
-  } else if (target != INT_MIN && hearing.isEnforced) {
-    signalGroup(hearing, static_cast<int>(target));
+    judgeTarget(context, target);
+  } else if (target != INT_MIN && context.isEnforced) {
+    signalGroup(context, static_cast<int>(target));
   }
 }
 
 // The first command of a pipeline may end before the next one joins its group.
-bool isZombieOfTree(Hearing& hearing, int pid) {
+bool isZombieOfTree(CallContext& context, int pid) {
   const std::string status = readStart("/proc/" + std::to_string(pid) + "/status", kProcFileSize);
-  return isZombie(pid) && std::ranges::any_of(hearing.runtime.treeProcesses(), [&](int parent) {
+  return isZombie(pid) && std::ranges::any_of(context.runtime.treeProcesses(), [&](int parent) {
            return status.find("\nPPid:\t" + std::to_string(parent) + "\n") != std::string::npos;
          });
 }
 
 // When a background process reads the terminal, the kernel stops its whole group.
-void judgeNewGroup(Hearing& hearing) {
-  const auto group = static_cast<int>(hearing.integer(1));
-  if (group <= 0 || group == hearing.integer(0) || hearing.runtime.isInTree(group) ||
-      std::ranges::any_of(hearing.runtime.treeProcesses(),
+void judgeNewGroup(CallContext& context) {
+  const auto group = static_cast<int>(context.integer(1));
+  if (group <= 0 || group == context.integer(0) || context.runtime.isInTree(group) ||
+      std::ranges::any_of(context.runtime.treeProcesses(),
                           [&](int pid) { return ::getpgid(pid) == group; }) ||
-      isZombieOfTree(hearing, group)) {
+      isZombieOfTree(context, group)) {
     return;
   }
-  hearing.forbid("may not join process group " + std::to_string(group) +
+  context.forbid("may not join process group " + std::to_string(group) +
                  ", which is outside the sandbox");
 }
 
 // A directory of /proc serves as a pidfd too. Negative ones name the caller.
-void judgePidfd(Hearing& hearing) {
+void judgePidfd(CallContext& context) {
   const std::int64_t fd =
-      hearing.locked(hearing.call.arg<Integer>(targetOf(hearing.call.info()))).get();
-  if (hearing.call.id() == Sys::pidfd_send_signal &&
-      (hearing.integer(3) & kPidfdSignalProcessGroup) != 0) {
-    return hearing.forbid("may not signal a process group through a pidfd");
+      context.locked(context.call.arg<Integer>(targetOf(context.call.info()))).get();
+  if (context.call.id() == Sys::pidfd_send_signal &&
+      (context.integer(3) & kPidfdSignalProcessGroup) != 0) {
+    return context.forbid("may not signal a process group through a pidfd");
   }
   if (fd < 0) {
     return;
   }
   const std::string facts =
-      readStart("/proc/" + std::to_string(hearing.runtime.tid()) + "/fdinfo/" + std::to_string(fd),
+      readStart("/proc/" + std::to_string(context.runtime.tid()) + "/fdinfo/" + std::to_string(fd),
                 kProcFileSize);
   constexpr std::string_view kKey = "\nPid:\t";
   const std::size_t start = facts.find(kKey);
   if (start == std::string::npos) {
-    return hearing.forbid("may name a process only by a pidfd", EBADF);
+    return context.forbid("may name a process only by a pidfd", EBADF);
   }
   const std::string_view rest = std::string_view(facts).substr(start + kKey.size());
   if (const int pid = parseNumber(rest.substr(0, rest.find('\n')), INT_MAX).value_or(-1); pid < 0) {
-    hearing.verdict.answer = -ESRCH;
+    context.verdict.answer = -ESRCH;
   } else {
-    judgeTarget(hearing, pid == 0 ? 1 : pid);  // 0 is in another PID namespace
+    judgeTarget(context, pid == 0 ? 1 : pid);  // 0 is in another PID namespace
   }
 }
 
 // On a terminal, O_ASYNC makes the whole foreground process group the receiver of SIGIO.
-void judgeAsync(Hearing& hearing) {
-  const Integer fd = hearing.locked(hearing.call.arg<Integer>(0));
-  const FileFacts facts = hearing.runtime.descriptor(static_cast<int>(fd.get())).facts;
+void judgeAsync(CallContext& context) {
+  const Integer fd = context.locked(context.call.arg<Integer>(0));
+  const FileFacts facts = context.runtime.descriptor(static_cast<int>(fd.get())).facts;
   if (!facts.exists) {
-    hearing.verdict.answer = -EBADF;
+    context.verdict.answer = -EBADF;
   } else if (S_ISCHR(facts.mode)) {
-    hearing.forbid("may not have a terminal send signals");
+    context.forbid("may not have a terminal send signals");
   }
 }
 
-void judgeAsyncRequest(Hearing& hearing) {
-  if (hearing.integer(1) == FIOASYNC) {
-    judgeAsync(hearing);
+void judgeAsyncRequest(CallContext& context) {
+  if (context.integer(1) == FIOASYNC) {
+    judgeAsync(context);
   }
 }
 
-void forbidGroupAsOwner(Hearing& hearing) {
-  hearing.forbid("may direct a descriptor's signals only to one process, not to a group");
+void forbidGroupAsOwner(CallContext& context) {
+  context.forbid("may direct a descriptor's signals only to one process, not to a group");
 }
 
 // The owner lies in memory that no lock reaches, so the call is made with a copy.
-void judgeOwnerInMemory(Hearing& hearing) {
+void judgeOwnerInMemory(CallContext& context) {
   std::string bytes(sizeof(f_owner_ex), '\0');
-  if (hearing.runtime.readMemory(Address{static_cast<std::uint64_t>(hearing.integer(2))}, bytes) !=
+  if (context.runtime.readMemory(Address{static_cast<std::uint64_t>(context.integer(2))}, bytes) !=
       bytes.size()) {
-    hearing.verdict.answer = -EFAULT;
+    context.verdict.answer = -EFAULT;
     return;
   }
   f_owner_ex owner{};
   std::memcpy(&owner, bytes.data(), sizeof owner);
   if (owner.type == F_OWNER_PGRP) {
-    return forbidGroupAsOwner(hearing);
+    return forbidGroupAsOwner(context);
   }
-  judgeTarget(hearing, owner.pid);
-  if (hearing.verdict.denials.empty() && !hearing.verdict.answer && hearing.hasLastWord()) {
-    hearing.verdict.answer =
-        hearing.runtime.makeCall(Sys::fcntl, {hearing.integer(0), F_SETOWN_EX, bytes});
+  judgeTarget(context, owner.pid);
+  if (context.verdict.denials.empty() && !context.verdict.answer && context.hasLastWord()) {
+    context.verdict.answer =
+        context.runtime.makeCall(Sys::fcntl, {context.integer(0), F_SETOWN_EX, bytes});
   }
 }
 
-void judgeFcntl(Hearing& hearing) {
-  const auto owner = static_cast<int>(hearing.integer(2));
-  if (hearing.integer(1) == F_SETFL) {
-    judgeAsync(hearing);
-  } else if (hearing.integer(1) == F_SETOWN_EX) {
-    judgeOwnerInMemory(hearing);
+void judgeFcntl(CallContext& context) {
+  const auto owner = static_cast<int>(context.integer(2));
+  if (context.integer(1) == F_SETFL) {
+    judgeAsync(context);
+  } else if (context.integer(1) == F_SETOWN_EX) {
+    judgeOwnerInMemory(context);
   } else if (owner >= 0) {
-    judgeTarget(hearing, owner);
+    judgeTarget(context, owner);
   } else {
-    forbidGroupAsOwner(hearing);
+    forbidGroupAsOwner(context);
   }
 }
 
-void judgeNamespaces(Hearing& hearing) {
+void judgeNamespaces(CallContext& context) {
   const std::uint64_t flags =
-      hearing.call.id() == Sys::clone3
-          ? hearing.locked(hearing.call.arg<Struct<clone_args>>(0)).get().flags
-          : static_cast<std::uint64_t>(hearing.integer(0));
+      context.call.id() == Sys::clone3
+          ? context.locked(context.call.arg<Struct<clone_args>>(0)).get().flags
+          : static_cast<std::uint64_t>(context.integer(0));
   if ((flags & (kNamespaces | CLONE_NEWTIME | CLONE_INTO_CGROUP)) != 0) {
-    hearing.forbid("may not make namespaces");
+    context.forbid("may not make namespaces");
   }
 }
 
-void judgePriority(Hearing& hearing) {
+void judgePriority(CallContext& context) {
   const bool isOneProcess =
-      hearing.integer(0) ==
-      (hearing.call.id() == Sys::setpriority ? std::int64_t{PRIO_PROCESS} : kIoprioWhoProcess);
+      context.integer(0) ==
+      (context.call.id() == Sys::setpriority ? std::int64_t{PRIO_PROCESS} : kIoprioWhoProcess);
   if (isOneProcess) {
-    judgeTarget(hearing, hearing.integer(1));
+    judgeTarget(context, context.integer(1));
   } else {
-    hearing.forbid("may not change the priority of a whole group or user");
+    context.forbid("may not change the priority of a whole group or user");
   }
 }
 
-void judgeCoreScheduling(Hearing& hearing) {
-  if (hearing.integer(0) != PR_SCHED_CORE) {
+void judgeCoreScheduling(CallContext& context) {
+  if (context.integer(0) != PR_SCHED_CORE) {
     return;
   }
-  if (static_cast<int>(hearing.integer(3)) == kScopeProcessGroup) {
-    hearing.forbid("may not change the scheduling of a whole group");
+  if (static_cast<int>(context.integer(3)) == kScopeProcessGroup) {
+    context.forbid("may not change the scheduling of a whole group");
   } else {
-    judgeTarget(hearing, static_cast<int>(hearing.integer(2)));
+    judgeTarget(context, static_cast<int>(context.integer(2)));
   }
 }
 
 }  // namespace
 
-void addProcessCalls(Subscription& calls, const Duties& duties) {
+void addProcessCalls(Subscription& calls, const MonitorChecks& checks) {
   for (const CallInfo& call : callTable()) {
     if (takesPidfd(call)) {
       calls.add(call.id);
-    } else if (call.has(duties.signals ? kAimed : kAimed & ~Effect::OthersSignal)) {
+    } else if (call.has(checks.signals ? kAimed : kAimed & ~Effect::OthersSignal)) {
       calls.add(call.id, {{targetOf(call), Compare::NotEqual, 0}});  // 0 is the caller
     }
   }
@@ -251,7 +251,7 @@ void addProcessCalls(Subscription& calls, const Duties& duties) {
   for (const Sys id : {Sys::clone3, Sys::setpriority, Sys::ioprio_set}) {
     calls.add(id);
   }
-  if (duties.signals) {
+  if (checks.signals) {
     calls.add(Sys::kill);
   }
   // Landlock's scope has missed signals that a descriptor sends to a process group.

@@ -25,8 +25,8 @@ std::vector<Rule> joined(std::vector<Rule> first, const std::vector<Rule>& secon
 }
 
 // What the whole tree shares.
-struct Lesson {
-  explicit Lesson(Setup& setup)
+struct Run {
+  explicit Run(Setup& setup)
       : writer(joinPath(setup.startDirectory(), setup.text("profile")), setup.launch().command),
         given(readOptions(setup.text("rules"))),
         sandbox(setup, joined(writer.earlierRules(), given)) {}
@@ -69,13 +69,13 @@ class Learn final : public Supervisor {
       throw Error("parameter 'profile' is required; name the file to write");
     }
     setup.setRole(Role::Observe);
-    lesson_ = std::make_shared<Lesson>(setup);
+    run_ = std::make_shared<Run>(setup);
     // With a private home, the sample would not show which of the user's settings it wants.
     std::vector<std::string>& environment = setup.launch().environment;
-    const bool isPrivate = std::erase(environment, "HOME=" + lesson_->sandbox.directory.path()) > 0;
+    const bool isPrivate = std::erase(environment, "HOME=" + run_->sandbox.directory.path()) > 0;
     if (isPrivate && !homeDirectory().empty()) {
-      lesson_->home = homeDirectory();
-      setVariable(environment, "HOME=" + lesson_->home);
+      run_->home = homeDirectory();
+      setVariable(environment, "HOME=" + run_->home);
     }
     addCalls(setup, {});
     setup.exits().add(setup.entries());
@@ -83,9 +83,9 @@ class Learn final : public Supervisor {
   }
 
   void any_entry(Call& call) override {
-    Hearing hearing{*this, call, lesson_->sandbox, false};
-    judge(hearing);
-    std::vector<Denial>& denials = hearing.verdict.denials;
+    CallContext context{*this, call, run_->sandbox, false};
+    judge(context);
+    std::vector<Denial>& denials = context.verdict.denials;
     // A connection counts even if it is refused today, and an exec may end under another id.
     if (call.info().has(Effect::NamesRun) ||
         (!denials.empty() && denials[0].remedy && denials[0].remedy->word == Word::Net)) {
@@ -104,11 +104,11 @@ class Learn final : public Supervisor {
     }
     if (call.id() == Sys::recvfrom) {
       if (call.arg<SockAddr>(4).get().port() == kDnsPort) {
-        readDnsAnswers(call.arg<Buffer>(1).get(), lesson_->names);
+        readDnsAnswers(call.arg<Buffer>(1).get(), run_->names);
       }
     } else if (pending) {
-      Hearing hearing{*this, call, lesson_->sandbox, false};
-      concludeNetCall(hearing);
+      CallContext context{*this, call, run_->sandbox, false};
+      judgeNetResult(context);
       note(pending.mapped());
     }
   }
@@ -118,7 +118,7 @@ class Learn final : public Supervisor {
     pending_.clear();
   }
 
-  void onExec() override { note(judgeMappedFiles(lesson_->sandbox, pid())); }
+  void onExec() override { note(judgeMappedFiles(run_->sandbox, pid())); }
 
   // The profile must be there when the command returns, even if daemons go on.
   void onProcessEnd(const ProcessEnd& end) override {
@@ -134,49 +134,48 @@ class Learn final : public Supervisor {
 
   void onTreeEnd() override {
     write();
-    if (const std::string news = lesson_->sandbox.directory.close(); !news.empty()) {
+    if (const std::string news = run_->sandbox.directory.close(); !news.empty()) {
       log("{}", news);
     }
   }
 
  private:
   void note(const std::vector<Denial>& denials) {
-    Lesson& lesson = *lesson_;
+    Run& run = *run_;
     for (const Denial& denial : denials) {
       const std::string path = denial.remedy ? denial.remedy->value : "";
       if (denial.isNew) {
-        lesson.sandbox.files.grantName(path);  // as its rule will
+        run.sandbox.files.grantName(path);  // as its rule will
       }
-      const bool isByHome = denial.isSpelledInFull && !denial.isHarmless && lesson.home != "/" &&
-                            isWithin(path, lesson.home) && !asksTooMuch(denial);
-      if (isByHome && isWithin(path, joinPath(lesson.home, ".cache"))) {
-        lesson.caches.add(denial);
+      const bool isByHome = denial.isSpelledInFull && !denial.isHarmless && run.home != "/" &&
+                            isWithin(path, run.home) && !asksTooMuch(denial);
+      if (isByHome && isWithin(path, joinPath(run.home, ".cache"))) {
+        run.caches.add(denial);
       } else {
-        lesson.needsHome = lesson.needsHome || isByHome;
-        lesson.advice.add(denial);
+        run.needsHome = run.needsHome || isByHome;
+        run.advice.add(denial);
       }
     }
   }
 
   void write() {
-    Lesson& lesson = *lesson_;
-    std::vector<Rule> rules =
-        joined(withNames(lesson.advice.rules(true), lesson.names), lesson.given);
-    if (lesson.needsHome) {
-      rules = joined(rules, lesson.caches.rules(true));
+    Run& run = *run_;
+    std::vector<Rule> rules = joined(withNames(run.advice.rules(true), run.names), run.given);
+    if (run.needsHome) {
+      rules = joined(rules, run.caches.rules(true));
       rules.push_back({Word::Env, "HOME"});
     }
     std::ranges::sort(rules, {}, [](const Rule& rule) { return std::tie(rule.word, rule.value); });
     try {
-      lesson.writer.add(rules, lesson.advice.unanswered(true));
+      run.writer.add(rules, run.advice.unanswered(true));
     } catch (const Error& error) {
-      if (!std::exchange(lesson.failedToWrite, true)) {
+      if (!std::exchange(run.failedToWrite, true)) {
         log("{}", error.what());
       }
     }
   }
 
-  std::shared_ptr<Lesson> lesson_;
+  std::shared_ptr<Run> run_;
   std::map<int, std::vector<Denial>> pending_;  // by thread
   bool isCommand_ = true;
 };

@@ -244,7 +244,7 @@ class Confine final : public Supervisor {
     if (run_->explains) {
       run_->advice.add(denial);
     } else if (!denial.isHarmless && run_->firstDenial.empty() &&
-               denial.message.starts_with("may")) {
+               denial.phrasing == Phrasing::Prohibition) {
       run_->firstDenial = denial.message;
     }
   }

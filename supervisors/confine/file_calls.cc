@@ -175,7 +175,7 @@ class FileJudge {
       const Path name = context_.call.arg<Path>(*index);
       const Path path = isUnfenced ? context_.lockedToFile(name) : context_.locked(name);
       if (path.passesOutsider()) {
-        context_.forbid("the name leads through a process outside the sandbox", EACCES);
+        context_.forbidBecause("the name leads through a process outside the sandbox", EACCES);
       }
       entry_ = path.entry();
       return {path.resolved(), path.facts(), path.get().starts_with('/')};
@@ -198,7 +198,7 @@ class FileJudge {
 
   bool refuseFor(const Rule* rule, const std::string& path, int error = EACCES) {
     if (rule != nullptr) {
-      context_.forbid(path + " is kept from the command by " + rule->asOption(), error);
+      context_.forbidBecause(path + " is kept from the command by " + rule->asOption(), error);
     }
     return rule != nullptr;
   }
@@ -218,11 +218,12 @@ class FileJudge {
       return true;
     }
     if (changes && files_.isGuarded(path)) {
-      context_.forbid("Chaperone relies on " + path + ", so no rule can make it writable", EACCES);
+      context_.forbidBecause("Chaperone relies on " + path + ", so no rule can make it writable",
+                             EACCES);
       return true;
     }
     if (belongsToOutsider(path)) {
-      context_.forbid(path + " belongs to a process outside the sandbox", EACCES, !changes);
+      context_.forbidBecause(path + " belongs to a process outside the sandbox", EACCES, !changes);
       return true;
     }
     return false;
@@ -246,7 +247,7 @@ class FileJudge {
     if (!file.facts.exists) {
       answerMissing(file, needed);
     } else if (isPrivateOnOtherProcfs(file)) {
-      context_.forbid(file.path + " may belong to a process outside the sandbox", EACCES);
+      context_.forbidBecause(file.path + " may belong to a process outside the sandbox", EACCES);
     } else if (!isOffLimits(file.path, changes) &&
                (needed & ~files_.rightsOn(file.path, file.facts)) != 0) {
       const Word word = changes ? Word::Write : (needed == kMayList ? Word::List : Word::Read);
@@ -386,7 +387,8 @@ class FileJudge {
     }
     const std::string doomed = privateDirectoryAround(to.path);
     if (!doomed.empty() && !isWithin(from.path, doomed)) {
-      context_.forbid("denied files in " + from.path + " would go with a private directory", EXDEV);
+      context_.forbidBecause("denied files in " + from.path + " would go with a private directory",
+                             EXDEV);
     }
   }
 

@@ -87,9 +87,11 @@ std::vector<Denial> judgeMappedFiles(const Sandbox& sandbox, int pid) {
   constexpr std::size_t kMaxSize = std::size_t{16} << 20;
   const std::string directory = "/proc/" + std::to_string(pid) + "/map_files";
   const std::vector<std::string> mappings = entriesOf(directory);
+  const Denial unknownFiles{.message = "cannot tell which files the new program runs from",
+                            .phrasing = Phrasing::Statement};
   std::vector<Denial> denials;
   if (mappings.empty() && readStart("/proc/" + std::to_string(pid) + "/maps", kMaxSize).empty()) {
-    denials.push_back({.message = "cannot tell which files the new program runs from"});
+    denials.push_back(unknownFiles);
   }
   for (const std::string& mapping : mappings) {
     // A removed file has a mark after its name, which leaves it in its directory.
@@ -98,7 +100,7 @@ std::vector<Denial> judgeMappedFiles(const Sandbox& sandbox, int pid) {
       continue;
     }
     if (path.empty()) {
-      denials.push_back({.message = "cannot tell which files the new program runs from"});
+      denials.push_back(unknownFiles);
     } else if (auto denial = objectionToRunning(sandbox.files, path)) {
       denials.push_back(std::move(*denial));
     }

@@ -17,9 +17,16 @@ namespace confine {
 
 inline constexpr std::int64_t kUnnamed = O_TMPFILE & ~O_DIRECTORY;
 
+// How a denial's message is phrased.
+enum class Phrasing : std::uint8_t {
+  Prohibition,  // completes "the command ...", as in "may not read FILE"
+  Statement,    // a sentence about something else, as in "process 7 is outside the sandbox"
+};
+
 struct Denial {
   int error = EACCES;
   std::string message;
+  Phrasing phrasing = Phrasing::Prohibition;
   std::optional<Rule> remedy;  // the narrowest rule that would allow it, if any can
   bool isHarmless = false;     // programs try this as a matter of course, and do without
   bool isNew = false;          // the call creates the file
@@ -82,7 +89,10 @@ struct CallContext {
     return call.isLastWord();
   }
   void forbid(std::string message, int error = EPERM, bool isHarmless = false) {
-    verdict.denials.push_back({error, std::move(message), {}, isHarmless});
+    verdict.denials.push_back({error, std::move(message), Phrasing::Prohibition, {}, isHarmless});
+  }
+  void forbidBecause(std::string reason, int error = EPERM, bool isHarmless = false) {
+    verdict.denials.push_back({error, std::move(reason), Phrasing::Statement, {}, isHarmless});
   }
 };
 

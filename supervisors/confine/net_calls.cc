@@ -153,7 +153,7 @@ void judgeBind(CallContext& context) {
   const NetPolicy& net = context.sandbox.net;
   if (address.unixPath()) {
     if (own.passesOutsider()) {
-      context.forbid("the name leads through a process outside the sandbox", EACCES);
+      context.forbidBecause("the name leads through a process outside the sandbox", EACCES);
     }
     judgeNewSocketFile(context, own.path());
   } else if (address.family() == AF_UNIX) {

@@ -59,7 +59,7 @@ void judgeTarget(CallContext& context, std::int64_t pid) {
   } else if (::getpgid(static_cast<int>(pid)) < 0 && errno == ESRCH) {
     context.verdict.answer = -ESRCH;
   } else {
-    context.forbid("process " + std::to_string(pid) + " is outside the sandbox");
+    context.forbidBecause("process " + std::to_string(pid) + " is outside the sandbox");
   }
 }
 
@@ -76,8 +76,8 @@ void signalGroup(CallContext& context, int target) {
   std::erase_if(members,
                 [&](int pid) { return target == -1 ? pid == self : ::getpgid(pid) != group; });
   if (members.empty() && target != -1 && ::kill(-group, 0) == 0) {
-    return context.forbid("no process of group " + std::to_string(group) +
-                          " is inside the sandbox");
+    return context.forbidBecause("no process of group " + std::to_string(group) +
+                                 " is inside the sandbox");
   }
   if (!context.hasLastWord()) {
     return;

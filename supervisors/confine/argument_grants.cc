@@ -6,8 +6,8 @@
 #include <set>
 #include <utility>
 
-#include "default_grants.h"
 #include "paths.h"
+#include "stream_grants.h"
 
 namespace confine {
 namespace {
@@ -195,7 +195,7 @@ std::vector<int> grantArguments(FilePolicy& files, const std::vector<std::string
         descriptors.push_back(*fd);
       } else if (const auto status = statusOf(path); status && S_ISREG(status->st_mode)) {
         if (isMeant(path, name == word, startDirectory)) {
-          grantIfNew(files, path);
+          files.grantIfNew(path);
         }
         break;
       }

@@ -10,9 +10,9 @@
 
 #include "advice.h"
 #include "chaperone/plugin.h"
-#include "default_grants.h"
 #include "judge.h"
 #include "paths.h"
+#include "program_grants.h"
 
 namespace confine {
 namespace {

@@ -37,6 +37,12 @@ void FilePolicy::grant(const std::string& path, FileRights rights) {
   fenceRules_.push_back({path, rights});
 }
 
+void FilePolicy::grantIfNew(const std::string& path) {
+  if (const auto real = realPath(path); real && (rightsOn(*real) & kMayRead) == 0) {
+    grant(*real, kReadRights);
+  }
+}
+
 void FilePolicy::grantDescriptor(int fd, const std::string& path, const struct stat& status,
                                  FileRights rights) {
   const auto named = entryStatusOf(path);

@@ -35,6 +35,9 @@ class FilePolicy {
   void grantDescriptor(int fd, const std::string& path, const struct stat& status,
                        FileRights rights);
 
+  // For reading, if it exists and is not readable yet.
+  void grantIfNew(const std::string& path);
+
   // All rights to whatever gets this name, now or later.
   void grantName(const std::string& path) { names_.insert(path); }
 

@@ -14,7 +14,6 @@
 #include <map>
 #include <utility>
 
-#include "default_grants.h"
 #include "git_conditions.h"
 #include "paths.h"
 
@@ -176,7 +175,7 @@ GitLists shareGitLists(FilePolicy& files, const std::string& home,
     const bool exists =
         status && S_ISREG(status->st_mode) && files.findDeny(tracePath(file)) == nullptr;
     if (exists) {
-      grantIfNew(files, file);
+      files.grantIfNew(file);
     }
     if (exists || (!file.empty() && !file.starts_with('/'))) {
       lists.settings += settingFor(list.key, file);

@@ -5,9 +5,9 @@
 
 #include <unistd.h>
 
-#include "default_grants.h"
 #include "judge.h"
 #include "paths.h"
+#include "program_grants.h"
 
 namespace confine {
 namespace {

@@ -14,10 +14,12 @@
 
 #include "argument_grants.h"
 #include "chaperone/errors.h"
-#include "default_grants.h"
 #include "git_lists.h"
 #include "kept_homes.h"
 #include "paths.h"
+#include "program_grants.h"
+#include "stream_grants.h"
+#include "system_grants.h"
 
 namespace confine {
 namespace {

@@ -1,6 +1,5 @@
-#include "default_grants.h"
+#include "program_grants.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,70 +7,16 @@
 #include <cstdlib>
 
 #include "paths.h"
+#include "public_files.h"
 
 namespace confine {
 namespace {
-
-// Where /bin is a link into /usr, it needs no rule of its own.
-constexpr std::array kSystemTrees{"/bin",
-                                  "/sbin",
-                                  "/lib",
-                                  "/lib32",
-                                  "/lib64",
-                                  "/libx32",
-                                  "/proc",
-                                  "/var/cache/fontconfig",
-                                  "/var/lib/ghostscript",
-                                  "/sys/devices/system/cpu",
-                                  "/sys/kernel/mm/transparent_hugepage",
-                                  "/etc/resolv.conf"};
-constexpr std::array kDevices{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"};
 
 // What a version manager reads, from the working directory upwards, to choose the program.
 constexpr std::array kVersionFiles{".python-version", ".ruby-version", ".node-version",
                                    ".tool-versions"};
 
 constexpr int kMaxLinks = 40;
-
-// Adds the largest parts of a tree in which everything is readable by everyone. True if that is
-// the whole tree. Only the way to `searched` and what is inside it can hold secrets.
-bool collectPublic(const std::string& path, std::string_view searched,
-                   std::vector<std::string>& parts) {
-  const auto status = entryStatusOf(path);
-  if (!status || S_ISLNK(status->st_mode)) {
-    return true;
-  }
-  const mode_t needed = S_ISDIR(status->st_mode) ? S_IROTH | S_IXOTH : S_IROTH;
-  if ((status->st_mode & needed) != needed) {
-    return false;
-  }
-  const std::size_t before = parts.size();
-  bool isWhole = true;
-  if (S_ISDIR(status->st_mode) && (isWithin(path, searched) || isWithin(searched, path))) {
-    for (const std::string& name : entriesOf(path)) {
-      isWhole = collectPublic(joinPath(path, name), searched, parts) && isWhole;
-    }
-  }
-  if (isWhole) {
-    parts.resize(before);
-    parts.push_back(path);
-  }
-  return isWhole;
-}
-
-// Root owns the secrets among the settings, and so needs no capability to read them.
-void grantWithoutSecrets(FilePolicy& files, const char* tree, std::string_view settings) {
-  const std::string real = tracePath(tree);
-  std::vector<std::string> parts;
-  if (::geteuid() != 0 || collectPublic(real, real + std::string(settings), parts)) {
-    files.grant(real, kReadRights);
-    return;
-  }
-  files.grant(real, kMayList);
-  for (const std::string& part : parts) {
-    files.grant(part, kReadRights);
-  }
-}
 
 bool isProgram(const std::string& path) {
   const auto status = statusOf(path);
@@ -107,7 +52,7 @@ void grantVersionFiles(FilePolicy& files, const std::string& start) {
   for (std::string directory = start; directory != "/"; directory = parentOf(directory)) {
     for (const char* name : kVersionFiles) {
       if (const std::string file = joinPath(directory, name); isRegularEntry(file)) {
-        grantIfNew(files, file);
+        files.grantIfNew(file);
       }
     }
   }
@@ -121,6 +66,14 @@ bool isOpenToAll(const std::string& path) {
 std::vector<std::string> searchPathAsWritten() {
   const char* path = std::getenv("PATH");
   return splitAt(path != nullptr ? path : "/bin:/usr/bin", ':');
+}
+
+std::vector<std::string> searchPath(const std::string& startDirectory) {
+  std::vector<std::string> directories = searchPathAsWritten();
+  for (std::string& directory : directories) {
+    directory = joinPath(startDirectory, directory);
+  }
+  return directories;
 }
 
 // A relative entry of PATH stands for wherever the user happens to be, and so chooses nothing.
@@ -234,7 +187,7 @@ void grantRunnable(FilePolicy& files, std::string program, const std::string& st
            isUsersChoice ? installationOf(program) : otherwise(program, start)) {
         // The turn of a link's target comes next.
         if (part != program || !linkText(part)) {
-          grantIfNew(files, part);
+          files.grantIfNew(part);
         }
       }
     }
@@ -257,12 +210,6 @@ void grantRunnable(FilePolicy& files, std::string program, const std::string& st
 }
 
 }  // namespace
-
-void grantIfNew(FilePolicy& files, const std::string& path) {
-  if (const auto real = realPath(path); real && (files.rightsOn(*real) & kMayRead) == 0) {
-    files.grant(*real, kReadRights);
-  }
-}
 
 std::vector<std::string> interpretersOf(const std::string& script, const std::string& start) {
   constexpr std::size_t kLineSize = 256;  // execve(2)
@@ -289,44 +236,13 @@ std::vector<std::string> interpretersOf(const std::string& script, const std::st
   return programs;
 }
 
-void grantSystem(FilePolicy& files) {
-  grantWithoutSecrets(files, "/usr", "/local/etc");
-  grantWithoutSecrets(files, "/etc", "");
-  for (const char* tree : kSystemTrees) {
-    grantIfNew(files, tree);
-  }
-  for (const char* device : kDevices) {
-    files.grant(device, kMayRead | kMayWrite);
-  }
-}
-
 void grantProgram(FilePolicy& files, const chaperone::Launch& launch,
                   const std::string& startDirectory) {
   grantRunnable(files, joinPath(startDirectory, launch.program), startDirectory, 0);
   for (const std::string& path : launch.neededFiles) {
-    grantIfNew(files, joinPath(startDirectory, path));
+    files.grantIfNew(joinPath(startDirectory, path));
   }
 }
-
-void grantStream(FilePolicy& files, int fd) {
-  struct stat status{};
-  auto path = linkText("/proc/self/fd/" + std::to_string(fd));
-  const int flags = ::fcntl(fd, F_GETFL);
-  if (!path || !path->starts_with('/') || ::fstat(fd, &status) != 0 || S_ISDIR(status.st_mode) ||
-      (flags & O_PATH) != 0) {
-    return;
-  }
-  const int mode = flags & O_ACCMODE;
-  files.grantDescriptor(fd, *path, status,
-                        (mode != O_WRONLY ? kMayRead : 0) | (mode != O_RDONLY ? kMayWrite : 0));
-  // A command that was given no terminal has no business with the keyboard.
-  if (S_ISCHR(status.st_mode) && ::isatty(fd) != 0) {
-    files.grant("/dev/tty", kMayRead | kMayWrite);
-  }
-}
-
-// The monitor's own descriptors are all closed at an exec.
-bool isInherited(int fd) { return ::fcntl(fd, F_GETFD) == 0; }
 
 std::vector<std::string> installationOf(const std::string& program) {
   const std::string directory = parentOf(program);
@@ -357,14 +273,6 @@ std::vector<std::string> installationOf(const std::string& program) {
     }
   }
   return parts;
-}
-
-std::vector<std::string> searchPath(const std::string& startDirectory) {
-  std::vector<std::string> directories = searchPathAsWritten();
-  for (std::string& directory : directories) {
-    directory = joinPath(startDirectory, directory);
-  }
-  return directories;
 }
 
 }  // namespace confine

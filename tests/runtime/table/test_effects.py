@@ -56,3 +56,41 @@ def test_every_effect_and_family_is_in_use():
     assert set().union(*(call.effects for call in calls)) == set(TABLE.effects)
     members = [call.membership.family for call in calls if call.membership]
     assert [family for family in TABLE.families if members.count(family) < 2] == []
+
+
+def calls_with(*effects):
+    return {call.name for call in TABLE.calls.values() if call.effects & set(effects)}
+
+
+def test_exactly_the_calls_that_name_an_entry_make_or_remove_one():
+    """The arguments' rules for links are written apart from the effects."""
+    words = "mkdir mknod symlink link rename remove bind".split()
+    assert calls_with(*(f"names={word}" for word in words)) == {
+        call.name for call in TABLE.calls.values() if any(arg.names_entry for arg in call.args)
+    }
+
+
+def test_the_calls_of_a_family_do_the_same_to_names():
+    for family in TABLE.families:
+        effects = {
+            frozenset(effect for effect in call.effects if effect.startswith("names="))
+            for call in TABLE.calls.values()
+            if call.membership and call.membership.family == family
+        }
+        assert len(effects) == 1, family
+
+
+def test_a_call_that_takes_a_signal_and_a_process_sends_it():
+    assert calls_with("others=signal") == {
+        call.name
+        for call in TABLE.calls.values()
+        if "process" in call.classes and any(arg.constants == "signal" for arg in call.args)
+    }
+
+
+def test_a_memory_call_that_returns_an_address_maps_it():
+    assert calls_with("memory=map") >= {
+        call.name
+        for call in TABLE.calls.values()
+        if "memory" in call.classes and call.result == "Address"
+    }

@@ -101,6 +101,7 @@ struct ArgInfo {
 
 enum class ResultKind : std::uint8_t { Number, Descriptor, Address, Never };
 
+// NOLINTBEGIN(clang-analyzer-optin.core.EnumCastOutOfRange): any set of the bits is a value
 constexpr Effect operator|(Effect first, Effect second) {
   return Effect{static_cast<std::uint64_t>(first) | static_cast<std::uint64_t>(second)};
 }
@@ -108,6 +109,7 @@ constexpr Effect operator&(Effect first, Effect second) {
   return Effect{static_cast<std::uint64_t>(first) & static_cast<std::uint64_t>(second)};
 }
 constexpr Effect operator~(Effect effects) { return Effect{~static_cast<std::uint64_t>(effects)}; }
+// NOLINTEND(clang-analyzer-optin.core.EnumCastOutOfRange)
 
 struct CallInfo {
   Sys id;

@@ -1,35 +1,34 @@
 #include "ghost-emu/options.h"
 
-#include <getopt.h>
 #include <sys/stat.h>
 
 #include <array>
 #include <charconv>
 #include <climits>
 #include <cstdlib>
+#include <utility>
 
 #include "ghost-emu/cpu/window_file.h"
 #include "ghost-emu/loader/loader.h"
 #include "ghost-emu/loader/sparc_header.h"
+#include "runtime/base/command_line.h"
 
 namespace chaperone::ghost {
 namespace {
 
-enum LongOption : int { Protect = 256, Windows, Stats, Log, LogFd, Argv0, Monitored, Version };
-
-constexpr std::array<option, 12> kLongOptions{{
-    {"protect", required_argument, nullptr, Protect},
-    {"windows", required_argument, nullptr, Windows},
-    {"stats", no_argument, nullptr, Stats},
-    {"supervisor", required_argument, nullptr, 's'},
-    {"param", required_argument, nullptr, 'p'},
-    {"log", required_argument, nullptr, Log},
-    {"log-fd", required_argument, nullptr, LogFd},
-    {"argv0", required_argument, nullptr, Argv0},
-    {"monitored", no_argument, nullptr, Monitored},
-    {"help", no_argument, nullptr, 'h'},
-    {"version", no_argument, nullptr, Version},
-    {},
+constexpr std::array<KnownOption, 12> kOptions{{
+    {"protect", Takes::Value},
+    {"windows", Takes::Value},
+    {"stats", Takes::Nothing},
+    {nullptr, Takes::Value, 'L'},
+    {"supervisor", Takes::Value, 's'},
+    {"param", Takes::Value, 'p'},
+    {"log", Takes::Value},
+    {"log-fd", Takes::Value},
+    {"argv0", Takes::Value},
+    {"monitored", Takes::Nothing},
+    {"help", Takes::Nothing, 'h'},
+    {"version", Takes::Nothing},
 }};
 
 unsigned parseNumber(const std::string& name, const std::string& text, unsigned least,
@@ -54,45 +53,46 @@ std::string checkedSysroot(const std::string& directory) {
 }  // namespace
 
 Options parseOptions(std::span<const std::string> words) {
-  std::vector<char*> argv{const_cast<char*>("ghost-emu")};
-  for (const std::string& word : words) {
-    argv.push_back(const_cast<char*>(word.c_str()));
-  }
-  const auto argc = static_cast<int>(argv.size());
-  argv.push_back(nullptr);
-
+  CommandLine line = parseCommandLine(
+      words, {.options = kOptions, .operandEndsOptions = true, .advice = "see 'ghost-emu --help'"});
   Options options;
   std::optional<std::string> argv0;
-  for (int code = 0, word = 1;
-       (code = ::getopt_long(argc, argv.data(), "+:L:s:p:h", kLongOptions.data(), nullptr)) != -1;
-       word = optind) {
-    const std::string value = optarg != nullptr ? optarg : "";
-    // clang-format off
-    switch (code) {
-      case Protect: options.protection = value; break;
-      case Windows: options.windows = parseNumber("--windows", value, WindowFile::kMinWindows, WindowFile::kMaxWindows); break;
-      case Stats: options.printsStatistics = true; break;
-      case Log: options.logFile = value; break;
-      case LogFd: options.logDescriptor = static_cast<int>(parseNumber("--log-fd", value, 3, INT_MAX)); break;
-      case Argv0: argv0 = value; break;
-      case Monitored: options.isMonitored = true; break;
-      case Version: options.wantsVersion = true; break;
-      case 'h': options.wantsHelp = true; break;
-      case 'L': options.sysroot = checkedSysroot(value); break;
-      case 's': options.supervisors.push_back({value}); break;
-      case 'p': addSetting(options.supervisors, value); break;
-      case ':': throw Error(std::string("the value of ") + argv[word] + " is missing");
-      default: throw Error(std::string("unknown option '") + argv[word] + "'; see 'ghost-emu --help'");
+  for (const GivenOption& option : line.options) {
+    const std::string& value = option.value;
+    if (option.name == "protect") {
+      options.protection = value;
+    } else if (option.name == "windows") {
+      options.windows =
+          parseNumber("--windows", value, WindowFile::kMinWindows, WindowFile::kMaxWindows);
+    } else if (option.name == "stats") {
+      options.printsStatistics = true;
+    } else if (option.name == "L") {
+      options.sysroot = checkedSysroot(value);
+    } else if (option.name == "supervisor") {
+      options.supervisors.push_back({value});
+    } else if (option.name == "param") {
+      addSetting(options.supervisors, value);
+    } else if (option.name == "log") {
+      options.logFile = value;
+    } else if (option.name == "log-fd") {
+      options.logDescriptor = static_cast<int>(parseNumber("--log-fd", value, 3, INT_MAX));
+    } else if (option.name == "argv0") {
+      argv0 = value;
+    } else if (option.name == "monitored") {
+      options.isMonitored = true;
+    } else if (option.name == "help") {
+      options.wantsHelp = true;
+    } else if (option.name == "version") {
+      options.wantsVersion = true;
     }
-    // clang-format on
   }
   if (options.wantsHelp || options.wantsVersion) {
     return options;
   }
-  if (optind >= argc) {
+  if (line.operands.empty()) {
     throw Error("no program to run; see 'ghost-emu --help'");
   }
-  options.arguments.assign(words.begin() + optind - 1, words.end());
+  options.arguments = std::move(line.operands);
   options.program = options.arguments.front();
   options.arguments.front() = argv0.value_or(options.program);
   if (options.sysroot.empty()) {

@@ -1,17 +1,10 @@
-# Static, to spare every start a shared library.
-set(Boost_USE_STATIC_LIBS ON)
-find_package(Boost REQUIRED CONFIG COMPONENTS program_options)
-
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(chaperone ${sources})
 set_target_properties(chaperone PROPERTIES ENABLE_EXPORTS ON)
 target_compile_definitions(chaperone PRIVATE CHAPERONE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(chaperone PRIVATE
-  chaperone_runtime chaperone_spec_runtime chaperone_arch specc_cache Boost::program_options)
+  chaperone_runtime chaperone_spec_runtime chaperone_arch specc_cache)
 target_precompile_headers(chaperone REUSE_FROM chaperone_runtime)
-
-# Only the supervisor interface is exported; Boost's symbols would cost look-ups at start.
-target_link_options(chaperone PRIVATE LINKER:--exclude-libs,libboost_program_options.a)
 
 # The call table has thousands of relocations, which are quicker to read when packed. Binding at
 # start leaves no table of function addresses writable.

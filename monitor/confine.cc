@@ -20,9 +20,9 @@ namespace {
 constexpr std::array kRules{"read", "list",   "write", "create", "deny",
                             "net",  "listen", "home",  "env",    "keep-fd"};
 
-Options parseWithRules(Words words, std::vector<OwnOption> own) {
+Options parseWithRules(Words words, std::vector<KnownOption> own) {
   for (const char* rule : kRules) {
-    own.push_back({rule});
+    own.push_back({rule, Takes::Value});
   }
   return parseOptions(words, own);
 }
@@ -49,8 +49,10 @@ Settings settingsOf(const Options& options) {
 }  // namespace
 
 int confineCommand(Words words) {
-  Options options =
-      parseWithRules(words, {{"profile"}, {"engine"}, {"explain", false}, {"keep-daemons", false}});
+  Options options = parseWithRules(words, {{"profile", Takes::Value},
+                                           {"engine", Takes::Value},
+                                           {"explain", Takes::Nothing},
+                                           {"keep-daemons", Takes::Nothing}});
   if (options.wantsHelp) {
     return helpCommand({});
   }
@@ -68,7 +70,7 @@ int confineCommand(Words words) {
 }
 
 int learnCommand(Words words) {
-  Options options = parseWithRules(words, {{"output,o"}});
+  Options options = parseWithRules(words, {{"output", Takes::Value, 'o'}});
   if (options.wantsHelp) {
     return helpCommand({});
   }

@@ -5,15 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "runtime/base/command_line.h"
 #include "runtime/loading/supervisor_choice.h"
 
 namespace chaperone {
-
-// An option that one subcommand adds. The name may end in a short form, as in "output,o".
-struct OwnOption {
-  const char* name;
-  bool takesValue = true;
-};
 
 // The options of `run`, which the other subcommands share.
 struct Options {
@@ -26,7 +21,7 @@ struct Options {
   std::vector<std::string> operands;  // everything from the first word that is no option
 };
 
-// Throws Error.
-Options parseOptions(std::span<const std::string> words, std::span<const OwnOption> own = {});
+// `own` are the options that one subcommand adds. Throws Error.
+Options parseOptions(std::span<const std::string> words, std::span<const KnownOption> own = {});
 
 }  // namespace chaperone

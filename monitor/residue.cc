@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <charconv>
 #include <cstring>
@@ -13,6 +14,7 @@
 #include "chaperone/errors.h"
 #include "monitor/copy_search.h"
 #include "monitor/subcommands.h"
+#include "runtime/base/command_line.h"
 #include "runtime/base/descriptor.h"
 #include "runtime/base/printable.h"
 
@@ -21,7 +23,6 @@ namespace {
 
 constexpr std::size_t kLongestNeedle = 64 << 10;
 constexpr std::size_t kChunkSize = 1 << 20;
-constexpr std::string_view kNeedleOption = "--needle-file";
 
 struct Request {
   std::string target;
@@ -29,24 +30,14 @@ struct Request {
 };
 
 Request parseRequest(Words words) {
-  std::vector<std::string> targets;
-  std::vector<std::string> files;
-  for (std::size_t i = 0; i < words.size(); ++i) {
-    const std::string& word = words[i];
-    if (word == kNeedleOption && i + 1 < words.size()) {
-      files.push_back(words[++i]);
-    } else if (word.starts_with(kNeedleOption) && word.find('=') == kNeedleOption.size()) {
-      files.push_back(word.substr(kNeedleOption.size() + 1));
-    } else if (word.starts_with('-') && word != kNeedleOption) {
-      throw Error(fmt::format("unknown option '{}'; residue takes {}", word, kNeedleOption));
-    } else {
-      targets.push_back(word);
-    }
+  constexpr std::array kOptions{KnownOption{"needle-file", Takes::Value}};
+  constexpr const char* kUsage =
+      "residue takes one process id or core file, and one --needle-file FILE";
+  const CommandLine line = parseCommandLine(words, {.options = kOptions, .advice = kUsage});
+  if (line.operands.size() != 1 || line.options.size() != 1) {
+    throw Error(kUsage);
   }
-  if (targets.size() != 1 || files.size() != 1) {
-    throw Error("residue takes one process id or core file, and one --needle-file FILE");
-  }
-  return {targets.front(), files.front()};
+  return {line.operands.front(), line.options.front().value};
 }
 
 // What an editor or `echo` adds is left out. That can only find more copies, never fewer.

@@ -2,30 +2,49 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <array>
 
 #include "chaperone/errors.h"
+#include "runtime/base/command_line.h"
 
 namespace chaperone::specc {
 namespace {
 
 using Goal = Options::Goal;
 
-struct GoalFlag {
-  std::string_view flag;
-  Goal goal;
-};
+constexpr std::string_view kAdvice = "see 'specc --help'";
 
-constexpr std::array<GoalFlag, 6> kGoals{{{"--check", Goal::Check},
-                                          {"--emit-cpp", Goal::Cpp},
-                                          {"--cache-entry", Goal::CacheEntry},
-                                          {"--help", Goal::Help},
-                                          {"-h", Goal::Help},
-                                          {"--version", Goal::Version}}};
+constexpr std::array<KnownOption, 8> kOptions{{
+    {nullptr, Takes::Value, 'o'},
+    {nullptr, Takes::Value, 'I'},
+    {"depfile", Takes::Value},
+    {"check", Takes::Nothing},
+    {"emit-cpp", Takes::Nothing},
+    {"cache-entry", Takes::Nothing},
+    {"help", Takes::Nothing, 'h'},
+    {"version", Takes::Nothing},
+}};
 
-Error misuse(std::string_view problem) {
-  return Error{fmt::format("{}; see 'specc --help'", problem)};
+Error misuse(std::string_view problem) { return Error{fmt::format("{}; {}", problem, kAdvice)}; }
+
+void addOption(Options& options, const GivenOption& option) {
+  if (option.name == "o") {
+    options.output = option.value;
+  } else if (option.name == "I") {
+    options.includeDirectories.push_back(option.value);
+  } else if (option.name == "depfile") {
+    options.dependencyFile = option.value;
+  } else if (option.name == "check") {
+    options.goal = Goal::Check;
+  } else if (option.name == "emit-cpp") {
+    options.goal = Goal::Cpp;
+  } else if (option.name == "cache-entry") {
+    options.goal = Goal::CacheEntry;
+  } else if (option.name == "help") {
+    options.goal = Goal::Help;
+  } else if (option.name == "version") {
+    options.goal = Goal::Version;
+  }
 }
 
 void addOperand(Options& options, const std::string& word) {
@@ -42,31 +61,13 @@ void addOperand(Options& options, const std::string& word) {
 }  // namespace
 
 Options parseOptions(std::span<const std::string> words) {
+  const CommandLine line = parseCommandLine(words, {.options = kOptions, .advice = kAdvice});
   Options options;
-  bool takesOptions = true;
-  for (auto word = words.begin(); word != words.end(); ++word) {
-    const auto value = [&](std::size_t flagLength) {
-      if (word->size() == flagLength && word + 1 == words.end()) {
-        throw misuse(fmt::format("{} needs a value", *word));
-      }
-      return word->size() == flagLength ? *++word : word->substr(flagLength);
-    };
-    if (!takesOptions || !word->starts_with('-')) {
-      addOperand(options, *word);
-    } else if (*word == "--") {
-      takesOptions = false;
-    } else if (word->starts_with("-o")) {
-      options.output = value(2);
-    } else if (word->starts_with("-I")) {
-      options.includeDirectories.push_back(value(2));
-    } else if (*word == "--depfile") {
-      options.dependencyFile = value(word->size());
-    } else if (const auto* flag = std::ranges::find(kGoals, *word, &GoalFlag::flag);
-               flag != kGoals.end()) {
-      options.goal = flag->goal;
-    } else {
-      throw misuse(fmt::format("unknown option '{}'", *word));
-    }
+  for (const GivenOption& option : line.options) {
+    addOption(options, option);
+  }
+  for (const std::string& operand : line.operands) {
+    addOperand(options, operand);
   }
   if (options.spec.empty() && options.goal < Goal::Help) {
     throw misuse("no spec was given");

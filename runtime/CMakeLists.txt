@@ -1,4 +1,5 @@
 find_package(fmt REQUIRED GLOBAL)
+find_path(UTFCPP_INCLUDE_DIR utf8cpp/utf8.h REQUIRED)
 
 add_library(chaperone_headers INTERFACE)
 target_include_directories(chaperone_headers INTERFACE include "${CHAPERONE_GENERATED_DIR}/include")
@@ -10,6 +11,7 @@ file(GLOB sources CONFIGURE_DEPENDS
 set_source_files_properties(${CHAPERONE_GENERATED_RUNTIME_SOURCES} PROPERTIES GENERATED ON)
 add_library(chaperone_runtime OBJECT ${sources} ${CHAPERONE_GENERATED_RUNTIME_SOURCES})
 target_include_directories(chaperone_runtime PUBLIC "${PROJECT_SOURCE_DIR}")
+target_include_directories(chaperone_runtime SYSTEM PUBLIC "${UTFCPP_INCLUDE_DIR}")
 target_link_libraries(chaperone_runtime PUBLIC chaperone_headers fmt::fmt ${CMAKE_DL_LIBS})
 
 # Parsing these takes half of a typical file's time. A target with the same options can share them

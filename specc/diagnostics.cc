@@ -7,6 +7,7 @@
 
 #include "runtime/base/printable.h"
 #include "runtime/base/suggestion.h"
+#include "runtime/base/utf8.h"
 #include "specc/bounds.h"
 
 namespace chaperone::specc {
@@ -14,10 +15,14 @@ namespace {
 
 constexpr std::size_t kContext = 100;  // bytes shown on each side in a very long line
 
-bool startsCharacter(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) != 0x80; }
-
+// A byte that is not UTF-8 takes one column.
 std::size_t widthOf(std::string_view text) {
-  return static_cast<std::size_t>(std::ranges::count_if(text, startsCharacter));
+  std::size_t width = 0;
+  for (; !text.empty(); ++width) {
+    const auto character = firstCharacter(text);
+    text.remove_prefix(character ? character->size : 1);
+  }
+  return width;
 }
 
 std::string shown(std::string_view text) {

@@ -2,17 +2,18 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <iconv.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstdint>
 #include <system_error>
 
 #include "chaperone/errors.h"
 #include "runtime/base/descriptor.h"
 #include "runtime/base/printable.h"
-#include "runtime/base/utf8.h"
 
 namespace chaperone {
 namespace {
@@ -23,30 +24,20 @@ namespace {
 }
 
 std::string fromUtf16(std::string_view bytes, std::string_view file) {
-  const std::size_t high = bytes.front() == '\xfe' ? 0 : 1;
-  const auto takeUnit = [&bytes, high]() -> char32_t {
-    const char32_t unit = (char32_t{static_cast<unsigned char>(bytes[high])} << 8U) |
-                          static_cast<unsigned char>(bytes[1 - high]);
-    bytes.remove_prefix(2);
-    return unit;
-  };
-  constexpr char32_t kFirstHalf = 0xd800;
-  constexpr char32_t kSecondHalf = 0xdc00;
-  const auto isHalf = [](char32_t unit, char32_t half) { return (unit & 0xfc00U) == half; };
-
-  std::string text;
-  bool isSound = true;
-  while (isSound && bytes.size() >= 2) {
-    char32_t code = takeUnit();
-    isSound = !isHalf(code, kSecondHalf);
-    if (isHalf(code, kFirstHalf)) {
-      const char32_t second = bytes.size() >= 2 ? takeUnit() : 0;
-      isSound = isHalf(second, kSecondHalf);
-      code = 0x10000 + ((code & 0x3ffU) << 10U) + (second & 0x3ffU);
-    }
-    appendUtf8(text, code);
+  std::string text(bytes.size() / 2 * 3, '\0');  // a unit becomes at most three bytes
+  char* from = const_cast<char*>(bytes.data());
+  char* to = text.data();
+  std::size_t unread = bytes.size();
+  std::size_t room = text.size();
+  iconv_t converter = ::iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) {
+    throw Error(fmt::format("{}: this system cannot convert UTF-16; save the file as UTF-8",
+                            printable(file)));
   }
-  if (!isSound || !bytes.empty()) {
+  ::iconv(converter, &from, &unread, &to, &room);
+  ::iconv_close(converter);
+  text.resize(text.size() - room);
+  if (unread > 0) {
     throw Error(fmt::format("{}:{}: broken UTF-16; save the file as UTF-8", printable(file),
                             std::ranges::count(text, '\n') + 1));
   }

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <optional>
-#include <string>
 #include <string_view>
 
 namespace chaperone {
@@ -15,7 +14,5 @@ struct Utf8Character {
 // The character that `bytes` starts with. As in RFC 3629, overlong forms, surrogates and values
 // beyond U+10FFFF are none.
 std::optional<Utf8Character> firstCharacter(std::string_view bytes);
-
-void appendUtf8(std::string& out, char32_t code);
 
 }  // namespace chaperone

@@ -1,14 +1,15 @@
 #include <gmock/gmock.h>
+#include <utf8cpp/utf8/unchecked.h>
 
 #include <cerrno>
 #include <chrono>
 #include <cmath>
+#include <iterator>
 #include <random>
 #include <string>
 #include <vector>
 
 #include "runtime/base/printable.h"
-#include "runtime/base/utf8.h"
 #include "runtime/log/json_format.h"
 #include "runtime/log/readable_format.h"
 
@@ -107,7 +108,8 @@ std::string unescape(const std::string& text) {
     if (text[i] != '\\') {
       bytes += text[i];
     } else if (text.at(++i) == 'u') {
-      appendUtf8(bytes, std::stoul(text.substr(i + 1, 4), nullptr, 16));
+      utf8::unchecked::append(std::stoul(text.substr(i + 1, 4), nullptr, 16),
+                              std::back_inserter(bytes));
       i += 4;
     } else {
       bytes += "\"\\\n\r\t"s.at("\"\\nrt"s.find(text[i]));
@@ -137,7 +139,8 @@ TEST(JsonFormat, AnyBytesSurviveAndAreSafeToShow) {
       if (random() % 8 == 0) {
         bytes += static_cast<char>(random());
       } else {
-        appendUtf8(bytes, (random() % 0x110000) >> (random() % 16));
+        utf8::unchecked::append((random() % 0x110000) >> (random() % 16),
+                                std::back_inserter(bytes));
       }
     }
     const std::string members = jsonOf(textValue(bytes));

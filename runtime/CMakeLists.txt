@@ -1,6 +1,14 @@
 find_package(fmt REQUIRED GLOBAL)
 find_path(UTFCPP_INCLUDE_DIR utf8cpp/utf8.h REQUIRED)
 
+# Static, to spare every start two shared libraries. Their symbols are not exported, since shred's
+# libdw must get all of its libelf from the shared one.
+find_library(ELF_ARCHIVE libelf.a REQUIRED)
+find_library(Z_ARCHIVE libz.a REQUIRED)
+add_library(static_libelf INTERFACE)
+target_link_libraries(static_libelf INTERFACE "${ELF_ARCHIVE}" "${Z_ARCHIVE}")
+target_link_options(static_libelf INTERFACE LINKER:--exclude-libs,libelf.a:libz.a)
+
 add_library(chaperone_headers INTERFACE)
 target_include_directories(chaperone_headers INTERFACE include "${CHAPERONE_GENERATED_DIR}/include")
 add_dependencies(chaperone_headers chaperone_generated)
@@ -12,7 +20,8 @@ set_source_files_properties(${CHAPERONE_GENERATED_RUNTIME_SOURCES} PROPERTIES GE
 add_library(chaperone_runtime OBJECT ${sources} ${CHAPERONE_GENERATED_RUNTIME_SOURCES})
 target_include_directories(chaperone_runtime PUBLIC "${PROJECT_SOURCE_DIR}")
 target_include_directories(chaperone_runtime SYSTEM PUBLIC "${UTFCPP_INCLUDE_DIR}")
-target_link_libraries(chaperone_runtime PUBLIC chaperone_headers fmt::fmt ${CMAKE_DL_LIBS})
+target_link_libraries(chaperone_runtime PUBLIC
+  chaperone_headers fmt::fmt static_libelf ${CMAKE_DL_LIBS})
 
 # Parsing these takes half of a typical file's time. A target with the same options can share them
 # through REUSE_FROM.

@@ -13,64 +13,57 @@
 namespace chaperone::ghost {
 namespace {
 
-constexpr std::uint64_t kMaxTableSize = std::uint64_t{256} << 20;
-
-struct Section {
-  std::uint64_t type;
-  std::uint64_t offset;
-  std::uint64_t size;
-  std::uint64_t link;
-};
-
-Section takeSection(Packed& table, std::uint64_t index, bool is64) {
-  table.at((index * (is64 ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr))) + 4);
-  const std::uint64_t type = table.take(4);
-  table.takeWord();
-  table.takeWord();
-  return {type, table.takeWord(), table.takeWord(), table.take(4)};
-}
-
-}  // namespace
-
-ElfFile::ElfFile(std::string file)
-    : path(std::move(file)),
-      descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)) {
+// Takes the result of open(2), with its errno.
+std::uint64_t sizeOfProgram(const Descriptor& file, const std::string& path) {
   struct stat status{};
-  if (!descriptor || ::fstat(descriptor.get(), &status) != 0) {
+  if (!file || ::fstat(file.get(), &status) != 0) {
     const int error = errno;
     throw LoadError(error, "cannot run '" + path + "': " + std::strerror(error));
   }
   if (!S_ISREG(status.st_mode)) {
     throw LoadError(EACCES, "cannot run '" + path + "': it is not a regular file");
   }
-  size_ = status.st_size;
-  const std::string start = read(0, std::min(size_, sizeof(Elf64_Ehdr)), "start").bytes();
-  if (!isSparcHeader(start)) {
+  return status.st_size;
+}
+
+int protectionOf(const GElf_Phdr& header) {
+  return ((header.p_flags & PF_R) != 0 ? PROT_READ : 0) |
+         ((header.p_flags & PF_W) != 0 ? PROT_WRITE : 0) |
+         ((header.p_flags & PF_X) != 0 ? PROT_EXEC : 0);
+}
+
+}  // namespace
+
+ElfFile::ElfFile(std::string file)
+    : path(std::move(file)),
+      descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)),
+      size_(sizeOfProgram(descriptor, path)),
+      elf_(descriptor.get()) {
+  const std::optional<GElf_Ehdr> header = elf_.header();
+  if (!header || !isSparcHeader(*header)) {
     reject("it is not a SPARC ELF file");
   }
-  is64 = start[offsetof(Elf64_Ehdr, e_machine) + 1] == EM_SPARCV9;
-  if (start[EI_CLASS] != (is64 ? ELFCLASS64 : ELFCLASS32)) {
+  is64 = header->e_machine == EM_SPARCV9;
+  if (header->e_ident[EI_CLASS] != (is64 ? ELFCLASS64 : ELFCLASS32)) {
     reject("its ELF class does not fit its machine");
   }
-
-  Packed header = read(0, is64 ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr), "header");
-  const std::uint64_t type = header.at(EI_NIDENT).take(2);
-  if (type != ET_EXEC && type != ET_DYN) {
+  if (header->e_type != ET_EXEC && header->e_type != ET_DYN) {
     reject("it is not an executable; link it first");
   }
-  isRelocatable = type == ET_DYN;
-  entry = header.at(offsetof(Elf64_Ehdr, e_entry)).takeWord();
-  headersOffset = header.takeWord();
-  sectionsOffset_ = header.takeWord();
-  headerSize = header.at(header.position() + 6).take(2);
-  headerCount = header.take(2);
-  sectionCount_ = header.at(header.position() + 2).take(2);
-  if (headerSize != (is64 ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr))) {
+  isRelocatable = header->e_type == ET_DYN;
+  entry = header->e_entry;
+  headersOffset = header->e_phoff;
+  headerSize = header->e_phentsize;
+  headerCount = header->e_phnum;
+  if (headerSize != gelf_fsize(elf_.get(), ELF_T_PHDR, 1, EV_CURRENT)) {
     reject("its program headers have the wrong size");
   }
-  Packed table = read(headersOffset, headerSize * headerCount, "program header table");
-  for (std::uint64_t i = 0; i < headerCount; ++i) {
-    readProgramHeader(table.at(i * headerSize));
+  const std::optional<std::vector<GElf_Phdr>> table = elf_.segments();
+  if (!table) {
+    reject("its program header table reaches past the end of the file");
+  }
+  for (const GElf_Phdr& segment : *table) {
+    readProgramHeader(segment);
   }
   if (segments.empty()) {
     reject("it has no segment to load");
@@ -84,41 +77,33 @@ void ElfFile::reject(const std::string& cause) const {
   throw LoadError(ENOEXEC, "cannot run '" + path + "': " + cause);
 }
 
-Packed ElfFile::read(std::uint64_t offset, std::uint64_t length, const char* what) const {
-  const bool fits = offset <= size_ && length <= size_ - offset && length <= kMaxTableSize;
-  std::string bytes(fits ? length : 0, '\0');
-  if (!fits || ::pread(descriptor.get(), bytes.data(), length, static_cast<off_t>(offset)) !=
-                   static_cast<ssize_t>(length)) {
-    reject(std::string("its ") + what + " reaches past the end of the file");
+void ElfFile::readProgramHeader(const GElf_Phdr& header) {
+  if (header.p_type == PT_GNU_STACK) {
+    wantsExecutableStack = (header.p_flags & PF_X) != 0;
+  } else if (header.p_type == PT_INTERP) {
+    readInterpreter(header);
+  } else if (header.p_type == PT_LOAD && header.p_memsz != 0) {
+    addSegment({.protection = protectionOf(header),
+                .offset = header.p_offset,
+                .address = header.p_vaddr,
+                .fileSize = header.p_filesz,
+                .memorySize = header.p_memsz});
   }
-  return Packed(is64 ? 8 : 4, std::move(bytes));
 }
 
-void ElfFile::readProgramHeader(Packed& header) {
-  const std::uint64_t type = header.take(4);
-  std::uint64_t flags = is64 ? header.take(4) : 0;
-  Segment segment{.offset = header.takeWord(), .address = header.takeWord()};
-  header.takeWord();
-  segment.fileSize = header.takeWord();
-  segment.memorySize = header.takeWord();
-  flags = is64 ? flags : header.take(4);
-  segment.protection = ((flags & PF_R) != 0 ? PROT_READ : 0) |
-                       ((flags & PF_W) != 0 ? PROT_WRITE : 0) |
-                       ((flags & PF_X) != 0 ? PROT_EXEC : 0);
-  if (type == PT_GNU_STACK) {
-    wantsExecutableStack = (flags & PF_X) != 0;
-  } else if (type == PT_INTERP) {
-    if (segment.fileSize < 2 || segment.fileSize > PATH_MAX) {
-      reject("its interpreter's name has an impossible length");
-    }
-    interpreter = read(segment.offset, segment.fileSize, "interpreter's name").bytes();
-    if (interpreter.back() != '\0' || interpreter.front() == '\0') {
-      reject("its interpreter's name is damaged");
-    }
-    interpreter.resize(interpreter.find('\0'));
-  } else if (type == PT_LOAD && segment.memorySize != 0) {
-    addSegment(segment);
+void ElfFile::readInterpreter(const GElf_Phdr& header) {
+  if (header.p_filesz < 2 || header.p_filesz > PATH_MAX) {
+    reject("its interpreter's name has an impossible length");
   }
+  const Elf_Data* data = elf_.read(header.p_offset, header.p_filesz, ELF_T_BYTE);
+  if (data == nullptr) {
+    reject("its interpreter's name reaches past the end of the file");
+  }
+  const std::string_view name = bytesOf(*data);
+  if (name.back() != '\0' || name.front() == '\0') {
+    reject("its interpreter's name is damaged");
+  }
+  interpreter = name.substr(0, name.find('\0'));
 }
 
 void ElfFile::addSegment(const Segment& segment) {
@@ -142,25 +127,18 @@ void ElfFile::addSegment(const Segment& segment) {
 }
 
 std::optional<Symbol> ElfFile::functionAt(std::uint64_t address) const {
-  const std::uint64_t symbolSize = is64 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
-  Packed sections =
-      read(sectionsOffset_, sectionCount_ * (is64 ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr)),
-           "section table");
-  for (std::uint64_t i = 0; i < sectionCount_; ++i) {
-    const Section table = takeSection(sections, i, is64);
-    if ((table.type != SHT_SYMTAB && table.type != SHT_DYNSYM) || table.link >= sectionCount_) {
+  GElf_Shdr table{};
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_.get(), section)) != nullptr &&
+                                   gelf_getshdr(section, &table) != nullptr;) {
+    if (table.sh_type != SHT_SYMTAB && table.sh_type != SHT_DYNSYM) {
       continue;
     }
-    Packed symbols = read(table.offset, table.size, "symbol table");
-    for (std::uint64_t at = 0; at + symbolSize <= table.size; at += symbolSize) {
-      const std::uint64_t name = symbols.at(at).take(4);
-      const std::uint64_t start = symbols.at(at + (is64 ? 8 : 4)).takeWord();
-      const std::uint64_t size = symbols.takeWord();
-      if (address - start < size &&
-          ELF64_ST_TYPE(symbols.at(at + (is64 ? 4 : 12)).take(1)) == STT_FUNC) {
-        const Section strings = takeSection(sections, table.link, is64);
-        const std::string names = read(strings.offset, strings.size, "string table").bytes();
-        return Symbol{name < names.size() ? &names[name] : "", start};
+    Elf_Data* symbols = elf_getdata(section, nullptr);
+    GElf_Sym symbol{};
+    for (int i = 0; gelf_getsym(symbols, i, &symbol) != nullptr; ++i) {
+      if (address - symbol.st_value < symbol.st_size && GELF_ST_TYPE(symbol.st_info) == STT_FUNC) {
+        const char* name = elf_strptr(elf_.get(), table.sh_link, symbol.st_name);
+        return Symbol{name != nullptr ? name : "", symbol.st_value};
       }
     }
   }

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "chaperone/errors.h"
-#include "ghost-emu/memory/packed.h"
 #include "runtime/base/descriptor.h"
+#include "runtime/base/elf_reader.h"
 
 namespace chaperone::ghost {
 
@@ -55,13 +55,12 @@ class ElfFile {
   std::vector<Segment> segments;  // to be loaded, by address; at least one
 
  private:
-  [[nodiscard]] Packed read(std::uint64_t offset, std::uint64_t length, const char* what) const;
-  void readProgramHeader(Packed& header);
+  void readProgramHeader(const GElf_Phdr& header);
+  void readInterpreter(const GElf_Phdr& header);
   void addSegment(const Segment& segment);
 
-  std::uint64_t size_ = 0;
-  std::uint64_t sectionsOffset_ = 0;
-  std::uint64_t sectionCount_ = 0;
+  std::uint64_t size_;
+  ElfReader elf_;
 };
 
 }  // namespace chaperone::ghost

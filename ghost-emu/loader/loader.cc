@@ -13,6 +13,7 @@
 #include <cstring>
 
 #include "ghost-emu/cpu/window_file.h"
+#include "ghost-emu/memory/packed.h"
 
 namespace chaperone::ghost {
 namespace {

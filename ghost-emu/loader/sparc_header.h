@@ -1,14 +1,14 @@
 #pragma once
 
-#include <elf.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 #include <array>
+#include <optional>
 #include <string>
-#include <string_view>
 
 #include "runtime/base/descriptor.h"
+#include "runtime/base/elf_reader.h"
 
 namespace chaperone::ghost {
 
@@ -16,21 +16,20 @@ namespace chaperone::ghost {
 inline constexpr const char* kDefaultSysroot = "/usr/sparc64-linux-gnu";
 inline constexpr const char* kSysrootVariable = "GHOST_EMU_SYSROOT";
 
-inline bool isSparcHeader(std::string_view start) {
-  constexpr std::size_t kMachine = offsetof(Elf64_Ehdr, e_machine);
-  if (start.size() < kMachine + 2 || !start.starts_with(ELFMAG) || start[EI_DATA] != ELFDATA2MSB ||
-      start[kMachine] != 0) {
-    return false;
-  }
-  const char machine = start[kMachine + 1];
-  return machine == EM_SPARC || machine == EM_SPARC32PLUS || machine == EM_SPARCV9;
+inline bool isSparcHeader(const GElf_Ehdr& header) {
+  const GElf_Half machine = header.e_machine;
+  return header.e_ident[EI_DATA] == ELFDATA2MSB &&
+         (machine == EM_SPARC || machine == EM_SPARC32PLUS || machine == EM_SPARCV9);
 }
 
 inline bool isSparcFile(const std::string& path) {
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
-  std::array<char, sizeof(Elf32_Ehdr)> start{};
-  return file && ::pread(file.get(), start.data(), start.size(), 0) > 0 &&
-         isSparcHeader({start.data(), start.size()});
+  std::array<char, sizeof(GElf_Ehdr)> start{};
+  if (!file || ::pread(file.get(), start.data(), start.size(), 0) <= 0) {
+    return false;
+  }
+  const std::optional<GElf_Ehdr> header = elfHeaderOf({start.data(), start.size()});
+  return header && isSparcHeader(*header);
 }
 
 }  // namespace chaperone::ghost

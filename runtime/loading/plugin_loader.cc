@@ -3,16 +3,15 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <link.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <optional>
 
 #include "runtime/base/descriptor.h"
+#include "runtime/base/elf_reader.h"
 
 namespace chaperone {
 namespace {
@@ -28,7 +27,7 @@ std::optional<std::string> findAbi(std::string_view image) {
   };
   const void* found = search(image.substr(image.size() / 2));
   found = found != nullptr ? found : search(image);
-  if (!image.starts_with("\177ELF") || found == nullptr) {
+  if (found == nullptr) {
     return std::nullopt;
   }
   const auto offset = static_cast<std::size_t>(static_cast<const char*>(found) - image.data());
@@ -37,11 +36,8 @@ std::optional<std::string> findAbi(std::string_view image) {
 }
 
 // dlopen(3) would map the missing part and die of SIGBUS. The section table ends the file.
-bool isCutShort(std::string_view image) {
-  ElfW(Ehdr) header{};
-  std::memcpy(&header, image.data(), std::min(sizeof header, image.size()));
-  return header.e_ehsize == sizeof header &&
-         header.e_shoff + (std::size_t{header.e_shnum} * header.e_shentsize) > image.size();
+bool isCutShort(const GElf_Ehdr& header, std::size_t size) {
+  return header.e_shoff + (std::size_t{header.e_shnum} * header.e_shentsize) > size;
 }
 
 std::optional<std::string> readAbi(const std::string& file) {
@@ -62,10 +58,10 @@ std::optional<std::string> readAbi(const std::string& file) {
     throw Error(fmt::format("cannot read supervisor {}: {}", file, std::strerror(errno)));
   }
   const std::string_view bytes(static_cast<const char*>(image), size);
-  std::optional<std::string> abi = findAbi(bytes);
-  const bool isDamaged = abi && isCutShort(bytes);
+  const std::optional<GElf_Ehdr> header = elfHeaderOf(bytes);
+  std::optional<std::string> abi = header ? findAbi(bytes) : std::nullopt;
   ::munmap(image, size);
-  if (isDamaged) {
+  if (header && abi && isCutShort(*header, size)) {
     throw Error(fmt::format("{} is cut short; copy or build it again", file));
   }
   return abi;

@@ -17,7 +17,7 @@ add_compile_options(-O1 -fno-sanitize=vptr -ffunction-sections)
 add_link_options(-fsanitize=fuzzer LINKER:--gc-sections)
 include_directories("${PROJECT_SOURCE_DIR}" "${CMAKE_CURRENT_BINARY_DIR}")
 include_directories(SYSTEM "${UTFCPP_INCLUDE_DIR}")
-link_libraries(chaperone_headers fmt::fmt)
+link_libraries(chaperone_headers fmt::fmt "${ELF_LIBRARY}")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 add_custom_target(fuzzers)
 
@@ -44,10 +44,11 @@ add_fuzzer(profile fuzzed_confine fuzzed_runtime)
 target_link_options(fuzz_profile PRIVATE LINKER:--defsym=getaddrinfo=refuseLookup)
 
 add_parts(fuzzed_shred shred elf_file.cc)
-add_fuzzer(shred_elf fuzzed_shred "${DW_LIBRARY}" "${ELF_LIBRARY}")
+add_fuzzer(shred_elf fuzzed_shred "${DW_LIBRARY}")
 
 add_parts(fuzzed_emulator ghost-emu cpu/*.cc loader/*.cc memory/*.cc)
 target_compile_options(fuzzed_emulator PRIVATE -frounding-math -ffp-contract=off)
+target_link_libraries(fuzzed_emulator PUBLIC fuzzed_runtime)
 add_fuzzer(sparc_elf fuzzed_emulator)
 add_fuzzer(sparc_code fuzzed_emulator)
 

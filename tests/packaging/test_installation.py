@@ -218,3 +218,9 @@ def test_a_fresh_clone_installs(box):
     installation = Installation(box, prefix)
     installation.runs_every_supervisor()
     installation.builds_supervisors()
+
+
+def test_the_monitor_neither_loads_nor_exports_its_plumbing(box):
+    """A library would slow every start, and shred's libdw would take an exported libelf for its own."""
+    dynamic = check("objdump", "-pT", box.stage.chaperone)
+    assert re.findall(r"NEEDED +lib(?:elf|fmt|z)\.\S+|\bg?elf_\w+$", dynamic, re.MULTILINE) == []

@@ -83,6 +83,14 @@ def test_a_core_file_is_counted_by_region(box, shred, width, core_of):
     assert "[registers and notes]" in shred.residue(core, "stamped")
 
 
+def test_a_core_file_that_ends_in_its_table_of_segments(box, core_of):
+    whole = core_of([box.guest("stamped"), "crash"]).read_bytes()
+    box.write("needle", "x")
+    for size in 64, 65, 64 + 56, 64 + 3 * 56:
+        box.write("part", whole[:size])
+        assert "cut short" in box.chaperone("residue", "part", "--needle-file", "needle").stderr
+
+
 def test_a_damaged_core_file_is_refused_or_read(box, core_of):
     whole = core_of([box.guest("stamped"), "crash"]).read_bytes()
     box.write("needle", "x")

@@ -46,6 +46,9 @@ target_link_options(fuzz_profile PRIVATE LINKER:--defsym=getaddrinfo=refuseLooku
 add_parts(fuzzed_shred shred elf_file.cc)
 add_fuzzer(shred_elf fuzzed_shred "${DW_LIBRARY}")
 
+add_parts(fuzzed_core . arch/linux/report/core_image.cc runtime/backend/program_memory.cc)
+add_fuzzer(core fuzzed_core fuzzed_runtime)
+
 add_parts(fuzzed_emulator ghost-emu cpu/*.cc loader/*.cc memory/*.cc)
 target_compile_options(fuzzed_emulator PRIVATE -frounding-math -ffp-contract=off)
 target_link_libraries(fuzzed_emulator PUBLIC fuzzed_runtime)

@@ -3,12 +3,16 @@
 import random
 import re
 import shutil
+import struct
 
 import pytest
 
 from harness.stage import SOURCE_ROOT
 
 FUZZ_BUILD = SOURCE_ROOT / "build/fuzz"
+
+# From elf(5).
+ET_CORE, PN_XNUM, PT_LOAD, PT_NOTE, NT_AUXV, NT_FILE, AT_RANDOM = 4, 0xFFFF, 1, 4, 6, 0x46494C45, 25
 
 MAPPING = r"""# a comment
 /usr/bin/[a-m]*  audit calls=file "note=a b\t\x80"
@@ -65,6 +69,29 @@ def specs(box, seed):
     ]
 
 
+def core(is_64, counts_in_section):
+    """Notes and two mappings, as in core(5). The kernel's own files are too large to mutate well."""
+    word = "Q" if is_64 else "I"
+    header, segment = struct.Struct(f"<16sHHI3{word}I6H"), struct.Struct("<II6Q" if is_64 else "<8I")
+    section = struct.pack(f"<II4{word}II2{word}", *[0] * 7, 3, 0, 0)
+    files = struct.pack(f"<5{word}", 1, 4096, 0x1000, 0x2000, 0) + b"/bin/ls\0"
+    auxiliary = struct.pack(f"<4{word}", AT_RANDOM, 0x8010, 0, 0)
+    notes = b"".join(
+        struct.pack("<III8s", 5, len(body), kind, b"CORE") + body
+        for kind, body in [(NT_FILE, files), (NT_AUXV, auxiliary)]
+    )
+    table, contents = b"", b""
+    start = header.size + 3 * segment.size
+    for kind, address, content in (PT_NOTE, 0, notes), (PT_LOAD, 0x1000, b"code"), (PT_LOAD, 0x8000, b"data"):
+        place = [start + len(contents), address, 0, len(content), 0x1000]
+        table += segment.pack(kind, 6, *place, 4) if is_64 else segment.pack(kind, *place, 6, 4)
+        contents += content
+    identity = b"\x7fELF" + bytes([2 if is_64 else 1, 1, 1])
+    offsets = [header.size, start + len(contents)]
+    sizes = [header.size, segment.size, PN_XNUM if counts_in_section else 3, len(section), 1, 0]
+    return header.pack(identity, ET_CORE, 0, 1, 0, *offsets, 0, *sizes) + table + contents + section
+
+
 def instructions(box, seed):
     choose = random.Random(seed)
     return [choose.randbytes(4 * choose.randint(2, 64)) for _ in range(200)]
@@ -75,6 +102,7 @@ TARGETS = {
     "spec": specs,
     "profile": lambda box, seed: texts(PROFILE),
     "mapping": lambda box, seed: texts(MAPPING),
+    "core": lambda box, seed: [core(is_64, extended) for is_64 in (0, 1) for extended in (0, 1)],
     "shred_elf": lambda box, seed: programs(box, "gcc", 16),
     "sparc_elf": lambda box, seed: programs(box, "sparc64-linux-gnu-gcc", 8192),
     "sparc_code": instructions,

@@ -43,28 +43,15 @@ def audit_counts(box, argv):
     return Counter(event["syscall"] for event in calls(box))
 
 
-def check_counts_against_strace(box, argv, must_compare, ignored=()):
-    """Compares the calls that strace counts alike in every run.
-
-    Chance (signals, random addresses) moves some counts only now and then, so a difference has to
-    persist through further runs of both tools.
-    """
+def check_counts_against_strace(box, argv, must_compare, by_chance=()):
+    """One run of each tool must count every call alike, except those that are made `by_chance`."""
+    argv = ["setarch", "--addr-no-randomize", *argv]  # malloc's calls depend on its addresses
     assert box.native(argv).returncode == 0  # later runs all find its output files there
-    theirs, ours = [strace_counts(box, argv)], []
-    for _ in range(5):
-        theirs.append(strace_counts(box, argv))
-        ours.append(audit_counts(box, argv))
-        names = set().union(*theirs, *ours).difference(ignored)
-        steady = {name for name in names if len({counts[name] for counts in theirs}) == 1}
-        differences = {
-            name: {"strace": theirs[0][name], "audit": [counts[name] for counts in ours]}
-            for name in steady
-            if all(counts[name] != theirs[0][name] for counts in ours)
-        }
-        if not differences:
-            break
-    assert differences == {}
-    assert {name for name in must_compare if name not in steady or theirs[0][name] == 0} == set()
+    theirs, ours = strace_counts(box, argv), audit_counts(box, argv)
+    for name in by_chance:
+        del theirs[name], ours[name]
+    assert ours == theirs
+    assert must_compare <= theirs.keys()
 
 
 def test_counts_agree_with_strace_on_tar(box):
@@ -74,23 +61,28 @@ def test_counts_agree_with_strace_on_tar(box):
 
 def test_counts_agree_with_strace_on_a_parallel_build(box):
     write_c_project(box)
-    check_counts_against_strace(box, ["make", "-sB", "-j"], {"execve", "openat", "exit_group"})
+    by_chance = {
+        "wait4",  # make polls for children that have ended
+        "rt_sigreturn",  # two that end together send it one SIGCHLD
+        "getrandom",  # mkstemp(3) draws again when its first number would bias the name
+    }
+    check_counts_against_strace(box, ["make", "-sB", "-j"], {"execve", "openat", "exit_group"}, by_chance)
 
 
 def test_counts_agree_with_strace_on_python(box):
+    # Python's own join returns before the thread has made its last calls.
     script = """if True:
-        import json, os, subprocess, threading
-        def work():
+        import ctypes, json, os, subprocess
+        @ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)
+        def work(_):
             for _ in range(50):
                 os.mkdir("made"), os.rmdir("made")
-        thread = threading.Thread(target=work)
-        thread.start(), thread.join()
+        libc, thread = ctypes.CDLL(None), ctypes.c_ulong()
+        libc.pthread_create(ctypes.byref(thread), None, work, None), libc.pthread_join(thread, None)
         subprocess.run(["echo", json.dumps([1])])
     """
     # How often threads meet at a lock depends on the speed of the tracer.
-    check_counts_against_strace(
-        box, python(script), {"execve", "openat", MKDIR, RMDIR}, ignored={"futex"}
-    )
+    check_counts_against_strace(box, python(script), {"execve", "openat", MKDIR, RMDIR, "exit"}, {"futex"})
 
 
 # Parameters

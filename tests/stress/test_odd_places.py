@@ -149,28 +149,53 @@ LIMITS = {
 }
 JOB = ": >a; mv a b; chmod 600 b; rm b; echo done"
 
+REFUSED, NOT_LOADED, KILLED = [125], [127], [-9]
+PROGRAMS_OWN = [0, 1, 2, 127]  # the program ran, and met errors
+NO_REGION = ("cannot lock or replace arguments", PROGRAMS_OWN)
+NO_MEMORY = ("out of memory", REFUSED + KILLED)
 
-def is_explained(box, outcome):
-    """Whether Chaperone has named a limit that kept it from its work."""
+# Whose limit it is, the value from which the run must be like a native one, and what Chaperone may
+# say below that value, with which status. Any other limit must make no difference.
+SHORTAGES = {
+    ("chaperone", "NOFILE"): (
+        10,
+        [
+            ("Too many open files", REFUSED),
+            ("run out of descriptors", PROGRAMS_OWN),
+            ("cannot tell which files", KILLED),  # confine ends a program that it cannot check
+            NO_REGION,
+        ],
+    ),
+    ("chaperone", "FSIZE"): (65536, [("File too large", PROGRAMS_OWN)]),
+    ("chaperone", "AS"): (
+        48 << 20,
+        [
+            ("chaperone: error while loading", NOT_LOADED),
+            ("chaperone: cannot load supervisor", REFUSED),
+            NO_MEMORY,
+            NO_REGION,
+        ],
+    ),
+    ("program", "AS"): (16 << 20, [NO_REGION]),
+    ("chaperone", "DATA"): (2 << 20, [NO_MEMORY]),
+    ("chaperone", "STACK"): (64 << 10, [("needs a ulimit -s", KILLED)]),
+    ("chaperone", "NPROC"): (1, [("cannot start the monitor", REFUSED)]),
+}
+
+
+def take_log(box):
     log = box.dir.parent / "out/log"
-    said = outcome.stderr + (log.read_text() if log.exists() else "")
+    text = log.read_text() if log.exists() else ""
     log.unlink(missing_ok=True)
-    refuses = outcome.returncode == 125 and outcome.stderr.startswith("chaperone: ")
-    cannot_load = outcome.returncode == 127 and "chaperone: error while loading" in said
-    has_no_room = outcome.returncode >= 0 and any(
-        cause in said for cause in ("cannot lock or replace arguments", "File too large")
-    )
-    # With no descriptor to spare, confine cannot check a new program, and so ends it.
-    causes = ("cannot tell which files", "out of memory", "needs a ulimit -s")
-    fails_closed = outcome.returncode == -9 and any(cause in said for cause in causes)
-    return "crashed" not in said and (refuses or cannot_load or has_no_room or fails_closed)
+    return text
 
 
 @pytest.mark.parametrize("name", LIMITS)
 @pytest.mark.parametrize("who", ["chaperone", "program"])
 def test_tight_limits(box, supervision, who, name, seed, sized):
-    """The job is done, or Chaperone says why not."""
+    """The job goes as it does natively, or Chaperone names the shortage that this limit causes."""
     values = LIMITS[name]
+    enough, shortages = SHORTAGES.get((who, name), (0, []))
     for value in sized([random.Random(seed).choice(values)], values):
         limit = ["prlimit", f"--{name.lower()}={value}"]
         expected = box.native([*limit, *sh(JOB)])
@@ -178,5 +203,10 @@ def test_tight_limits(box, supervision, who, name, seed, sized):
             outcome = box.native([*limit, *supervised(box, supervision, sh(JOB))])
         else:
             outcome = box.native(supervised(box, supervision, [*limit, *sh(JOB)]))
-        is_too_tight = expected.stderr and outcome.returncode >= 0  # even for a native run
-        assert is_explained(box, outcome) or outcome == expected or is_too_tight, (value, outcome)
+        said = outcome.stderr + take_log(box)
+        assert "crashed" not in said, value
+        if value >= enough:
+            assert outcome == expected, value
+        elif outcome != expected:
+            allowed = [status for cause, statuses in shortages if cause in said for status in statuses]
+            assert outcome.returncode in allowed, (value, said)

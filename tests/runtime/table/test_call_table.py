@@ -85,12 +85,14 @@ def test_every_call_of_the_running_kernel_has_a_row():
     numberless_on_x86 |= {"preadv64", "pwritev64", "pwritev64v2"}
     refused = {"x32_rt_sigreturn"}  # like all of x32
     known = {row.name for row in NATIVE.calls + I386.calls}
+    # The kernel marks the entry for an older structure or narrower integers with these affixes.
     missing = sorted(
         name
         for name in entries - known - multiplexers - renamed - numberless_on_x86 - refused
         if re.sub(r"^(ia32_|old_?|new)|(_time32|16|32)$", "", name) not in known
     )
     kernel = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+    # That is no fault of the table: a call without a row gives ENOSYS in a confined tree.
     if missing and kernel > TABLE_KERNEL:
         pytest.skip(f"Linux {os.uname().release} is newer than the table, which lacks {missing}")
     assert missing == []
@@ -99,16 +101,27 @@ def test_every_call_of_the_running_kernel_has_a_row():
 CONSTANT_HEADERS = includes(
     """errno.h fcntl.h sched.h signal.h time.h unistd.h netinet/in.h netinet/tcp.h netinet/udp.h
     sys/epoll.h sys/eventfd.h sys/fanotify.h sys/file.h sys/inotify.h sys/ioctl.h sys/ipc.h
-    sys/mman.h sys/msg.h sys/prctl.h sys/ptrace.h sys/random.h sys/resource.h sys/sem.h sys/shm.h
-    sys/signalfd.h sys/socket.h sys/stat.h sys/time.h sys/timerfd.h sys/uio.h sys/wait.h
-    sys/xattr.h asm/termbits.h linux/close_range.h linux/fs.h linux/futex.h
-    linux/ioprio.h linux/mount.h linux/openat2.h linux/sched.h linux/seccomp.h"""
+    sys/mman.h sys/mount.h sys/msg.h sys/pidfd.h sys/prctl.h sys/ptrace.h sys/random.h
+    sys/resource.h sys/sem.h sys/shm.h sys/signalfd.h sys/socket.h sys/stat.h sys/time.h
+    sys/timerfd.h sys/uio.h sys/wait.h sys/xattr.h asm/termbits.h linux/close_range.h linux/fs.h
+    linux/futex.h linux/ioprio.h linux/mman.h linux/mount.h linux/openat2.h linux/sched.h
+    linux/seccomp.h"""
     + (" asm/prctl.h" if processor.IS_X86 else "")
 )
+# The constants that the headers cannot vouch for. Debian 12's are the oldest that the build takes.
+NEWER_THAN_HEADERS = """AT_EXECVE_CHECK AT_HANDLE_CONNECTABLE AT_HANDLE_FID AT_HANDLE_MNT_ID_UNIQUE
+    F_CREATED_QUERY F_DUPFD_QUERY F_SEAL_EXEC FSCONFIG_CMD_CREATE_EXCL MADV_GUARD_INSTALL
+    MADV_GUARD_REMOVE MAP_ABOVE4G MAP_DROPPABLE MFD_EXEC MFD_NOEXEC_SEAL MOVE_MOUNT_BENEATH
+    O_EMPTYPATH PIDFD_THREAD PR_GET_AUXV PR_GET_MDWE PR_GET_MEMORY_MERGE PR_SET_MDWE
+    PR_SET_MEMORY_MERGE PTRACE_SET_SYSCALL_INFO RWF_ATOMIC RWF_DONTCACHE RWF_NOAPPEND SCHED_EXT
+    STATX_MNT_ID_UNIQUE STATX_SUBVOL""".split()
+NOT_IN_LIBC = ["IPC_64", "SOCK_TYPE_MASK"]  # nor in a kernel header that can stand beside its own
+OF_X86 = [] if processor.IS_X86 else ["ARCH_GET_FS", "ARCH_GET_GS", "ARCH_SET_FS", "ARCH_SET_GS"]
 
 
 def test_constants_agree_with_the_system_headers():
     declared = set(re.findall(r"\w+", compile_source(CONSTANT_HEADERS, "-xc", "-E", "-dD").stdout))
+    assert CONSTANTS.values.keys() - declared <= {*NEWER_THAN_HEADERS, *NOT_IN_LIBC, *OF_X86}
     # The 64-bit C library gives these the values that suit it, not the kernel's.
     declared -= {"O_LARGEFILE", "F_GETLK64", "F_SETLK64", "F_SETLKW64"}
     checks = [
@@ -116,7 +129,6 @@ def test_constants_agree_with_the_system_headers():
         for name, value in CONSTANTS.values.items()
         if name in declared
     ]
-    assert len(checks) > 0.9 * len(CONSTANTS.values)
     assert_compiles(CONSTANT_HEADERS + "".join(checks), "-xc")
 
 
@@ -191,6 +203,7 @@ PROBES = {
     **dict.fromkeys(["file_getattr", "file_setattr"], {"size": 24}),
     "inotify_add_watch": {"mask": CONSTANTS.values["IN_OPEN"]},
 }
+LAST_CALL_OF_OLDEST_KERNEL = 439  # faccessat2, of Linux 5.8
 LIBC = ctypes.CDLL(None, use_errno=True)
 
 
@@ -205,6 +218,10 @@ class Probe:
         self.folder = folder
         self.dangling = folder / "dangling"
         self.dangling.symlink_to("nowhere")
+        code = self.error(folder / "nowhere")
+        if code == errno.EPERM:
+            pytest.skip(f"a container's filter refuses {name}")
+        assert code == errno.ENOENT, "the call does not get as far as the lookup"
 
     def error(self, path, flag=0, directory=CONSTANTS.values["AT_FDCWD"]):
         watcher = LIBC.inotify_init()
@@ -218,7 +235,7 @@ class Probe:
         if result >= 0 and self.call.result == "Descriptor":
             os.close(result)
         (self.folder / "new").unlink(missing_ok=True)
-        if code == errno.ENOSYS:
+        if code == errno.ENOSYS and number > LAST_CALL_OF_OLDEST_KERNEL:
             pytest.skip(f"this kernel lacks {self.call.name}")
         return code
 
@@ -237,8 +254,6 @@ class Probe:
 @pytest.mark.parametrize("name", PROBES)
 def test_the_kernel_follows_links_as_the_table_says(name, tmp_path):
     probe = Probe(name, tmp_path)
-    if probe.error(tmp_path / "nowhere") != errno.ENOENT:
-        pytest.skip(f"{name} is refused here before the lookup")
     follows = probe.error(probe.dangling) == errno.ENOENT
     assert follows == (probe.path.follow in ("Always", "UnlessFlag", "OpenFlags"))
     if probe.path.follow_mask:
@@ -251,8 +266,6 @@ def test_the_kernel_follows_links_as_the_table_says(name, tmp_path):
 def test_the_table_knows_every_way_to_name_the_descriptor(name, tmp_path):
     """Older kernels know fewer ways than the table, which is the safe side."""
     probe = Probe(name, tmp_path)
-    if probe.error(tmp_path / "nowhere") != errno.ENOENT:
-        pytest.skip(f"{name} is refused here before the lookup")
     (tmp_path / "file").touch(0o600)
     descriptor = os.open(tmp_path / "file", os.O_RDONLY)
     link = os.open(probe.dangling, os.O_PATH | os.O_NOFOLLOW)
@@ -260,6 +273,7 @@ def test_the_table_knows_every_way_to_name_the_descriptor(name, tmp_path):
         target = link if name == "readlinkat" else descriptor
         takes_empty = probe.error("", 0, target) != errno.ENOENT
         assert takes_empty == (probe.path.empty_path == "Always")
+        # Without CAP_DAC_READ_SEARCH, linkat(2) may refuse AT_EMPTY_PATH with ENOENT.
         if probe.path.empty_mask == CONSTANTS.values["AT_EMPTY_PATH"] and name != "linkat":
             assert probe.error("", probe.path.empty_mask, target) != errno.ENOENT
         if not probe.path.nullable:

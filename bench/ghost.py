@@ -1,13 +1,12 @@
 """Times ghost-emu beside qemu-user, and each StackGhost mode beside no protection."""
 
-import argparse
 import re
 import statistics
 import subprocess
 import tempfile
 from pathlib import Path
 
-from timing import Command, paired_ratio, time_interleaved
+from timing import Command, option_parser, paired_ratio, time_interleaved
 
 MODES = ["kernel-xor", "process-xor", "encrypt", "table"]
 QEMU = {"64": "qemu-sparc64", "32": "qemu-sparc32plus"}
@@ -68,23 +67,22 @@ def measure_ordinary(emulator: str, command: list[str], qemu: str, rounds: int, 
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("emulator", type=lambda name: str(Path(name).resolve()))
-    parser.add_argument("--rounds", type=int, default=9)
+    measures = ["recursion", *ORDINARY]
+    parser = option_parser("Measures ghost-emu and StackGhost.", measures)
     parser.add_argument("--bits", choices=QEMU, nargs="+", default=list(QEMU))
-    parser.add_argument("--only", choices=["recursion", *ORDINARY], nargs="+")
     options = parser.parse_args()
+    emulator, rounds = str(Path(options.chaperone).with_name("ghost-emu")), options.rounds or 9
 
     with tempfile.TemporaryDirectory() as directory:
         for bits in options.bits:
             print(f"{bits}-bit: median ratio of times (quartiles)", flush=True)
             program, qemu = build(directory, bits), QEMU[bits]
-            for name in options.only or ["recursion", *ORDINARY]:
+            for name in options.only or measures:
                 if name == "recursion":
-                    measure_recursion(options.emulator, program, qemu, options.rounds, directory)
+                    measure_recursion(emulator, program, qemu, rounds, directory)
                 else:
                     command = [program, name, str(ORDINARY[name])]
-                    measure_ordinary(options.emulator, command, qemu, options.rounds, directory)
+                    measure_ordinary(emulator, command, qemu, rounds, directory)
 
 
 if __name__ == "__main__":

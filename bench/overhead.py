@@ -9,6 +9,7 @@ import pwd
 import shutil
 import tempfile
 from argparse import Namespace
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -43,7 +44,7 @@ def measure(name: str, prefix: str, options: Namespace) -> list[Figure]:
         if name in single_calls.MEASURES:
             figures = single_calls.MEASURES[name](place, options.rounds)
         else:
-            figures = workloads.measure(name, place, options.rounds, options.wrappers or [])
+            figures = workloads.measure(name, place, options.rounds, options.wrappers)
     print_table(name, figures)
     return figures
 
@@ -57,7 +58,8 @@ def become_nobody() -> None:
     os.chdir("/")
 
 
-def main() -> None:
+def main(measures: Sequence[str] = MEASURES, usual_wrappers: Sequence[str] = ()) -> None:
+    """The arguments are what is measured without `--only` and `--with`; no wrappers means all."""
     parser = option_parser("Measures Chaperone's overhead.", MEASURES)
     names = list(wrappers(Place("", "")))
     parser.add_argument(
@@ -68,6 +70,7 @@ def main() -> None:
     )
     parser.add_argument("--chart", type=Path, help="draw the results into this SVG file")
     options = parser.parse_args()
+    options.wrappers = options.wrappers or usual_wrappers
 
     print(machine(), flush=True)
     context = multiprocessing.get_context("fork")
@@ -79,7 +82,7 @@ def main() -> None:
         with ProcessPoolExecutor(1, context, become_nobody if os.geteuid() == 0 else None) as user:
             figures = [
                 figure
-                for name in options.only or MEASURES
+                for name in options.only or measures
                 for figure in user.submit(measure, name, prefix, options).result()
             ]
     if options.figures:

@@ -1,13 +1,12 @@
 """Prints how long specc takes, and what a spec costs once it is compiled."""
 
-import argparse
 import os
 import shutil
 import statistics
 import tempfile
 from pathlib import Path
 
-from timing import time_interleaved
+from timing import option_parser, time_interleaved
 
 RULE = """\
   state int seen{n} = 0;
@@ -20,9 +19,8 @@ EXAMPLE = Path(__file__).parents[1] / "supervisors/examples/server.sup"
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Measures the spec compiler and its cache.")
-    parser.add_argument("chaperone", type=Path, help="the program to measure")
-    chaperone = str(parser.parse_args().chaperone.resolve())
+    options = option_parser("Measures the spec compiler and its cache.").parse_args()
+    chaperone = options.chaperone
     specc = str(Path(chaperone).with_name("specc"))
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -42,8 +40,8 @@ def main() -> None:
             "cached run": run,
             "run with the .so": library,
         }
-        samples = time_interleaved(slow, 3, scratch, empty_cache)
-        samples |= time_interleaved(quick, 101, scratch)
+        samples = time_interleaved(slow, options.rounds or 3, scratch, empty_cache)
+        samples |= time_interleaved(quick, options.rounds or 101, scratch)
 
     print("| Step | Median time (ms) |\n|---|---|")
     for name, times in samples.items():

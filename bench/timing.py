@@ -9,7 +9,7 @@ import random
 import statistics
 import subprocess
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 Command = Sequence[str]
@@ -79,10 +79,11 @@ def _rounds(text: str) -> int:
     return int(text)
 
 
-def option_parser(description: str, measures: Iterable[str]) -> argparse.ArgumentParser:
+def option_parser(description: str, measures: Sequence[str] = ()) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("chaperone", type=_absolute, help="the program to measure")
-    parser.add_argument("--only", action="append", choices=list(measures), help="may be repeated")
+    if measures:
+        parser.add_argument("--only", action="append", choices=measures, help="may be repeated")
     parser.add_argument("--rounds", type=_rounds, help="instead of each workload's own number")
     return parser
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <new>
 #include <set>
 #include <utility>
 
@@ -43,6 +44,8 @@ Blueprint::Blueprint(const Plugin& plugin, const Settings& settings,
   try {
     Setup setup(applySettings(plugin, settings), startDirectory, launch);
     configure(setup);
+  } catch (const std::bad_alloc&) {
+    throw;  // no fault of this supervisor's, and the launcher names the limits to raise
   } catch (const std::exception& error) {
     throw Error(fmt::format("{}: {}", plugin.name, error.what()));
   } catch (...) {

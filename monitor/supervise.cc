@@ -96,7 +96,7 @@ void superviseCommand(std::string_view subcommand, const Options& options,
     if (launch.graceMilliseconds) {
       demands.graceAfterCommand.emplace(*launch.graceMilliseconds);
     }
-    PtraceBackend backend(demands, options.pushDown);
+    PtraceBackend backend(handover.kernel(), demands, options.pushDown);
     handover.startCommand(backend);
     EventLoop(backend, policy, catalog, log).run();
   });
@@ -129,12 +129,12 @@ int attachCommand(Words words) {
     }
     const Guards guards(Guards::Mode::Attached);
     policy.guards = guards.blueprints();
-    PtraceBackend backend(policy.demands(), options.pushDown);
+    PtraceBackend backend(handover.kernel(), policy.demands(), options.pushDown);
     handover.attach(backend, pid);
     EventLoop(backend, policy, catalog, log).run();
     log.releaseStreams();
     handover.finishAttach();
-    backend.linger();
+    backend.finishTransfers();
   });
   return 0;
 }

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include "arch/linux/task/kernel_call.h"
+#include "arch/linux/abi/call_stop.h"
 
 namespace chaperone {
 namespace {
@@ -48,7 +48,7 @@ bool followsCallInstruction(int tid, std::uint64_t address) {
 
 // No register set has the kernel's own copy, and setting the call number would overwrite it on some
 // kernels. PTRACE_GET_SYSCALL_INFO shows it at any stop whose siginfo says "seccomp".
-std::optional<std::uint64_t> findFirstArgument(int tid) {
+std::optional<std::uint64_t> findFirstArgument(int tid, std::optional<CallStop> (*readStop)(int)) {
   siginfo_t real{};
   if (::ptrace(PTRACE_GETSIGINFO, tid, nullptr, &real) != 0) {
     return std::nullopt;
@@ -57,7 +57,7 @@ std::optional<std::uint64_t> findFirstArgument(int tid) {
   borrowed.si_signo = SIGTRAP;
   borrowed.si_code = SIGTRAP | (PTRACE_EVENT_SECCOMP << 8);
   ::ptrace(PTRACE_SETSIGINFO, tid, nullptr, &borrowed);
-  const std::optional<CallStop> stop = CallStop::read(tid);
+  const std::optional<CallStop> stop = readStop(tid);
   ::ptrace(PTRACE_SETSIGINFO, tid, nullptr, &real);
   return stop && stop->kind == CallStop::Kind::Seccomp ? std::optional(stop->registers[0])
                                                        : std::nullopt;
@@ -139,7 +139,7 @@ void Registers::recallCall(int tid, std::optional<std::uint64_t> firstArgument) 
   if (callNumber() >= 0 || number < 0 || !followsCallInstruction(tid, words_[kPc])) {
     return;
   }
-  if (const auto first = firstArgument ? firstArgument : findFirstArgument(tid)) {
+  if (const auto first = firstArgument ? firstArgument : findFirstArgument(tid, CallStop::read)) {
     words_[kFirstArgument] = *first;
     words_[kCallNumber] = static_cast<std::uint64_t>(number);
   }

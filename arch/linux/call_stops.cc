@@ -1,14 +1,16 @@
 #include "arch/linux/call_stops.h"
 
-#include <sys/ptrace.h>
-
-#include <algorithm>
 #include <cerrno>
+#include <memory>
 #include <utility>
 
 #include "arch/linux/memory/tentative_release.h"
-#include "arch/linux/names/name_anchor.h"
+#include "arch/linux/names/gate_rules.h"
+#include "arch/linux/restart/last_call.h"
+#include "arch/linux/restart/resumption.h"
+#include "arch/linux/task/call_rewrite.h"
 #include "arch/linux/task/coverage.h"
+#include "arch/linux/task/injector.h"
 #include "arch/linux/task/notified_calls.h"
 #include "arch/linux/task/nursery.h"
 #include "arch/linux/task/own_filters.h"
@@ -18,148 +20,188 @@
 namespace chaperone {
 namespace {
 
-void endCall(Task& task) {
-  task.tree().gate.leave(task);
-  task.state().call.reset();
+void beginCall(Task& task, const CallStop& entry, std::optional<Notification> notification) {
+  task.tree().gate.leave(task);  // an emulated vsyscall has no exit
+  auto call = std::make_unique<KernelCall>();
+  call->original.abi = entry.abi;
+  if (entry.kind == CallStop::Kind::Entry) {
+    call->route = KernelCall::Route::Stepped;
+  }
+  task.become(phase::AtEntry{std::move(call), notification});
 }
 
-CallStopOutcome handleEntry(Task& task, const CallStop& stop, const WaitEvent& event) {
-  TaskState& state = task.state();
-  Tree& tree = task.tree();
-  endCall(task);  // an emulated vsyscall has no exit
-  KernelCall& call = state.call.emplace();
-  call.original.abi = stop.abi;
-  call.enteredBeforeFilter = stop.kind == CallStop::Kind::Entry;
-  if (stop.number == -1) {
-    return {};
+Handled handleEntry(StoppedTask stop, const CallStop& entry) {
+  Task& task = stop.task();
+  if (entry.number == -1) {
+    return {std::move(stop)};
   }
   // Untraced, a filter's SECCOMP_RET_TRACE means ENOSYS, and so it does for the program's own.
-  if (!stop.isOurFilter || hasOutrankedOwnFilter(task) || stop.abi == nullptr ||
-      (static_cast<std::uint32_t>(stop.number) & stop.abi->refusedBits) != 0) {
+  if (!entry.isOurFilter || hasOutrankedOwnFilter(task) || entry.abi == nullptr ||
+      (static_cast<std::uint32_t>(entry.number) & entry.abi->refusedBits) != 0) {
     skipCall(task, -ENOSYS);
-    return {};
+    return {std::move(stop)};
   }
 
-  const AbiCall* row = findAbiCall(*stop.abi, stop.number, stop.registers[0]);
-  if (!tree.gate.admit(task, NameGate::accessOf(task, row != nullptr ? row->id : Sys::unknown),
-                       event)) {
-    traceNotifiedCall(task);  // so that it can be paused while it waits
-    state.call.reset();
-    return {.isHeld = true};
+  const AbiCall* row = findAbiCall(*entry.abi, entry.number, entry.registers[0]);
+  const GateAccess access = gateAccessOf(task, row != nullptr ? row->id : Sys::unknown);
+  if (!task.tree().gate.admits(access, stop.event())) {
+    std::move(stop).park(until::GateOpens{access});
+    return {};
   }
   if (task.group().memory.awaitsGuardedRegion) {
     installGuardedRegion(task);
   }
-  if (state.unfiltered) {
+  if (task.state().unfiltered) {
     completeFilter(task);
   }
 
+  SpelledCall& call = task.currentCall().original;
   try {
-    call.original = SpelledCall::decode(task, *stop.abi, stop.number, stop.registers);
+    call = SpelledCall::decode(task.tracee(), *entry.abi, entry.number, entry.registers);
   } catch (const ArgumentError& error) {
-    if (error.blame() == ArgumentError::Blame::Program || tree.confining) {
+    if (error.blame() == ArgumentError::Blame::Program || task.tree().confining) {
       skipCall(task, -error.code());
     }
-    return {};
+    return {std::move(stop)};
   }
-  if (state.isGone) {
-    return {};
+  if (task.isGone()) {
+    return {std::move(stop)};
   }
-  return {.report = stop::CallEntry{&task, &call.original.raw}};
+  return {std::move(stop), stop::CallEntry{&task.tracee(), &call.raw}};
 }
 
-CallStopOutcome handleExit(Task& task, std::int64_t kernelResult) {
-  TaskState& state = task.state();
-  state.newResult = state.resumption.timedOutResult(kernelResult);
-  if (!state.call) {
-    return {.isExit = true};
+// Carries out the exit actions that come before the report.
+struct EarlyExitAction {
+  Task* task;
+  std::int64_t kernelResult;
+  std::int64_t result;  // as the program is to see it
+
+  void operator()(at_exit::LeaveGate /*action*/) const { task->tree().gate.leave(*task); }
+  void operator()(at_exit::CloseAnchor anchor) const {
+    Injector(*task).call(Sys::close, {anchor.fd});
   }
-  task.tree().gate.leave(task);
-  concludeOwnFilter(task, kernelResult);
-  if (const auto tentative = std::exchange(state.call->tentative, nullptr)) {
-    tentative->finish(task, kernelResult);
+  void operator()(const at_exit::SettleFilter& action) const {
+    settleOwnFilter(*task, action.filter, kernelResult);
   }
-  const std::int64_t result = state.newResult.value_or(state.call->answer.value_or(kernelResult));
-  if (state.call->expectsChild && result > 0) {
-    killEscapedChild(task, static_cast<int>(result));
+  void operator()(const at_exit::SettleRelease& action) const {
+    settleRelease(*task, *action.release, kernelResult);
   }
-  if (!state.call->reportsExit) {
-    return {.isExit = true};
+  void operator()(at_exit::CatchUntracedChild /*action*/) const {
+    if (result > 0) {
+      killEscapedChild(*task, static_cast<int>(result));
+    }
+  }
+  void operator()(const auto& /*laterAction*/) const {}
+};
+
+// Another thread's checked name may lead through the same number as an anchor.
+bool mayCloseAnchors(Task& task, const WaitEvent& event) {
+  Gate& gate = task.tree().gate;
+  gate.leave(task);
+  return !task.group().coverage.watchesDescriptors || gate.admits(GateAccess::Change, event);
+}
+
+Handled handleExit(StoppedTask stop, std::int64_t kernelResult) {
+  Task& task = stop.task();
+  KernelCall& call = task.currentCall();
+  if (call.atExit.has<at_exit::CloseAnchor>() && !mayCloseAnchors(task, stop.event())) {
+    std::move(stop).park(until::GateOpens{GateAccess::Change});
+    return {};
+  }
+  const std::optional<std::int64_t> timedOut = resumption::timedOutResult(task, kernelResult);
+  task.in<phase::AtExit>()->newResult = timedOut;
+  const std::int64_t result = timedOut.value_or(call.answer.value_or(kernelResult));
+  while (const std::optional<ExitAction> action = call.atExit.takeEarly()) {
+    std::visit(EarlyExitAction{&task, kernelResult, result}, *action);
+  }
+  if (!call.atExit.has<at_exit::Report>()) {
+    return {std::move(stop)};
   }
   const bool interrupted = isRestartCode(result);
-  return {.isExit = true,
-          .report = stop::CallExit{&task, interrupted ? -EINTR : result, interrupted}};
+  return {std::move(stop),
+          stop::CallExit{&task.tracee(), interrupted ? -EINTR : result, interrupted}};
+}
+
+// A thread that is stepped also stops at the exit of a call whose entry we have not seen.
+void beginExit(Task& task) {
+  OwnedCall call = task.takeCall();
+  task.become(phase::AtExit{call ? std::move(call) : std::make_unique<KernelCall>()});
+}
+
+// Lets restart/ put the next piece of a transfer in the call's place.
+void prepareSteppedEntry(Task& task, CallStop& entry) {
+  last_call::atEntry(task);
+  // From the registers, since the kernel's own report may keep the old first argument.
+  if (const auto registers = resumption::atEntry(task) ? task.registers() : std::nullopt) {
+    entry.number = registers->callNumber();
+    entry.registers = registers->arguments(*entry.abi);
+  }
 }
 
 }  // namespace
 
-CallStopOutcome handleCallStop(Task& task, const WaitEvent& event) {
-  TaskState& state = task.state();
-  if (state.notification) {
-    return handleEntry(task, entryOf(*state.notification), event);
+void beginNotifiedCall(Task& task, const Notification& notification) {
+  beginCall(task, entryOf(notification), notification);
+}
+
+bool isCallStop(const StoppedTask& stop) {
+  const KernelCall* call = stop.task().call();
+  return stop.event().kind == WaitEvent::Kind::Call ||
+         (stop.event().kind == WaitEvent::Kind::Interrupt && call != nullptr &&
+          call->route == KernelCall::Route::Notified);
+}
+
+Handled handleCallStop(StoppedTask stop) {
+  Task& task = stop.task();
+  if (const Notification* notification = task.notification()) {
+    return handleEntry(std::move(stop), entryOf(*notification));
   }
-  if (event.ptraceEvent == PTRACE_EVENT_STOP) {
-    const std::optional<std::int64_t> result = resultOfNotifiedCall(task, event.signal);
-    return result ? handleExit(task, *result) : CallStopOutcome{};
+  if (stop.event().kind == WaitEvent::Kind::Interrupt) {
+    beginExit(task);
+    const std::optional<std::int64_t> result = resultOfNotifiedCall(task, stop.event().signal);
+    return result ? handleExit(std::move(stop), *result) : Handled{std::move(stop)};
   }
-  std::optional<CallStop> stop = CallStop::read(task.tid());
-  if (stop && stop->kind == CallStop::Kind::Entry && !event.wasHeld) {
-    state.lastCall.atEntry(task);
-    // From the registers, since the kernel's own report may keep the old first argument.
-    if (const auto registers = state.resumption.atEntry(task) ? task.registers() : std::nullopt) {
-      stop->number = registers->callNumber();
-      stop->registers = registers->arguments(*stop->abi);
-    }
+
+  std::optional<CallStop> info = task.callStop();
+  if (!info || info->kind == CallStop::Kind::None) {
+    std::move(stop).abandon();
+    return {};
   }
-  if (!stop || stop->kind == CallStop::Kind::None) {
-    return {.isHeld = true};  // it has been killed
+  if (info->kind == CallStop::Kind::Exit) {
+    beginExit(task);
+    return handleExit(std::move(stop), info->result);
   }
-  if (stop->kind == CallStop::Kind::Exit) {
-    if (!dropAnchors(task, event)) {
-      return {.isHeld = true};
-    }
-    return handleExit(task, stop->result);
+  if (info->kind == CallStop::Kind::Entry && !stop.event().hasQueued) {
+    prepareSteppedEntry(task, *info);
   }
-  if (stop->kind == CallStop::Kind::Seccomp && state.call && state.call->enteredBeforeFilter) {
-    if (!stop->isOurFilter) {
+  if (info->kind == CallStop::Kind::Seccomp && task.call() != nullptr &&
+      task.call()->enteredBeforeFilter()) {
+    if (!info->isOurFilter) {
       skipCall(task, -ENOSYS);
     }
-    return {};  // judged at the stop before
+    return {std::move(stop)};  // judged at the stop before
   }
-  return handleEntry(task, *stop, event);
+  beginCall(task, *info, std::nullopt);
+  return handleEntry(std::move(stop), *info);
 }
 
 void concludeEntry(Task& task) {
-  std::optional<KernelCall>& call = task.state().call;
-  if (!call || !call->isAtEntry || call->answer) {
-    return;
-  }
-  keepUnderTrace(task);
-  // A lone thread has nobody to wait for it, and cannot fork while it is in this call.
-  if (task.tree().tasks.size() == 1) {
-    return;
-  }
-  const NameGate::Access access = std::max(
-      {NameGate::accessOf(task, call->original.raw.id), call->exclusion, NameGate::Access::Lookup});
-  if (access != NameGate::Access::Lookup || call->holdsLookup) {
-    task.tree().gate.enter(task, access);
-    call->holdsName |= NameGate::changesNames(call->original.raw.id);
-    call->passedGate = true;
+  if (!task.currentCall().answer) {
+    keepUnderTrace(task);
+    enterGate(task);
   }
 }
 
 void concludeExit(Task& task) {
-  TaskState& state = task.state();
-  if (!state.call) {
-    state.call.emplace();
+  const KernelCall& call = task.currentCall();
+  restoreCall(task, task.in<phase::AtExit>()->newResult);
+  last_call::afterExit(task);
+  if (call.atExit.has<at_exit::RestoreFirstArgument>()) {
+    last_call::keepFirstArgument(task, call.original.words[0]);
   }
-  restoreCall(task, std::exchange(state.newResult, std::nullopt));
-  state.lastCall.afterExit(task);
-  if (state.call->displacedFirstArgument) {
-    state.lastCall.keepFirstArgument(task, state.call->original.words[0]);
-  }
-  endCall(task);
-  state.resumption.afterExit(task);
+  task.tree().gate.leave(task);   // it may have been put there in mid-call; see gate_rules.cc
+  task.become(phase::AtEvent{});  // which frees the slots
+  resumption::afterExit(task);
 }
 
 }  // namespace chaperone

@@ -2,21 +2,25 @@
 
 #include <optional>
 
-#include "arch/linux/task/task.h"
-#include "arch/linux/task/waiter.h"
+#include "arch/linux/task/stopped_task.h"
 #include "runtime/backend/backend.h"
 
 // The stops at a call's entry and exit.
 
 namespace chaperone {
 
-struct CallStopOutcome {
-  bool isHeld = false;  // it stays stopped, and must not be resumed
-  bool isExit = false;
-  std::optional<Stop> report;
+// What has come of an event.
+struct Handled {
+  std::optional<StoppedTask> stop;  // unless it has been parked, or ended in another way
+  std::optional<Stop> report;       // for the runtime, before the thread goes on
 };
 
-CallStopOutcome handleCallStop(Task& task, const WaitEvent& event);
+// The thread is at the entry afterwards, and its stop must go to handleCallStop().
+void beginNotifiedCall(Task& task, const Notification& notification);
+
+// Whether this stop belongs to a call.
+bool isCallStop(const StoppedTask& stop);
+Handled handleCallStop(StoppedTask stop);
 
 // Once the runtime has had its say, and before the thread resumes.
 void concludeEntry(Task& task);

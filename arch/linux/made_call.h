@@ -1,14 +1,14 @@
 #pragma once
 
-#include "chaperone/call_table.h"
+#include <cstdint>
+#include <span>
 
-// Calls that a supervisor makes in the program: Task::makeCall().
+#include "arch/linux/task/task.h"
+#include "chaperone/call_argument.h"
 
 namespace chaperone {
 
-class Task;
-
-// Throws ArgumentError unless the thread is at a point to which an Injector can bring it back.
-void requireInjectable(Task& task, Sys call);
+// A call that a supervisor makes in the program, as RtIfc::makeCall().
+std::int64_t makeCall(Task& task, Sys id, std::span<const CallArgument> arguments);
 
 }  // namespace chaperone

@@ -1,38 +1,50 @@
 #include "arch/linux/ptrace_backend.h"
 
 #include <fmt/core.h>
-#include <sys/ptrace.h>
 #include <sys/wait.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <utility>
 
-#include "arch/linux/call_stops.h"
-#include "arch/linux/host/proc_files.h"
 #include "arch/linux/memory/memory_watch.h"
 #include "arch/linux/memory/releases.h"
+#include "arch/linux/names/gate_rules.h"
+#include "arch/linux/restart/last_call.h"
+#include "arch/linux/restart/resumption.h"
 #include "arch/linux/restart/signal_stops.h"
 #include "arch/linux/special_calls.h"
 #include "arch/linux/task/notified_calls.h"
 #include "arch/linux/task/seize.h"
+#include "arch/linux/task_tracee.h"
 #include "runtime/base/fast_paths.h"
 
 namespace chaperone {
 namespace {
 
-constexpr int kCallStopSignal = SIGTRAP | 0x80;  // PTRACE_O_TRACESYSGOOD
+// What another thread's call needs of this one: that it gets past no stop.
+std::optional<ParkReason> reasonToStandStill(const Task& task) {
+  if (const std::shared_ptr<TentativeRelease> release = releaseThatHolds(task)) {
+    return until::ReleaseSettles{release};
+  }
+  if (task.tree().gate.pauses(task.tid())) {
+    return until::PauseEnds{};
+  }
+  return std::nullopt;
+}
 
-unsigned long eventMessage(int tid) {
-  unsigned long message = 0;
-  ::ptrace(PTRACE_GETEVENTMSG, tid, nullptr, &message);
-  return message;
+// The end of a PID namespace's init kills us before we would hear of it.
+bool isLastThreadOfInit(const Task& task) {
+  return task.pid() == 1 && !task.tree().isAttached &&
+         std::ranges::all_of(task.group().threads, &Task::isExiting);
 }
 
 }  // namespace
 
-PtraceBackend::PtraceBackend(const Demands& demands, bool pushDown)
-    : tree_{.confining = demands.confining,
+PtraceBackend::PtraceBackend(Kernel& kernel, const Demands& demands, bool pushDown)
+    : tree_{.kernel = &kernel,
+            .makeTracee = makeTracee,
+            .confining = demands.confining,
             .pushesDown = pushDown,
             .watchesNames = demands.locksNames},
       ending_(tree_, demands.graceAfterCommand),
@@ -42,14 +54,17 @@ PtraceBackend::PtraceBackend(const Demands& demands, bool pushDown)
   stops_.add(specialCalls());
   stops_.add(callsFor(demands.memory));
   if (demands.locksNames) {
-    stops_.add(NameGate::nameChangers());
+    stops_.add(nameChangers());
   }
 }
 
 // Once the listener has closed, a notified call fails, and the program would run on until our exit.
 PtraceBackend::~PtraceBackend() {
-  if (tree_.listener.isOpen()) {
+  if (tree_.kernel->hasListener()) {
     killTree();
+  }
+  if (current_) {
+    std::move(*current_).abandon();
   }
 }
 
@@ -65,20 +80,20 @@ BpfProgram PtraceBackend::adopt(int pid) {
                                              .pushDown = tree_.pushesDown,
                                              .notifies = wantsNotifications_});
   commandPid_ = pid;
-  nextStop_ = stop::Start{&seizeLauncher(tree_, pid, stops_), false};
+  nextReport_ = stop::Start{&seizeLauncher(tree_, pid, stops_).tracee(), false};
   return filter;
 }
 
 void PtraceBackend::attach(int pid) {
-  nextStop_ = stop::Start{&seizeRunning(tree_, pid), true};
-  commandHasStarted_ = true;
+  nextReport_ = stop::Start{&seizeRunning(tree_, pid).tracee(), true};
+  stage_ = Stage::Supervising;
   tree_.isAttached = true;
 }
 
 Stop PtraceBackend::wait(Deadline deadline) {
   for (;; resume()) {
-    if (nextStop_) {
-      return *std::exchange(nextStop_, std::nullopt);
+    if (nextReport_) {
+      return *std::exchange(nextReport_, std::nullopt);
     }
     if (!tree_.notices.empty()) {
       stop::Notice notice = std::move(tree_.notices.front());
@@ -89,240 +104,232 @@ Stop PtraceBackend::wait(Deadline deadline) {
     if (isDone()) {
       return stop::Finished{};
     }
-    std::optional<WaitEvent> event = tree_.gate.nextAdmitted();
+    std::optional<WaitEvent> event = tree_.parking.nextWoken(tree_);
     if (!event) {
-      const Deadline chores = earlier(earlier(tree_.nextWaitDeadline, ending_.nextStep()),
-                                      earlier(tree_.gate.nextCheck(), nursery_.nextCheck()));
-      event = tree_.waiter.next(earlier(deadline, chores));
+      event = tree_.waiter.next(earlier(deadline, nextTimeout()));
     } else if (tree_.waiter.hasEventOf(event->tid)) {
       continue;  // it was killed while it waited
     }
-    if (std::optional<Stop> stop = translate(*event)) {
-      return *stop;
+    Handled handled = handle(*event);
+    if (handled.stop) {
+      current_.emplace(std::move(*handled.stop));
     }
-    if (event->kind == WaitEvent::Kind::Timeout && deadline && *deadline <= Clock::now()) {
+    if (handled.report) {
+      return *handled.report;
+    }
+    if (event->kind == WaitEvent::Kind::Timeout && deadline && *deadline <= tree_.kernel->now()) {
       return stop::Timeout{};
     }
   }
 }
 
+Deadline PtraceBackend::nextTimeout() const {
+  return earlier(earlier(tree_.nextWaitDeadline, ending_.nextStep()),
+                 earlier(tree_.gate.nextCheck(), nursery_.nextCheck()));
+}
+
 bool PtraceBackend::isDone() const {
-  if (isQuitting_ && !tree_.isAttached) {
+  if (isQuitting() && !tree_.isAttached) {
     return true;
   }
-  if (isQuitting_) {
+  if (isQuitting()) {
     // A leader that has left cannot be detached, and is not reported while its threads live.
     return nursery_.isEmpty() && std::ranges::all_of(tree_.tasks.all(), [&](Task* task) {
-             return task->state().isExiting ||
-                    (!isLingering_ && task->state().resumption.isTransferring());
+             return task->isExiting() ||
+                    (stage_ != Stage::FinishingTransfers && task->state().restart.isTransferring());
            });
   }
   return tree_.tasks.size() == 0 && nursery_.isEmpty();
 }
 
-std::optional<Stop> PtraceBackend::translate(const WaitEvent& event) {
-  Task* task = tree_.tasks.find(event.tid);
+Handled PtraceBackend::handle(const WaitEvent& event) {
   switch (event.kind) {
-    case WaitEvent::Kind::Stopped:
-      if (task == nullptr && event.ptraceEvent == PTRACE_EVENT_EXEC) {
-        // It has taken the id of a leader that we never had, or have let go.
-        task = tree_.tasks.find(static_cast<int>(eventMessage(event.tid)));
-      }
-      if (task != nullptr) {
-        return translateStop(*task, event);
-      }
-      nursery_.holdUnclaimed(event);
-      break;
     case WaitEvent::Kind::Ended:
-      if (tree_.gate.holdsId(event.tid)) {
-        break;  // it stays a zombie, and is reported again
-      }
-      if (task != nullptr) {
-        return onEnd(*task, event.how);
-      }
-      nursery_.forget(event.tid);
-      Waiter::reap(event.tid);
-      break;
+      return onEnd(event);
     case WaitEvent::Kind::Notified:
       return onNotification();
     case WaitEvent::Kind::Timeout:
-      keepHouse();
-      break;
+      onTimeout();
+      return {};
     case WaitEvent::Kind::Quit:
       onQuit(event);
+      return {};
+    default:
       break;
   }
-  return std::nullopt;
+  Task* task = tree_.tasks.find(event.tid);
+  if (task == nullptr && event.kind == WaitEvent::Kind::Exec) {
+    // It has taken the id of a leader that we never had, or have let go.
+    task = tree_.tasks.find(tree_.kernel->eventMessage(event.tid).value_or(0));
+  }
+  if (task == nullptr) {
+    nursery_.parkUnclaimed(event);
+    return {};
+  }
+  return onStop(*task, event);
 }
 
-std::optional<Stop> PtraceBackend::onNotification() {
-  const std::optional<Notification> notification = tree_.listener.receive();
+Handled PtraceBackend::onNotification() {
+  const std::optional<Notification> notification = tree_.kernel->receive();
   if (!notification) {
-    return std::nullopt;
+    return {};
   }
   Task* task = tree_.tasks.find(static_cast<int>(notification->pid));
-  if (task == nullptr) {
-    tree_.listener.reply(*notification, -ENOSYS);  // as for any stop that has no tracer
-    return std::nullopt;
+  if (task == nullptr || task->isGone()) {
+    tree_.kernel->reply(*notification, -ENOSYS);  // as for any stop that has no tracer
+    return {};
   }
-  task->state().notification = notification;
-  return translateStop(
-      *task, {.kind = WaitEvent::Kind::Stopped, .tid = task->tid(), .signal = kCallStopSignal});
+  beginNotifiedCall(*task, *notification);
+  return onStop(*task, {.kind = WaitEvent::Kind::Call, .tid = task->tid()});
 }
 
-std::optional<Stop> PtraceBackend::translateStop(Task& task, const WaitEvent& event) {
-  if (isHeldByRelease(task, event) || !tree_.gate.admitStop(task, event)) {
-    return std::nullopt;
+Handled PtraceBackend::onStop(Task& task, const WaitEvent& event) {
+  // Neither is ever parked: an exec waits for the other threads to end.
+  if (event.endsThread()) {
+    return event.kind == WaitEvent::Kind::Exec ? onExec(task, event) : onExiting(task, event);
   }
-  TaskState& state = task.state();
-  state.isStopped = true;
-  state.stops += event.wasHeld ? 0 : 1;
-  current_ = &task;
-  sequel_ = Sequel::Resume;
-
-  if (event.signal == kCallStopSignal || event.ptraceEvent == PTRACE_EVENT_SECCOMP ||
-      (event.ptraceEvent == PTRACE_EVENT_STOP && state.call && state.call->endsInInterrupt)) {
-    return onCall(task, event);
+  if (task.isGone()) {
+    return {};
   }
-  switch (event.ptraceEvent) {
-    case PTRACE_EVENT_FORK:
-    case PTRACE_EVENT_VFORK:
-    case PTRACE_EVENT_CLONE:
-      if (Task* child = nursery_.claim(task); child != nullptr && child->pid() != task.pid()) {
-        return stop::Fork{child, task.pid()};
-      }
-      return std::nullopt;
-    case PTRACE_EVENT_EXEC:
-      return onExec(task, event);
-    case PTRACE_EVENT_EXIT:
-      return onExiting(task);
-    case PTRACE_EVENT_STOP:
-      tree_.gate.leave(task);
-      onEventStop(task, event.signal);
-      return std::nullopt;
-    default:
-      state.signalToDeliver = event.signal;
-      sequel_ = Sequel::Signal;
-      if (const std::optional<Signal> signal = readSignal(task); signal && commandHasStarted_) {
-        return stop::SignalDelivery{&task, *signal};
-      }
-      return std::nullopt;
+  finishBirth(task);
+  if (task.notification() == nullptr) {
+    task.moveTo<phase::AtEvent>();
   }
+  StoppedTask stop(task, event);
+  if (const std::optional<ParkReason> reason = reasonToStandStill(task)) {
+    std::move(stop).park(*reason);
+    return {};
+  }
+  task.state().stops += event.hasQueued ? 0 : 1;
+  if (isCallStop(stop)) {
+    return onCall(std::move(stop));
+  }
+  if (event.kind == WaitEvent::Kind::Fork) {
+    return onFork(std::move(stop));
+  }
+  tree_.gate.leave(task);  // it is outside any call
+  return event.kind == WaitEvent::Kind::Signal ? onSignal(std::move(stop))
+                                               : onInterrupt(std::move(stop));
 }
 
-std::optional<Stop> PtraceBackend::onCall(Task& task, const WaitEvent& event) {
-  CallStopOutcome outcome = handleCallStop(task, event);
-  sequel_ = outcome.isExit ? Sequel::Exit : Sequel::Entry;
-  if (outcome.isHeld) {
-    sequel_ = Sequel::None;
+Handled PtraceBackend::onCall(StoppedTask stop) {
+  Handled handled = handleCallStop(std::move(stop));
+  const auto* entry = handled.report ? std::get_if<stop::CallEntry>(&*handled.report) : nullptr;
+  if (entry != nullptr &&
+      (isQuitting() || (stage_ == Stage::Launching && entry->call->id != Sys::execve))) {
+    handled.report.reset();
   }
-  if (const auto* entry =
-          outcome.report ? std::get_if<stop::CallEntry>(&*outcome.report) : nullptr) {
-    // Up to its exec, the first process is still running our own code.
-    if (isQuitting_ || (!commandHasStarted_ && entry->call->id != Sys::execve)) {
-      return std::nullopt;
-    }
-  }
-  return std::move(outcome.report);
+  return handled;
 }
 
-std::optional<Stop> PtraceBackend::onExec(Task& leader, const WaitEvent& event) {
-  const auto formerTid = static_cast<int>(eventMessage(event.tid));
+Handled PtraceBackend::onFork(StoppedTask stop) {
+  Task& parent = stop.task();
+  Task* child = nursery_.claim(parent);
+  if (child != nullptr && parent.group().memory.history) {
+    inheritHistory(parent, *child);
+  }
+  if (child == nullptr || child->pid() == parent.pid()) {
+    return {std::move(stop)};
+  }
+  return {std::move(stop), stop::Fork{&child->tracee(), parent.pid()}};
+}
+
+Handled PtraceBackend::onSignal(StoppedTask stop) {
+  Task& task = stop.task();
+  task.become(phase::AtSignal{stop.event().signal});
+  const std::optional<Signal> signal = readSignal(task);
+  if (!signal || stage_ == Stage::Launching) {
+    return {std::move(stop)};
+  }
+  return {std::move(stop), stop::SignalDelivery{&task.tracee(), *signal}};
+}
+
+Handled PtraceBackend::onInterrupt(StoppedTask stop) {
+  Task& task = stop.task();
+  task.state().awaitsInterrupt = false;
+  last_call::atEventStop(task);
+  const bool isJobControl = stop.event().signal != SIGTRAP;
+  if (isJobControl) {
+    resumption::afterJobControlStop(task);
+  } else {
+    resumption::afterNeedlessWakeUp(task);
+  }
+
+  if (isQuitting() && !task.state().restart.isTransferring()) {
+    std::move(stop).detach();
+    tree_.tasks.remove(task);
+    return {};
+  }
+  if (isJobControl) {
+    std::move(stop).listen();
+    return {};
+  }
+  return {std::move(stop)};
+}
+
+Handled PtraceBackend::onExec(Task& leader, const WaitEvent& event) {
+  const int formerTid = tree_.kernel->eventMessage(event.tid).value_or(0);
   Task* task = tree_.tasks.find(formerTid);
   if (task == nullptr) {
     task = &leader;  // it has been killed since
   }
-  tree_.gate.forget(*task);
-  tree_.gate.forget(leader);
   tree_.tasks.finishExec(*task);
-  TaskState& state = task->state();
-  state = {.unfiltered = state.unfiltered,
-           .isStopped = true,
-           .isAtProgramStart = true,
-           .awaitsInterrupt = state.awaitsInterrupt};
-  current_ = task;
-  commandHasStarted_ = true;
+  stage_ = std::max(stage_, Stage::Supervising);
   killIfOfUnknownAbi(*task);
-  return stop::Exec{task, formerTid};
+  return {StoppedTask(*task, event), stop::Exec{&task->tracee(), formerTid}};
 }
 
-// The end of a PID namespace's init kills us before we would hear of it.
-std::optional<Stop> PtraceBackend::onExiting(Task& task) {
-  task.state().isGone = false;
-  task.state().isExiting = true;
-  tree_.gate.forget(task);
-  std::optional<Stop> release;
-  if (std::optional<Release> found = findReleaseByEnd(task)) {
-    release = stop::MemoryRelease{&task, std::move(*found)};
+Handled PtraceBackend::onExiting(Task& task, const WaitEvent& event) {
+  tree_.gate.leave(task);
+  tree_.parking.forget(task.tid());
+  task.become(phase::AtEnd{});
+  Handled handled{StoppedTask(task, event)};
+  if (std::optional<Release> release = findReleaseByEnd(task)) {
+    handled.report = stop::MemoryRelease{&task.tracee(), std::move(*release)};
   }
-  if (task.pid() != 1 || tree_.isAttached ||
-      !std::ranges::all_of(task.group().threads,
-                           [](Task* thread) { return thread->state().isExiting; })) {
-    return release;
+  if (isLastThreadOfInit(task)) {
+    const int status = tree_.kernel->eventMessage(task.tid()).value_or(0);
+    const ProcessEnd how = WIFSIGNALED(status)
+                               ? ProcessEnd{0, WTERMSIG(status), WCOREDUMP(status) != 0}
+                               : ProcessEnd{WEXITSTATUS(status)};
+    nextReport_ = stop::End{&task.tracee(), how, true, true};
   }
-  const auto status = static_cast<int>(eventMessage(task.tid()));
-  sequel_ = Sequel::LeaveAsInit;
-  nextStop_ =
-      stop::End{&task,
-                WIFSIGNALED(status) ? ProcessEnd{0, WTERMSIG(status), WCOREDUMP(status) != 0}
-                                    : ProcessEnd{WEXITSTATUS(status)},
-                true, true};
-  return release;
+  return handled;
 }
 
-bool PtraceBackend::reportsRelease(Task& task) {
-  if (std::optional<Release> release = isQuitting_ ? std::nullopt : findReleaseByCall(task)) {
-    nextStop_ = stop::MemoryRelease{&task, std::move(*release)};
+Handled PtraceBackend::onEnd(const WaitEvent& event) {
+  if (tree_.gate.holdsId(event.tid)) {
+    return {};  // it stays a zombie, and is reported again
   }
-  return nextStop_.has_value();
-}
-
-void PtraceBackend::onEventStop(Task& task, int signal) {
-  TaskState& state = task.state();
-  state.awaitsInterrupt = false;
-  if (const std::optional<SpelledCall> call = std::exchange(state.inheritedCall, std::nullopt)) {
-    task.changeRegisters(
-        [&](Registers& registers) { registers.restoreArguments(*call->abi, call->registers()); });
-  }
-  state.lastCall.atEventStop(task);
-  const bool isJobControl = signal != SIGTRAP;
-  if (isJobControl) {
-    state.resumption.afterJobControlStop(task);
-  } else {
-    state.resumption.afterNeedlessWakeUp(task);
-  }
-
-  if (isQuitting_ && !state.resumption.isTransferring()) {
-    ::ptrace(PTRACE_DETACH, task.tid(), nullptr, nullptr);
-    tree_.tasks.remove(task);
-    sequel_ = Sequel::None;
-  } else if (isJobControl) {
-    task.listen();
-    sequel_ = Sequel::None;
-  }
-}
-
-std::optional<Stop> PtraceBackend::onEnd(Task& task, const ProcessEnd& how) {
-  current_ = &task;
-  sequel_ = Sequel::Reap;
-  for (Task* thread : task.group().threads) {
-    thread->state().isGone |= thread == &task || task.tid() == task.pid();
+  Task* task = tree_.tasks.find(event.tid);
+  if (task == nullptr) {
+    tree_.parking.forget(event.tid);
+    tree_.kernel->reap(event.tid);
+    return {};
   }
   // A leader's end is reported last. We may have attached to a process whose leader had left.
-  const std::size_t threads = task.group().threads.size();
-  if (task.tid() != task.pid() && (threads > 1 || isQuitting_)) {
-    return stop::ThreadEnd{task.tid()};
+  const bool isLeader = task->tid() == task->pid();
+  for (Task* thread : task->group().threads) {
+    if (thread == task || isLeader) {
+      thread->become(phase::Ended{});
+    }
   }
-  stop::End end{&task, how, task.pid() == commandPid_, tree_.tasks.size() == threads};
-  end.how.wasLeftBehind = ending_.hasKilled() && how.signal == SIGKILL;
-  end.isHeldBack = end.isCommand && !end.isLast && ending_.begin(task.pid(), how);
-  return end;
+  const std::size_t threads = task->group().threads.size();
+  if (!isLeader && (threads > 1 || isQuitting())) {
+    return {StoppedTask(*task, event), stop::ThreadEnd{task->tid()}};
+  }
+  stop::End end{&task->tracee(), event.how, task->pid() == commandPid_,
+                tree_.tasks.size() == threads};
+  end.how.wasLeftBehind = ending_.hasKilled() && event.how.signal == SIGKILL;
+  end.isHeldBack = end.isCommand && !end.isLast && ending_.begin(task->pid(), event.how);
+  return {StoppedTask(*task, event), end};
 }
 
 void PtraceBackend::onQuit(const WaitEvent& event) {
-  if (std::exchange(isQuitting_, true)) {
+  if (isQuitting()) {
     return;
   }
+  stage_ = Stage::Quitting;
   if (!tree_.isAttached) {
     killTree();  // before the supervisors clear up after it
     tree_.notices.push_back({commandPid_, Action::Kill,
@@ -332,54 +339,62 @@ void PtraceBackend::onQuit(const WaitEvent& event) {
     return;
   }
   for (Task* task : tree_.tasks.all()) {
-    task->state().isExiting |= stateOf(task->tid()) == 'Z';
+    if (task->schedulerState() == 'Z') {
+      task->become(phase::Exiting{});
+    }
     task->interrupt();
   }
 }
 
-void PtraceBackend::keepHouse() {
+void PtraceBackend::onTimeout() {
   tree_.gate.dismissSleepers();
   nursery_.dropOrphans();
-  if (tree_.nextWaitDeadline && *tree_.nextWaitDeadline <= Clock::now()) {
+  if (tree_.nextWaitDeadline && *tree_.nextWaitDeadline <= tree_.kernel->now()) {
     tree_.nextWaitDeadline.reset();
     for (Task* task : tree_.tasks.all()) {
-      task->state().resumption.enforceDeadline(*task);
+      resumption::enforceDeadline(*task);
     }
   }
 }
 
 void PtraceBackend::resume() {
-  if (nextStop_ || (sequel_ == Sequel::Entry && reportsRelease(*current_))) {
+  if (!current_ || nextReport_) {
     return;
   }
-  const Sequel sequel = std::exchange(sequel_, Sequel::None);
-  switch (sequel) {
-    case Sequel::None:
-      return;
-    case Sequel::Reap:
-      reap(*current_);
-      return;
-    case Sequel::LeaveAsInit:
-      ::ptrace(PTRACE_DETACH, current_->tid(), nullptr, nullptr);
-      isQuitting_ = true;
-      return;
-    case Sequel::Entry:
-      concludeEntry(*current_);
-      break;
-    case Sequel::Exit:
-      concludeExit(*current_);
-      break;
-    case Sequel::Signal:
-      concludeSignal(*current_);
-      break;
-    case Sequel::Resume:
-      break;
+  Task& task = current_->task();
+  if (std::optional<Release> release = isQuitting() ? std::nullopt : findReleaseByCall(task)) {
+    nextReport_ = stop::MemoryRelease{&task.tracee(), std::move(*release)};
+    return;
   }
-  TaskState& state = current_->state();
-  state.awaitsInterrupt |= isQuitting_ && !state.resumption.isTransferring();
-  state.isAtProgramStart = false;
-  if (isReadyToResume(*current_)) {
-    current_->resume();
+  StoppedTask stop = std::move(*current_);
+  current_.reset();
+  conclude(std::move(stop));
+}
+
+void PtraceBackend::conclude(StoppedTask stop) {
+  Task& task = stop.task();
+  if (task.is<phase::Ended>()) {
+    std::move(stop).abandon();
+    reap(task);
+    return;
+  }
+  if (task.is<phase::AtEnd>() && isLastThreadOfInit(task)) {
+    std::move(stop).detach();
+    stage_ = Stage::Quitting;
+    return;
+  }
+  if (task.is<phase::AtEntry>()) {
+    concludeEntry(task);
+  } else if (task.is<phase::AtExit>()) {
+    concludeExit(task);
+  } else if (task.is<phase::AtSignal>()) {
+    concludeSignal(task);
+  }
+  task.state().awaitsInterrupt |= isQuitting() && !task.state().restart.isTransferring();
+  if (isReadyToResume(task)) {
+    std::move(stop).resume();
+  } else {
+    std::move(stop).abandon();
   }
 }
 
@@ -397,18 +412,20 @@ void PtraceBackend::reap(Task& task) {
     commandPid_ = tid == commandPid_ ? 0 : commandPid_;
   }
   if (!ending_.holdsBack(tid)) {
-    Waiter::reap(tid);
+    tree_.kernel->reap(tid);
   }
 }
 
 Tracee* PtraceBackend::anyThread(int pid) {
   const Task* leader = tree_.tasks.find(pid);
   // The newest, since a leader that has left has no memory or files to look at.
-  return leader == nullptr ? nullptr : leader->group().threads.back();
+  return leader == nullptr ? nullptr : &leader->group().threads.back()->tracee();
 }
 
-void PtraceBackend::linger() {
-  isLingering_ = true;
+void PtraceBackend::finishTransfers() {
+  if (isQuitting()) {
+    stage_ = Stage::FinishingTransfers;
+  }
   while (!std::holds_alternative<stop::Finished>(wait({}))) {
     resume();
   }

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 #include <optional>
-#include <utility>
 
+#include "arch/linux/call_stops.h"
 #include "arch/linux/seccomp/filter_compiler.h"
 #include "arch/linux/task/nursery.h"
 #include "arch/linux/task/tree.h"
@@ -16,7 +16,7 @@ namespace chaperone {
 class PtraceBackend final : public Backend {
  public:
   // `pushDown` lets filters test integer arguments. It changes no verdict.
-  PtraceBackend(const Demands& demands, bool pushDown);
+  PtraceBackend(Kernel& kernel, const Demands& demands, bool pushDown);
   PtraceBackend(const PtraceBackend&) = delete;
   PtraceBackend& operator=(const PtraceBackend&) = delete;
   ~PtraceBackend() override;
@@ -24,7 +24,6 @@ class PtraceBackend final : public Backend {
   // Traces a process that will install the filter returned and exec the command. It dies with us.
   // Throws Error.
   BpfProgram adopt(int pid);
-  void expectListener(Channel launcher) { tree_.listener.expectFrom(std::move(launcher)); }
 
   // Traces a running process until it ends, or until we are asked to quit. Throws Error.
   void attach(int pid);
@@ -34,25 +33,34 @@ class PtraceBackend final : public Backend {
   Tracee* anyThread(int pid) override;
 
   // After an attach has finished: stays for the transfers that we interrupted and must complete.
-  void linger();
+  void finishTransfers();
 
  private:
-  // What resume() has to do for the current task.
-  enum class Sequel : std::uint8_t { None, Resume, Entry, Exit, Signal, Reap, LeaveAsInit };
+  enum class Stage : std::uint8_t {
+    Launching,  // up to its exec, the first process is still running our own code
+    Supervising,
+    Quitting,
+    FinishingTransfers,
+  };
 
-  std::optional<Stop> translate(const WaitEvent& event);
-  std::optional<Stop> onNotification();
-  std::optional<Stop> translateStop(Task& task, const WaitEvent& event);
-  std::optional<Stop> onCall(Task& task, const WaitEvent& event);
-  std::optional<Stop> onExec(Task& leader, const WaitEvent& event);
-  std::optional<Stop> onExiting(Task& task);
-  std::optional<Stop> onEnd(Task& task, const ProcessEnd& how);
-  bool reportsRelease(Task& task);
-  void onEventStop(Task& task, int signal);
+  Handled handle(const WaitEvent& event);
+  Handled onNotification();
+  Handled onStop(Task& task, const WaitEvent& event);
+  Handled onCall(StoppedTask stop);
+  Handled onFork(StoppedTask stop);
+  Handled onSignal(StoppedTask stop);
+  Handled onInterrupt(StoppedTask stop);
+  Handled onExec(Task& leader, const WaitEvent& event);
+  Handled onExiting(Task& task, const WaitEvent& event);
+  Handled onEnd(const WaitEvent& event);
   void onQuit(const WaitEvent& event);
+  void onTimeout();
+
+  void conclude(StoppedTask stop);
   void reap(Task& task);
-  void keepHouse();
   void killTree() const;
+  [[nodiscard]] Deadline nextTimeout() const;
+  [[nodiscard]] bool isQuitting() const { return stage_ >= Stage::Quitting; }
   [[nodiscard]] bool isDone() const;
 
   Tree tree_;
@@ -60,14 +68,11 @@ class PtraceBackend final : public Backend {
   TreeEnding ending_;
   Subscription stops_;
   bool wantsNotifications_;
-  std::optional<Stop> nextStop_;  // is reported before the current task goes on
+  Stage stage_ = Stage::Launching;
   int commandPid_ = 0;
-  bool commandHasStarted_ = false;
-  bool isQuitting_ = false;
-  bool isLingering_ = false;
 
-  Task* current_ = nullptr;
-  Sequel sequel_ = Sequel::None;
+  std::optional<StoppedTask> current_;  // what the runtime is looking at
+  std::optional<Stop> nextReport_;      // comes before it goes on
 };
 
 }  // namespace chaperone

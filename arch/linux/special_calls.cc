@@ -28,7 +28,7 @@ std::int64_t signalAllButMonitor(Task& task, std::int64_t signal) {
     if (pid == 1 || pid == task.pid() || pid == ::getpid()) {
       continue;
     }
-    const std::int64_t one = injector.call(Sys::kill, {pid, signal});
+    const std::int64_t one = injector.call(Sys::kill, {pid, signal}).resultOrThrow();
     if (one != -ESRCH) {
       result = one == -EPERM ? 0 : one;
     }
@@ -46,7 +46,7 @@ std::optional<std::int64_t> prepareKill(Task& task, const RawCall& call) {
     expectSignal(*receiver);
   } else if (target <= 0 && tasks.size() <= kMaxThreadsToNote) {
     for (Task* other : tasks.all()) {
-      other->state().resumption.noteSleep(*other);
+      other->noteSleep();
     }
   }
   if (target == -1 && sharesOurPidNamespace(task.tid())) {
@@ -58,7 +58,7 @@ std::optional<std::int64_t> prepareKill(Task& task, const RawCall& call) {
 }  // namespace
 
 Subscription specialCalls() {
-  Subscription calls = likenessChangers();
+  Subscription calls = rootAndRightsChangers();
   calls.add(Sys::kill, {{1, Compare::NotEqual, 0}});
   calls.add(Sys::clone3);
   calls.add(Sys::seccomp, {{0, Compare::Equal, SECCOMP_SET_MODE_FILTER}});
@@ -74,7 +74,7 @@ std::optional<std::int64_t> prepareSpecialCall(Task& task, RawCall& call) {
     return prepareKill(task, call);
   }
   if (call.id == Sys::clone3) {
-    task.currentCall().expectsChild = !task.tree().isAttached;
+    task.currentCall().atExit.set<at_exit::CatchUntracedChild>(!task.tree().isAttached);
   } else if ((call.id == Sys::seccomp && first == SECCOMP_SET_MODE_FILTER) ||
              (call.id == Sys::prctl && first == PR_SET_SECCOMP &&
               call.args[1] == SECCOMP_MODE_FILTER)) {
@@ -88,11 +88,11 @@ std::optional<std::int64_t> prepareSpecialCall(Task& task, RawCall& call) {
 void expectSignal(Task& target) {
   // The kernel wakes the thread that the signal names, unless that one blocks it.
   if (target.group().threads.size() > kMaxThreadsToNote) {
-    target.state().resumption.noteSleep(target);
+    target.noteSleep();
     return;
   }
   for (Task* thread : target.group().threads) {
-    thread->state().resumption.noteSleep(*thread);
+    thread->noteSleep();
   }
 }
 

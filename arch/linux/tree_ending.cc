@@ -13,13 +13,13 @@ bool TreeEnding::begin(int commandPid, const ProcessEnd& how) {
     return false;
   }
   commandPid_ = commandPid;
-  nextStep_ = Clock::now() + (how.signal != 0 ? Clock::duration{} : *grace_);
+  nextStep_ = tree_->kernel->now() + (how.signal != 0 ? Clock::duration{} : *grace_);
   tree_->waiter.overlook(commandPid);
   return true;
 }
 
 void TreeEnding::advance() {
-  if (!nextStep_ || (tree_->tasks.size() > 0 && Clock::now() < *nextStep_)) {
+  if (!nextStep_ || (tree_->tasks.size() > 0 && tree_->kernel->now() < *nextStep_)) {
     return;
   }
   // A child that is not among these has never run, and will not: its parent cannot claim it now.
@@ -27,11 +27,11 @@ void TreeEnding::advance() {
     for (Task* task : tree_->tasks.all()) {
       task->sendSignal(SIGKILL);
     }
-    nextStep_ = Clock::now() + kLongestStall;
+    nextStep_ = tree_->kernel->now() + kLongestStall;
     return;
   }
   // Whoever is left is stuck in the kernel, and will run no more of its code.
-  Waiter::reap(std::exchange(commandPid_, 0));
+  tree_->kernel->reap(std::exchange(commandPid_, 0));
   tree_->waiter.overlook(0);
   nextStep_.reset();
 }

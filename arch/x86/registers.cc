@@ -3,7 +3,7 @@
 #include <sys/ptrace.h>
 #include <sys/reg.h>
 
-#include "arch/linux/task/kernel_call.h"
+#include "arch/linux/abi/call_stop.h"
 
 namespace chaperone {
 namespace {

@@ -38,6 +38,7 @@ int main(int argc, char** argv) {
   memcpy(code, kCode, sizeof kCode);
   struct sock_filter rules[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ, CHMOD, 1, 0),  // a race lost too early never reaches the monitor
       BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_fcntl, 0, 3),
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, instruction_pointer)),
       BPF_JUMP(BPF_JMP | BPF_JEQ, (uint32_t)(uintptr_t)(code + SECOND + 2), 0, 1),

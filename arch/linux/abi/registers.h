@@ -14,10 +14,6 @@ namespace chaperone {
 // The general registers of a stopped thread. Each instruction set's folder implements this.
 class Registers {
  public:
-  // Both fail only if the thread has died.
-  static std::optional<Registers> load(int tid);
-  void store(int tid) const;
-
   // The call that the thread is entering or leaving; -1 if there is none. Setting -1 at an entry
   // skips the call.
   [[nodiscard]] int callNumber() const;
@@ -38,10 +34,6 @@ class Registers {
   // The same at a signal's stop. To let a handler run after all, store the old registers again.
   void restartAtSignal();
 
-  // At a signal's stop, where the kernel forgets calls: works out the number and the first argument
-  // of the call that seems just to have returned. See LastCall.
-  void recallCall(int tid, std::optional<std::uint64_t> firstArgument);
-
   [[nodiscard]] Address instructionPointer() const;
 
   [[nodiscard]] Address stackPointer() const;
@@ -54,6 +46,13 @@ class Registers {
   [[nodiscard]] Address freeStack() const;
 
  private:
+  // Everybody else asks the Kernel.
+  friend class LinuxKernel;
+
+  static std::optional<Registers> load(int tid);
+  void store(int tid) const;
+  void recallCall(int tid, std::optional<std::uint64_t> firstArgument);
+
   std::array<std::uint64_t, 40> words_{};
 };
 

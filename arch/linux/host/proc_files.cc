@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/ptrace.h>
 #include <sys/uio.h>
 
 #include <array>
@@ -25,19 +24,6 @@ std::string taskFile(int tid, std::string_view name) {
 
 std::string_view skip(std::string_view text, std::size_t count) {
   return text.substr(std::min(count, text.size()));
-}
-
-// The kernel looks for the task and its memory before it asks whether we may read that.
-bool hasLostItsMemory(int tid) {
-  char byte = 0;
-  const iovec ours{&byte, 1};
-  const iovec theirs{nullptr, 1};
-  return ::process_vm_readv(tid, &ours, 1, &theirs, 1, 0) < 0 && errno == ESRCH;
-}
-
-bool isInOurStop(int tid) {
-  unsigned long message = 0;
-  return ::ptrace(PTRACE_GETEVENTMSG, tid, nullptr, &message) == 0;
 }
 
 }  // namespace
@@ -112,15 +98,12 @@ std::string statFields(int tid) {
   return std::string(skip(skip(stat, stat.rfind(')')), 2));
 }
 
-char stateOf(int tid) {
-  const std::string fields = statFields(tid);
-  if (!fields.empty()) {
-    return fields.front();
-  }
-  if (isInOurStop(tid)) {
-    return 't';
-  }
-  return hasLostItsMemory(tid) ? 'X' : kHiddenState;
+// The kernel looks for the task and its memory before it asks whether we may read that.
+bool hasLostItsMemory(int tid) {
+  char byte = 0;
+  const iovec ours{&byte, 1};
+  const iovec theirs{nullptr, 1};
+  return ::process_vm_readv(tid, &ours, 1, &theirs, 1, 0) < 0 && errno == ESRCH;
 }
 
 bool isDying(int tid) {

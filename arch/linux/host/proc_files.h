@@ -28,12 +28,8 @@ std::optional<std::uint64_t> statusNumber(int tid, std::string_view key);
 // The fields of /proc/TID/stat from the third on; the first of them is the state.
 std::string statFields(int tid);
 
-// Of a live task that is in no ptrace stop, and that /proc does not show us. With the mount option
-// hidepid, that is every non-dumpable one.
-inline constexpr char kHiddenState = '?';
-
-// 'R', 'S', 'D', 't', 'Z' and so on; 'X' for a task that has gone; or kHiddenState.
-char stateOf(int tid);
+// Whether it has gone or nearly so. This works where /proc hides it.
+bool hasLostItsMemory(int tid);
 
 // Whether the task has gone or is on its way out, where it may sleep for long: the init of a PID
 // namespace waits there until all the others have been reaped. False if we cannot tell.

@@ -144,7 +144,7 @@ void Handover::startCommand(PtraceBackend& backend) {
   const BpfProgram filter = backend.adopt(userPid_);
   channel_.send({reinterpret_cast<const char*>(filter.data()), filter.size() * sizeof filter[0]});
   if (hasNotifications(filter)) {
-    backend.expectListener(std::move(channel_));
+    kernel_.expectListener(std::move(channel_));
   } else {
     channel_.close();
   }
@@ -164,9 +164,9 @@ void Handover::finishAttach() {
   channel_.close();
 }
 
-void Handover::fail(std::string_view cause) const {
+void Handover::fail(std::string_view cause) {
   // Once it is traced, the user's process dies with us, and may not get to say why.
-  if (channel_.descriptor() >= 0 && !Waiter::isOurs(userPid_)) {
+  if (channel_.descriptor() >= 0 && !kernel_.isOurs(userPid_)) {
     channel_.sendFailure(cause);
     return;
   }
@@ -193,7 +193,7 @@ void execUnderMonitor(const Command& command, const MonitorMain& monitor) {
 
 void waitForMonitor(const MonitorMain& monitor) {
   auto [ours, theirs] = Channel::open();
-  sigset_t quit = Waiter::awaitedSignals();
+  sigset_t quit = LinuxKernel::awaitedSignals();
   sigdelset(&quit, SIGCHLD);
   ::sigprocmask(SIG_BLOCK, &quit, nullptr);
   const int self = ::getpid();

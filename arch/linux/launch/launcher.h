@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "arch/linux/host/channel.h"
+#include "arch/linux/host/linux_kernel.h"
 #include "arch/linux/launch/command.h"
 #include "arch/linux/launch/monitor_process.h"
 #include "arch/linux/ptrace_backend.h"
@@ -16,6 +17,8 @@ namespace chaperone {
 class Handover {
  public:
   Handover(Channel channel, int userPid);
+
+  [[nodiscard]] Kernel& kernel() { return kernel_; }
 
   // Makes this process the monitor. Throws Error.
   void prepare();
@@ -32,11 +35,12 @@ class Handover {
   void finishAttach();
 
   // Until it is traced, the user's process reports the failure and exits with 125.
-  void fail(std::string_view cause) const;
+  void fail(std::string_view cause);
 
  private:
   Channel channel_;
   int userPid_;
+  LinuxKernel kernel_;
   std::optional<MonitorProcess> process_;
 };
 

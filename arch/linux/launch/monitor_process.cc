@@ -14,8 +14,8 @@
 #include <string>
 #include <string_view>
 
+#include "arch/linux/host/linux_kernel.h"
 #include "arch/linux/host/proc_files.h"
-#include "arch/linux/task/waiter.h"
 #include "chaperone/errors.h"
 
 namespace chaperone {
@@ -46,7 +46,7 @@ void onCrash(int signal, siginfo_t* info, void* /*context*/) {
 
 // The program can have the kernel send us most signals, through F_SETOWN_EX of fcntl(2).
 void takeChargeOfSignals() {
-  const sigset_t awaited = Waiter::awaitedSignals();
+  const sigset_t awaited = LinuxKernel::awaitedSignals();
   ::sigprocmask(SIG_SETMASK, &awaited, nullptr);
   for (int signal = 1; signal < NSIG; ++signal) {
     std::ignore = ::signal(signal, sigismember(&awaited, signal) == 1 ? SIG_DFL : SIG_IGN);

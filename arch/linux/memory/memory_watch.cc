@@ -43,7 +43,7 @@ std::uint64_t findStackLimit(Task& task, const RawCall& call) {
   const std::uint64_t top = argument(call, 1);
   const std::uint64_t idField = argument(call, 3);
   std::string fields(2048, '\0');
-  fields.resize(idField > top ? task.read(Address{idField}, fields) : 0);
+  fields.resize(idField > top ? task.tracee().read(Address{idField}, fields) : 0);
   for (std::size_t at = 0; at + 2 * call.wordSize <= fields.size(); at += call.wordSize) {
     const std::uint64_t block = loadInteger(fields, at, call.wordSize);
     const std::uint64_t end = block + loadInteger(fields, at + call.wordSize, call.wordSize);
@@ -57,21 +57,19 @@ std::uint64_t findStackLimit(Task& task, const RawCall& call) {
 
 // Nothing if the child goes on with its parent's.
 std::optional<MemoryRange> stackOfChild(Task& parent) {
-  const std::optional<CallStop> stop = CallStop::read(parent.tid());
-  const std::optional<Registers> registers = parent.registers();
-  if (!stop || stop->abi == nullptr || !registers) {
+  const std::optional<RawCall> found = parent.callInRegisters();
+  if (!found) {
     return MemoryRange{};
   }
-  const RawCall call = SpelledCall::decode(parent, *stop->abi, registers->callNumber(),
-                                           registers->arguments(*stop->abi))
-                           .raw;
+  const RawCall& call = *found;
   if (call.id == Sys::clone && argument(call, 1) != 0) {
     const std::uint64_t limit = findStackLimit(parent, call);
     return limit != 0 ? MemoryRange{limit, argument(call, 1)} : MemoryRange{};
   }
   clone_args args{};
   if (call.id == Sys::clone3) {
-    const std::string bytes = readBytes(parent, Address{argument(call, 0)}, CLONE_ARGS_SIZE_VER0);
+    const std::string bytes =
+        readBytes(parent.tracee(), Address{argument(call, 0)}, CLONE_ARGS_SIZE_VER0);
     std::memcpy(&args, bytes.data(), bytes.size());
   }
   if (args.stack == 0) {
@@ -82,7 +80,7 @@ std::optional<MemoryRange> stackOfChild(Task& parent) {
 
 void recordLoan(Task& task, const RawCall& call) {
   CallState state;
-  state.begin(task, call);
+  state.begin(task.tracee(), call);
   for (const Extent& extent : extentsOf(state, 1)) {
     const std::uint64_t begin = toNumber(extent.address);
     include(task.group().memory.history->lent, {begin, begin + extent.size});
@@ -108,7 +106,7 @@ void guessPast(Task& task) {
 void startHistory(Task& task) {
   task.group().memory.history = std::make_shared<SpaceHistory>();
   const std::optional<Registers> registers =
-      task.state().isAtProgramStart ? task.registers() : std::nullopt;
+      task.is<phase::AtProgramStart>() ? task.registers() : std::nullopt;
   if (registers) {
     task.group().memory.history->highestBreak = 0;
     task.state().history.stackEntry = toNumber(registers->stackPointer());
@@ -133,15 +131,15 @@ Subscription callsFor(MemoryWatch watch) {
   return calls;
 }
 
-void Task::watchMemory(MemoryWatch watch) {
+void watchMemory(Task& task, MemoryWatch watch) {
   if (!watch.any()) {
     return;
   }
-  group_->coverage.memory |= watch;
-  if (!group_->memory.history) {
-    startHistory(*this);
+  task.group().coverage.memory |= watch;
+  if (!task.group().memory.history) {
+    startHistory(task);
   }
-  watchCalls(*group_, callsFor(watch));
+  watchCalls(task.group(), callsFor(watch));
 }
 
 void inheritHistory(Task& parent, Task& child) {

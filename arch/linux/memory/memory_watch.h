@@ -13,6 +13,9 @@ class Task;
 // The calls that must stop for it.
 Subscription callsFor(MemoryWatch watch);
 
+// As Tracee::watchMemory().
+void watchMemory(Task& task, MemoryWatch watch);
+
 // At the parent's fork or clone event.
 void inheritHistory(Task& parent, Task& child);
 

@@ -22,7 +22,7 @@ struct Vectors {
 
 std::optional<Vectors> readVectors(Task& task) {
   const std::optional<Registers> registers =
-      task.state().isAtProgramStart ? task.registers() : std::nullopt;
+      task.is<phase::AtProgramStart>() ? task.registers() : std::nullopt;
   if (!registers) {
     return std::nullopt;
   }
@@ -31,7 +31,7 @@ std::optional<Vectors> readVectors(Task& task) {
   const auto wordAt = [&](std::size_t offset) {
     while (vectors.bytes.size() < offset + size) {
       const std::uint64_t next = toNumber(registers->stackPointer()) + vectors.bytes.size();
-      vectors.bytes += readBytes(task, Address{next}, pageCeiling(next + 1) - next);
+      vectors.bytes += readBytes(task.tracee(), Address{next}, pageCeiling(next + 1) - next);
     }
     return loadInteger(vectors.bytes, offset, size);
   };
@@ -58,8 +58,8 @@ std::optional<ProgramStart> readProgramStart(Task& task) {
   const auto wordSize = static_cast<std::uint32_t>(vectors->wordSize);
   const Address start = vectors->registers.stackPointer();
   return ProgramStart{wordSize, vectors->isSecure,
-                      readStringArray(task, start + vectors->environment, wordSize),
-                      readStringArray(task, start + wordSize, wordSize)};
+                      readStringArray(task.tracee(), start + vectors->environment, wordSize),
+                      readStringArray(task.tracee(), start + wordSize, wordSize)};
 }
 
 // The vectors move down, and the new strings take their place. The old strings must stay, since
@@ -88,7 +88,7 @@ std::optional<std::uint64_t> extendEnvironment(Task& task, std::span<const std::
   }
   image += strings;
   // The lowest page comes first, so a stack without room is left as it was.
-  if (task.write(Address{newPointer}, image) != image.size()) {
+  if (task.tracee().write(Address{newPointer}, image) != image.size()) {
     return std::nullopt;
   }
   vectors->registers.setStackPointer(Address{newPointer});

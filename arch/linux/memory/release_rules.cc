@@ -9,7 +9,6 @@
 
 #include "arch/linux/abi/instruction_set.h"
 #include "arch/linux/host/proc_files.h"
-#include "arch/linux/made_call.h"
 #include "arch/linux/task/injector.h"
 #include "arch/linux/task/task.h"
 
@@ -63,11 +62,11 @@ MemoryRange heapGivenBack(Task& task, std::uint64_t wanted) {
       return {};
     }
     requireInjectable(task, Sys::brk);
-    const std::int64_t answer = Injector(task).call(Sys::brk, {0});
-    if (errorIn(answer) != 0) {
+    const std::optional<std::int64_t> answer = Injector(task).call(Sys::brk, {0}).result();
+    if (!answer || errorIn(*answer) != 0) {
       return {};
     }
-    current = static_cast<std::uint64_t>(answer);
+    current = static_cast<std::uint64_t>(*answer);
   }
   history.highestBreak = std::max(wanted, current);
   history.expectedBreak = isFollowed || wanted <= current ? wanted : 0;
@@ -100,7 +99,7 @@ bool isUnlimited(const Task& task, __rlimit_resource resource) {
 // Cutting a mapping fails at vm.max_map_count. A process with fewer pages cannot be near it.
 bool hasRoomToSplit(const Task& task, SpaceFiles& files) {
   const std::uint64_t limit = numberAt(readSmallFile("/proc/sys/vm/max_map_count")).value_or(0);
-  const std::uint64_t pages = numberAt(readProcFile(task.tid(), "statm")).value_or(limit);
+  const std::uint64_t pages = numberAt(task.procFile("statm")).value_or(limit);
   return pages + kSpareMappings < limit || files.mappingCount() + kSpareMappings < limit;
 }
 
@@ -174,7 +173,7 @@ Ranges rangesGivenBack(Task& task, const RawCall& call) {
 bool isSureToRelease(Task& task, SpaceFiles& files, const RawCall& call, const Ranges& ranges,
                      std::span<const Mapping> mappings) {
   const SpaceHistory& history = *task.group().memory.history;
-  const bool filterIsToCome = task.currentCall().enteredBeforeFilter;
+  const bool filterIsToCome = task.currentCall().enteredBeforeFilter();
   if (history.mayBeSealed || (filterIsToCome && task.group().coverage.hasOwnFilter())) {
     return false;
   }

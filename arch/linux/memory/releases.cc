@@ -2,16 +2,15 @@
 
 #include <fmt/core.h>
 #include <linux/futex.h>
-#include <sys/ptrace.h>
 
 #include <algorithm>
 #include <csignal>
 
-#include "arch/linux/host/proc_files.h"
 #include "arch/linux/memory/memory_watch.h"
 #include "arch/linux/memory/release_rules.h"
 #include "arch/linux/memory/space_files.h"
 #include "arch/linux/memory/tentative_release.h"
+#include "arch/linux/task/call_rewrite.h"
 #include "arch/linux/task/notified_calls.h"
 #include "arch/linux/task/seize.h"
 #include "arch/linux/task/task.h"
@@ -32,8 +31,9 @@ void noteUntouched(Task& task, std::string_view cause) {
 }
 
 bool isReleasing(Task* task) {
-  return task != nullptr && (task->state().isExiting ||
-                             (task->state().call && task->state().call->leavesInheritedPages));
+  return task != nullptr &&
+         (task->isExiting() ||
+          (task->call() != nullptr && task->call()->atExit.has<at_exit::StopSharingPages>()));
 }
 
 // A page that relatives share is released by the last of them. If two left at once, each would
@@ -48,15 +48,15 @@ PageCensus takeCensus(Task& task, SpaceFiles& files, std::span<const Mapping> ma
     return census;
   }
   for (const int tid : std::exchange(leavers, {})) {
-    awaitOtherState(tid, "RD");
+    awaitOtherState(*task.tree().tasks.find(tid), "RD");
   }
-  if (task.state().isExiting) {
+  if (task.isExiting()) {
     for (const Task* thread : task.group().threads) {
       leavers.push_back(thread->tid());
     }
   } else {
     leavers.push_back(task.tid());
-    task.currentCall().leavesInheritedPages = true;
+    task.currentCall().atExit.set<at_exit::StopSharingPages>();
   }
   return someAreLeaving ? files.census(mappings, within) : census;
 }
@@ -112,15 +112,15 @@ Ranges makeTentative(Task& task, SpaceFiles& files, const RawCall& call, const R
     return {};
   }
   for (Task* thread : task.group().threads) {
-    if (thread != &task && !pauseThread(*thread) && !isDying(thread->tid())) {
+    if (thread != &task && !pauseThread(*thread) && !thread->isDying()) {
       noteUntouched(task, "a call that may fail releases it, and another thread does not stop");
       return {};
     }
   }
-  auto tentative = std::make_shared<TentativeRelease>(task, call, files, ranges);
+  auto tentative = savePages(task, call, files, ranges);
   task.group().memory.history->tentative = tentative;
-  task.currentCall().tentative = tentative;
-  return tentative->ranges();
+  task.currentCall().atExit.add(at_exit::SettleRelease{tentative});
+  return tentative->ranges;
 }
 
 // A search along PATH tries many names that do not exist.
@@ -135,11 +135,11 @@ bool isBoundToFail(const Path& program) {
 std::optional<Release> releaseByExec(Task& task, const RawCall& call) {
   const std::size_t first = call.id == Sys::execveat ? 1 : 0;
   CallState state;
-  state.begin(task, call);
+  state.begin(task.tracee(), call);
   if (!foreignUsers(task).empty() || isBoundToFail(Path(state, first))) {
     return std::nullopt;
   }
-  state.begin(task, call);
+  state.begin(task.tracee(), call);
   CharPtr(state, first).lockVal();
   StringArray(state, first + 1).lockVal();
   StringArray(state, first + 2).lockVal();
@@ -174,37 +174,37 @@ std::optional<Release> releaseByUnmapping(Task& task, const RawCall& call) {
 // A thread that is killed just as it exits by itself skips its stop, so each of the others must be
 // seen to have gone, or else to be at a stop that is still to come.
 bool isLastUser(Task& task) {
-  const std::optional<CallStop> stop = CallStop::read(task.tid());
+  const std::optional<CallStop> stop = task.callStop();
   const std::optional<Registers> registers = task.registers();
   const AbiCall* row = stop && stop->abi != nullptr && registers
                            ? findAbiCall(*stop->abi, registers->callNumber(), 0)
                            : nullptr;
   const bool takesAllAlong = row == nullptr || row->id != Sys::exit;
   for (Task* thread : task.group().threads) {
-    if (thread->state().isExiting || isDying(thread->tid())) {
+    if (thread->isExiting() || thread->isDying()) {
       continue;
     }
     if (!takesAllAlong) {
       return false;
     }
-    awaitOtherState(thread->tid(), "R");
-    if (!isDying(thread->tid())) {
+    awaitOtherState(*thread, "R");
+    if (!thread->isDying()) {
       return false;
     }
   }
-  return std::ranges::all_of(foreignUsers(task), [](Task* user) { return isDying(user->tid()); });
+  return std::ranges::all_of(foreignUsers(task), [](Task* user) { return user->isDying(); });
 }
 
 // As the supervisors have left it.
 RawCall callToRun(Task& task) {
   const KernelCall& call = task.currentCall();
   const std::optional<Registers> registers =
-      call.changedRegisters ? task.registers() : std::nullopt;
+      call.hasChangedRegisters() ? task.registers() : std::nullopt;
   const AbiTable& abi = *call.original.abi;
-  return registers
-             ? SpelledCall::decode(task, abi, registers->callNumber(), registers->arguments(abi))
-                   .raw
-             : call.original.raw;
+  return registers ? SpelledCall::decode(task.tracee(), abi, registers->callNumber(),
+                                         registers->arguments(abi))
+                         .raw
+                   : call.original.raw;
 }
 
 bool isWatched(const Task& task) {
@@ -217,7 +217,7 @@ std::optional<Release> unlessUnreadable(Task& task, Find find) {
     return find();
   } catch (const ArgumentError& error) {
     // A killed thread's call never runs.
-    if (error.blame() == ArgumentError::Blame::Monitor && !task.state().isGone) {
+    if (error.blame() == ArgumentError::Blame::Monitor && !task.isGone()) {
       noteUntouched(task, error.what());
     }
     return std::nullopt;
@@ -230,7 +230,7 @@ std::optional<Release> findReleaseByCall(Task& task) {
   if (isWatched(task) && !task.state().history.stopsAtEnd) {
     traceNotifiedCall(task);  // for isReadyToResume()
   }
-  if (!isWatched(task) || !task.isAtCallEntry() || task.currentCall().answer ||
+  if (!isWatched(task) || !task.is<phase::AtEntry>() || task.currentCall().answer ||
       task.currentCall().original.row == nullptr ||
       std::exchange(task.currentCall().isCheckedForRelease, true)) {
     return std::nullopt;
@@ -258,22 +258,19 @@ std::optional<Release> findReleaseByEnd(Task& task) {
   });
 }
 
-bool isHeldByRelease(Task& task, const WaitEvent& event) {
-  const auto tentative = isWatched(task) ? task.group().memory.history->tentative.lock() : nullptr;
-  return tentative && tentative->holdsBack(event);
+std::shared_ptr<TentativeRelease> releaseThatHolds(const Task& task) {
+  auto tentative = isWatched(task) ? task.group().memory.history->tentative.lock() : nullptr;
+  return tentative && tentative->callerTid != task.tid() ? tentative : nullptr;
 }
 
 bool isReadyToResume(Task& task) {
-  if (!isWatched(task) || task.state().isExiting || task.state().notification) {
+  if (!isWatched(task) || task.isExiting() || task.isGone() || task.notification() != nullptr) {
     return true;
   }
   if (!std::exchange(task.state().history.stopsAtEnd, true)) {
     traceEnd(task);
   }
-  siginfo_t info{};
-  // With no answer it is on its way there.
-  return ::ptrace(PTRACE_GETSIGINFO, task.tid(), nullptr, &info) == 0 &&
-         (info.si_signo != SIGTRAP || info.si_code != (SIGTRAP | (PTRACE_EVENT_EXIT << 8)));
+  return !task.kernel().hasBeenKilled(task.tid());
 }
 
 }  // namespace chaperone

@@ -11,6 +11,7 @@
 #include "arch/linux/host/memory_map.h"
 #include "arch/linux/host/proc_files.h"
 #include "arch/linux/task/task.h"
+#include "arch/linux/task/task_memory.h"
 #include "arch/linux/task/tree.h"
 
 namespace chaperone {
@@ -28,11 +29,6 @@ std::span<char> zeroBlock() {
   alignas(4096) static std::array<char, kZeroBlockSize>
       block;  // not const, to stay out of the file
   return block;
-}
-
-std::shared_ptr<Descriptor> openProcFile(const Task& task, const char* name, int flags) {
-  Descriptor file(::open(fmt::format("/proc/{}/{}", task.tid(), name).c_str(), flags | O_CLOEXEC));
-  return file ? std::make_shared<Descriptor>(std::move(file)) : nullptr;
 }
 
 std::size_t countOf(ssize_t result) { return result < 0 ? 0 : static_cast<std::size_t>(result); }
@@ -58,29 +54,20 @@ std::size_t clearQuickly(const Task& task, MemoryRange first, std::span<const Me
 
 }  // namespace
 
-void SpaceFiles::keepOpen(Task& task) {
-  AddressSpace& memory = task.group().memory;
-  if (File file = openProcFile(task, "maps", O_RDONLY)) {
-    memory.mapsFile = std::move(file);
-  }
-  if (File file = openProcFile(task, "pagemap", O_RDONLY)) {
-    memory.pageMapFile = std::move(file);
-  }
-}
-
 const Descriptor& SpaceFiles::open(File& file, const File& kept, const char* name, int flags) {
   if (!file && !kept) {
     file = openProcFile(*task_, name, flags);
   }
   if (!file && !kept) {
     char byte = 0;
-    task_->read(Address{}, {&byte, 1});  // at a call's entry, this finds a way in and keeps it
+    readMemory(*task_, Address{},
+               {&byte, 1});  // at a call's entry, this finds a way in and keeps it
   }
   if (!file) {
     file = kept;
   }
   if (!file) {
-    const bool isGone = task_->state().isGone || isDying(task_->tid());
+    const bool isGone = task_->isGone() || task_->isDying();
     throw ArgumentError(EPERM,
                         isGone ? ArgumentError::Blame::Program : ArgumentError::Blame::Monitor,
                         "cannot look at the memory of a process that is not dumpable");
@@ -127,7 +114,7 @@ PageCensus SpaceFiles::census(std::span<const Mapping> mappings, MemoryRange wit
 std::uint64_t SpaceFiles::clear(std::span<const MemoryRange> ranges) {
   std::uint64_t cleared = 0;
   std::uint64_t passed = 0;  // from the start of the first of `ranges`
-  while (!ranges.empty() && !task_->state().isGone) {
+  while (!ranges.empty() && !task_->isGone()) {
     if (passed >= ranges.front().size()) {
       passed -= ranges.front().size();
       ranges = ranges.subspan(1);

@@ -17,9 +17,6 @@ class SpaceFiles {
  public:
   explicit SpaceFiles(Task& task) : task_(&task) {}
 
-  // Keeps our way into a process that is about to become non-dumpable: rights count at open(2).
-  static void keepOpen(Task& task);
-
   std::vector<Mapping> mappings(MemoryRange within);
   std::size_t mappingCount();
 

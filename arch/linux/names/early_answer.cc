@@ -10,7 +10,9 @@
 #include <string>
 
 #include "arch/linux/abi/abi_table.h"
+#include "arch/linux/names/held_lookup.h"
 #include "arch/linux/task/task.h"
+#include "arch/linux/task/task_memory.h"
 
 namespace chaperone {
 namespace {
@@ -21,7 +23,7 @@ using Answer = std::optional<std::int64_t>;
 template <class Status>
 Answer deliver(Task& task, std::int64_t buffer, const Status& status) {
   const std::string_view bytes(reinterpret_cast<const char*>(&status), sizeof status);
-  const std::size_t count = task.write(Address{static_cast<std::uint64_t>(buffer)}, bytes);
+  const std::size_t count = writeMemory(task, Address{static_cast<std::uint64_t>(buffer)}, bytes);
   return count == bytes.size() ? Answer(0) : std::nullopt;
 }
 
@@ -67,12 +69,7 @@ bool wantsStat(Sys call) {
   return call == Sys::stat || call == Sys::lstat || call == Sys::newfstatat;
 }
 
-}  // namespace
-
-WalkNeeds needsOfProbe(const RawCall& probe) {
-  return wantsStat(probe.id) ? WalkNeeds::Name : WalkNeeds::Handle;
-}
-
+// Fills in the probe's buffer and returns its result, or leaves the call to the kernel.
 Answer answerFromWalk(Task& task, const RawCall& probe, const PathQuery& query,
                       const PathWalk& walk) {
   const bool isPlain =
@@ -93,6 +90,18 @@ Answer answerFromWalk(Task& task, const RawCall& probe, const PathQuery& query,
     return answerStatx(task, probe, walk.handle);
   }
   return answerAccess(walk.handle, probe.args[probe.id == Sys::access ? 1 : 2]);
+}
+
+}  // namespace
+
+std::optional<ProbeOutcome> answerEarly(Task& task, const RawCall& probe, const PathQuery& query) {
+  // A filter that is still to come may keep the call from looking at all.
+  if (task.currentCall().enteredBeforeFilter() || !sharesOurRoot(task) || !hasOurRights(task)) {
+    return std::nullopt;
+  }
+  PathWalk walk = walkFor(task, query, wantsStat(probe.id) ? WalkNeeds::Name : WalkNeeds::Handle);
+  const Answer result = answerFromWalk(task, probe, query, walk);
+  return ProbeOutcome{std::move(walk.resolution), result};
 }
 
 }  // namespace chaperone

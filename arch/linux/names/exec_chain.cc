@@ -1,4 +1,4 @@
-// Task::holdInterpreters().
+#include "arch/linux/names/exec_chain.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -15,7 +15,6 @@
 
 #include "arch/linux/names/held_lookup.h"
 #include "arch/linux/task/coverage.h"
-#include "arch/linux/task/task.h"
 #include "arch/linux/task/tree.h"
 
 namespace chaperone {
@@ -78,17 +77,17 @@ bool hasNoWriter(const Descriptor& file, const OpenFile& about) {
 
 // The gate keeps new writers from opening the file. If it may have one already, all must pause.
 void holdContents(Task& task, const Descriptor& file, const OpenFile& about) {
-  NameGate::Access& exclusion = task.currentCall().exclusion;
-  if (exclusion == NameGate::Access::Pause) {
+  GateClaim& claim = task.currentCall().claim;
+  if (claim.access == GateAccess::Pause) {
     return;
   }
   if (!task.tree().gate.awaitThoseInside(task)) {
     refuse(about.path, "a stalled call may be about to write to it");
   }
-  exclusion = NameGate::Access::Change;
+  claim.require(GateAccess::Change);
   if (!hasNoWriter(file, about)) {
     haltThreads(task.tree().tasks.all(), Subscription::everything());
-    exclusion = NameGate::Access::Pause;
+    claim.require(GateAccess::Pause);
   }
 }
 
@@ -132,10 +131,10 @@ Interpreters readInterpreters(Task& task, const PathQuery& query, const OpenFile
 
 }  // namespace
 
-void Task::holdInterpreters(const PathQuery& program, const FileTest& accepts,
-                            const FileTest& mayBeWritten) {
-  const auto hold = [this](const PathQuery& query) {
-    const PathWalk walk = walkAndHold(*this, query);
+void holdInterpreters(Task& task, const PathQuery& program, const FileTest& accepts,
+                      const FileTest& mayBeWritten) {
+  const auto hold = [&task](const PathQuery& query) {
+    const PathWalk walk = walkAndHold(task, query);
     if (walk.passesUnsteadyLink) {
       refuse("the program", "its name leads through a link of another process in /proc");
     }
@@ -145,7 +144,7 @@ void Task::holdInterpreters(const PathQuery& program, const FileTest& accepts,
     }
     return OpenFile{walk.resolution.path, walk.resolution.facts};
   };
-  Interpreters next = readInterpreters(*this, program, hold(program), mayBeWritten);
+  Interpreters next = readInterpreters(task, program, hold(program), mayBeWritten);
   for (int depth = 0; next.isScript && !next.names.front().empty(); ++depth) {
     if (depth == kMaxScripts) {
       throw ArgumentError(ELOOP, ArgumentError::Blame::Program, "too many interpreters");
@@ -155,7 +154,7 @@ void Task::holdInterpreters(const PathQuery& program, const FileTest& accepts,
     if (!accepts(interpreter)) {
       return;
     }
-    next = readInterpreters(*this, query, interpreter, mayBeWritten);
+    next = readInterpreters(task, query, interpreter, mayBeWritten);
   }
   for (const std::string& loader : next.names) {
     if (!loader.empty() && !accepts(hold({.path = loader}))) {

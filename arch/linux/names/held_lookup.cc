@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "arch/linux/host/proc_files.h"
-#include "arch/linux/task/coverage.h"
+#include "arch/linux/names/gate_rules.h"
 #include "arch/linux/task/task.h"
 #include "arch/linux/task/tree.h"
 
@@ -13,21 +12,20 @@ namespace chaperone {
 PathWalk walkFor(Task& task, const PathQuery& query, WalkNeeds needs) {
   PathWalk walk = resolvePath(viewpointOf(task), query, needs);
   // A killed thread loses its directories before we hear of its end, and its call never runs.
-  if (walk.monitorFailed && !task.state().isGone && Waiter::isOurs(task.tid()) &&
-      !isDying(task.tid())) {
+  if (walk.monitorFailed && !task.isGone() && task.kernel().isOurs(task.tid()) && !task.isDying()) {
     throw ArgumentError(walk.resolution.error == ENOENT ? EACCES : walk.resolution.error,
                         ArgumentError::Blame::Monitor,
                         "cannot resolve a name: the process is not dumpable, or the monitor has "
                         "run out of descriptors");
   }
-  walk.resolution.passesOutsider =
-      !std::ranges::all_of(walk.descriptorOwners, [&](int owner) { return task.isInTree(owner); });
+  walk.resolution.passesOutsider = !std::ranges::all_of(
+      walk.descriptorOwners, [&](int owner) { return task.tree().tasks.find(owner) != nullptr; });
   return walk;
 }
 
 PathWalk walkAndHold(Task& task, const PathQuery& query) {
-  task.currentCall().holdsLookup = true;
-  task.currentCall().holdsName |= !query.path.empty();
+  task.currentCall().claim.require(GateAccess::Lookup);
+  task.currentCall().claim.usesName |= !query.path.empty();
   watchNames(task.tree());
   for (;;) {
     PathWalk walk = walkFor(task, query, WalkNeeds::Error);

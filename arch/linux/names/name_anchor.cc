@@ -9,8 +9,10 @@
 #include <string>
 
 #include "arch/linux/host/proc_files.h"
+#include "arch/linux/names/gate_rules.h"
 #include "arch/linux/names/held_lookup.h"
 #include "arch/linux/task/injector.h"
+#include "arch/linux/task/region_setup.h"
 #include "arch/linux/task/task.h"
 #include "arch/linux/task/tree.h"
 
@@ -47,36 +49,42 @@ Parts split(const PathQuery& query, bool exists) {
 }
 
 std::int64_t stageBytes(Task& task, std::string_view bytes) {
-  const Slot slot = task.stage(bytes.size() + 1);
+  const Slot slot = stage(task, bytes.size() + 1);
   bytes.copy(slot.bytes.data(), bytes.size());
   return static_cast<std::int64_t>(toNumber(slot.address));
 }
 
+// The lowest free number belongs to the call's own result, or to another thread's next one.
+std::int64_t moveOutOfTheWay(Injector& injector, std::int64_t low) {
+  InjectedCall copy = injector.call(Sys::fcntl, {low, F_DUPFD_CLOEXEC, kOutOfTheWay});
+  if (copy.result().value_or(-1) < 0) {
+    copy = injector.call(Sys::fcntl, {low, F_DUPFD_CLOEXEC, low});
+  }
+  injector.call(Sys::close, {low});
+  return copy.resultOrThrow();
+}
+
 // The descriptor, or the error that the program's own lookup meets.
 std::int64_t openAnchor(Task& task, Sys call, const ArgValues& args) {
-  task.holdDescriptors();
+  holdDescriptors(task);
   Injector injector(task);
-  for (const std::string_view objection :
+  for (const std::optional<InjectionFailure> objection :
        {injector.objectionTo(call, args), injector.objectionTo(Sys::close, {})}) {
-    if (!objection.empty()) {
-      refuse(EPERM, objection);
+    if (objection) {
+      refuse(EPERM, describe(*objection));
     }
   }
-  std::int64_t fd = injector.call(call, args);
-  // The lowest free number belongs to the call's own result, or to another thread's next one.
+  std::int64_t fd = injector.call(call, args).resultOrThrow();
   const bool givesDescriptor =
       callInfo(task.currentCall().original.raw.id).result == ResultKind::Descriptor;
   if (fd >= 0 && (givesDescriptor || task.group().coverage.watchesDescriptors)) {
-    const std::int64_t low = fd;
-    fd = injector.call(Sys::fcntl, {low, F_DUPFD_CLOEXEC, kOutOfTheWay});
-    fd = fd >= 0 ? fd : injector.call(Sys::fcntl, {low, F_DUPFD_CLOEXEC, low});
-    injector.call(Sys::close, {low});
+    fd = moveOutOfTheWay(injector, fd);
   }
   if (fd == -EMFILE) {
     refuse(EMFILE, "the process has no descriptor to spare");
   }
   if (fd >= 0) {
-    task.currentCall().anchors.push_back(static_cast<int>(fd));
+    task.currentCall().atExit.add(at_exit::CloseAnchor{static_cast<int>(fd)});
   }
   return fd;
 }
@@ -142,7 +150,7 @@ Resolution holdOrAnchor(Task& task, const PathQuery& query) {
       found.error = ENOENT;
     }
     const KernelCall& call = task.currentCall();
-    const bool isPastVerdict = call.answer || call.changedRegisters;
+    const bool isPastVerdict = call.answer || call.hasChangedRegisters();
     const Parts parts = split(query, found.facts.exists);
     // With RESOLVE_IN_ROOT the kernel follows no magic link.
     if (found.error != 0 || isPastVerdict || query.directoryIsRoot ||
@@ -161,25 +169,6 @@ Resolution holdOrAnchor(Task& task, const PathQuery& query) {
     }
   }
   refuse(EACCES, "its name keeps changing, or ends in a link to another process's missing file");
-}
-
-bool dropAnchors(Task& task, const WaitEvent& event) {
-  std::optional<KernelCall>& call = task.state().call;
-  if (!call || call->anchors.empty()) {
-    return true;
-  }
-  // Another thread's checked name may lead through the same number.
-  NameGate& gate = task.tree().gate;
-  gate.leave(task);
-  if (task.group().coverage.watchesDescriptors &&
-      !gate.admit(task, NameGate::Access::Change, event)) {
-    return false;
-  }
-  Injector injector(task);
-  for (const int anchor : std::exchange(call->anchors, {})) {
-    injector.call(Sys::close, {anchor});
-  }
-  return true;
 }
 
 }  // namespace chaperone

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "arch/linux/task/waiter.h"
 #include "runtime/backend/resolution.h"
 
 // For a name that the gate cannot hold still. The thread looks it up once, into an O_PATH
@@ -14,8 +13,5 @@ class Task;
 // At a call's entry: a held resolution, with a substitute name if it takes one. Throws
 // ArgumentError.
 Resolution holdOrAnchor(Task& task, const PathQuery& query);
-
-// At its exit. False if the thread must wait at the gate first, and `event` will come again.
-bool dropAnchors(Task& task, const WaitEvent& event);
 
 }  // namespace chaperone

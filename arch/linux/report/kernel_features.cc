@@ -5,7 +5,6 @@
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
@@ -16,10 +15,10 @@
 #include <cstring>
 
 #include "arch/linux/host/kernel_version.h"
+#include "arch/linux/host/linux_kernel.h"
 #include "arch/linux/host/proc_files.h"
 #include "arch/linux/launch/landlock.h"
 #include "arch/linux/report/init_on_free.h"
-#include "arch/linux/task/kernel_call.h"
 #include "runtime/base/descriptor.h"
 
 namespace chaperone {
@@ -45,9 +44,12 @@ Feature probePtrace() {
     ::pause();
     ::_exit(0);
   }
-  const bool works = child > 0 && ::ptrace(PTRACE_SEIZE, child, nullptr, PTRACE_O_EXITKILL) == 0 &&
-                     ::ptrace(PTRACE_INTERRUPT, child, nullptr, nullptr) == 0 &&
-                     ::waitpid(child, nullptr, __WALL) == child && CallStop::read(child);
+  LinuxKernel kernel;
+  bool works = child > 0 && kernel.seize(child, {.isOwner = true}) == 0;
+  if (works) {
+    kernel.interrupt(child);
+    works = ::waitpid(child, nullptr, __WALL) == child && kernel.callStop(child);
+  }
   const int error = errno;
   if (child > 0) {
     ::kill(child, SIGKILL);

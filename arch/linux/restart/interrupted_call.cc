@@ -7,9 +7,9 @@
 #include <sys/sysmacros.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 
+#include "arch/linux/abi/wait_rules.h"
 #include "arch/linux/task/task.h"
 #include "chaperone/arguments.h"
 #include "runtime/call/argument_data.h"
@@ -20,45 +20,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-enum class Timeout : std::uint8_t { None, Milliseconds, Timespec, SocketReceive, SocketSend };
-
-struct WaitRule {
-  Sys call;
-  Timeout timeout;
-  std::size_t arg;  // the timeout, or the socket
-  std::int64_t resultAtTimeout;
-};
-
-constexpr std::array<WaitRule, 21> kWaits{{
-    {Sys::epoll_wait, Timeout::Milliseconds, 3, 0},
-    {Sys::epoll_pwait, Timeout::Milliseconds, 3, 0},
-    {Sys::epoll_pwait2, Timeout::Timespec, 3, 0},
-    {Sys::io_getevents, Timeout::Timespec, 4, 0},
-    {Sys::rt_sigtimedwait, Timeout::Timespec, 2, -EAGAIN},
-    {Sys::semtimedop, Timeout::Timespec, 3, -EAGAIN},
-    {Sys::semop, Timeout::None, 0, 0},
-    {Sys::accept, Timeout::SocketReceive, 0, -EAGAIN},
-    {Sys::accept4, Timeout::SocketReceive, 0, -EAGAIN},
-    {Sys::read, Timeout::SocketReceive, 0, -EAGAIN},
-    {Sys::readv, Timeout::SocketReceive, 0, -EAGAIN},
-    {Sys::recvfrom, Timeout::SocketReceive, 0, -EAGAIN},
-    {Sys::recvmsg, Timeout::SocketReceive, 0, -EAGAIN},
-    {Sys::recvmmsg, Timeout::SocketReceive, 0, -EAGAIN},
-    {Sys::connect, Timeout::SocketSend, 0, -EINPROGRESS},
-    {Sys::write, Timeout::SocketSend, 0, -EAGAIN},
-    {Sys::writev, Timeout::SocketSend, 0, -EAGAIN},
-    {Sys::sendto, Timeout::SocketSend, 0, -EAGAIN},
-    {Sys::sendmsg, Timeout::SocketSend, 0, -EAGAIN},
-    {Sys::sendmmsg, Timeout::SocketSend, 0, -EAGAIN},
-    {Sys::sendfile, Timeout::SocketSend, 0, -EAGAIN},
-}};
-
 constexpr auto kForever = 24h * 365 * 100;
-
-const WaitRule* findWaitRule(Sys call) {
-  const auto* rule = std::ranges::find(kWaits, call, &WaitRule::call);
-  return rule == kWaits.end() ? nullptr : rule;
-}
 
 std::optional<Clock::duration> toDuration(std::int64_t seconds, std::chrono::nanoseconds rest) {
   if (seconds < 0 || seconds > std::chrono::seconds(kForever).count()) {
@@ -101,7 +63,7 @@ std::optional<Clock::duration> timeoutOf(Task& task, const RawCall& call, const 
   }
   if (rule.timeout == Timeout::Timespec && value != 0) {
     CallState state;
-    state.begin(task, call);
+    state.begin(task.tracee(), call);
     const timespec time = Struct<timespec>(state, rule.arg).get();
     return toDuration(time.tv_sec, std::chrono::nanoseconds(time.tv_nsec));
   }
@@ -118,7 +80,7 @@ std::optional<Clock::duration> timeoutOf(Task& task, const RawCall& call, const 
 // One call of `id` for each buffer of the call's vector.
 Pieces piecesOfVector(Task& task, const RawCall& call, Sys id, std::int64_t flags) {
   CallState state;
-  state.begin(task, call);
+  state.begin(task.tracee(), call);
   Pieces pieces;
   for (const Extent& extent : extentsOf(state, 1)) {
     const auto address = static_cast<std::int64_t>(toNumber(extent.address));
@@ -162,13 +124,6 @@ Pieces piecesOf(Task& task, const RawCall& call) {
 }
 
 }  // namespace
-
-bool mayBeUnfinishedWait(int number) {
-  return std::ranges::any_of(abiTables(), [&](const AbiTable& abi) {
-    const auto rows = std::ranges::equal_range(abi.calls, number, {}, &AbiCall::number);
-    return std::ranges::any_of(rows, [](const AbiCall& row) { return findWaitRule(row.id); });
-  });
-}
 
 std::optional<UnfinishedWait> findUnfinishedWait(Task& task, const RawCall& call) {
   const WaitRule* rule = findWaitRule(call.id);

@@ -5,11 +5,12 @@
 #include <utility>
 
 #include "arch/linux/abi/instruction_set.h"
-#include "arch/linux/restart/interrupted_call.h"
-#include "arch/linux/task/task.h"
+#include "arch/linux/abi/wait_rules.h"
 
-namespace chaperone {
+namespace chaperone::last_call {
 namespace {
+
+using Place = CallNote::Place;
 
 constexpr int kMostCallsInHandler = 256;
 
@@ -22,88 +23,93 @@ bool mayGoOn(int number) {
   return row != nullptr && (row->id == Sys::getrandom || mayBeUnfinishedWait(number));
 }
 
-}  // namespace
-
-LastCall::Place LastCall::placeOf(const Registers& registers) {
+Place placeOf(const Registers& registers) {
   return {registers.instructionPointer(), registers.stackPointer()};
 }
 
-std::optional<Registers> LastCall::load(const Task& task) const {
+void add(Task& task, const Registers& registers, std::optional<std::uint64_t> first,
+         int callsToWait) {
+  std::vector<CallNote>& notes = task.state().restart.notes;
+  const Place place = placeOf(registers);
+  std::erase_if(notes, [&](const CallNote& note) { return note.place == place; });
+  notes.push_back({place, first, callsToWait});
+}
+
+}  // namespace
+
+std::optional<Registers> load(const Task& task) {
   std::optional<Registers> registers = task.registers();
   if (!registers || !mayBeCutShort(*registers)) {
     return registers;
   }
-  const auto note = std::ranges::find(notes_, placeOf(*registers), &Note::place);
-  if (note == notes_.end()) {
-    registers->recallCall(task.tid(), std::nullopt);
+  const std::vector<CallNote>& notes = task.state().restart.notes;
+  const auto note = std::ranges::find(notes, placeOf(*registers), &CallNote::place);
+  if (note == notes.end()) {
+    task.kernel().recallCall(task.tid(), *registers, std::nullopt);
   } else if (note->firstArgument) {
-    registers->recallCall(task.tid(), note->firstArgument);
+    task.kernel().recallCall(task.tid(), *registers, note->firstArgument);
   }
   return registers;
 }
 
-void LastCall::add(const Registers& registers, std::optional<std::uint64_t> first,
-                   int callsToWait) {
-  const Place place = placeOf(registers);
-  std::erase_if(notes_, [&](const Note& note) { return note.place == place; });
-  notes_.push_back({place, first, callsToWait});
-}
-
-void LastCall::close(const Task& task) {
+void close(Task& task) {
   std::optional<Registers> registers = load(task);
   if (!registers || registers->callNumber() < 0 || !mayBeCutShort(*registers)) {
     return;
   }
   if (instructionSet().forgetsCalls) {
-    add(*registers, std::nullopt, 0);
+    add(task, *registers, std::nullopt, 0);
   } else {
     registers->setCallNumber(-1);
     task.setRegisters(*registers);
   }
 }
 
-void LastCall::closeForHandler(const Task& task) {
+void closeForHandler(Task& task) {
   std::optional<Registers> registers =
       instructionSet().forgetsCalls ? task.registers() : std::nullopt;
   if (!registers || !mayBeCutShort(*registers)) {
     return;
   }
-  registers->recallCall(task.tid(), 0);
+  task.kernel().recallCall(task.tid(), *registers, 0);
   if (mayGoOn(registers->callNumber())) {
-    add(*registers, std::nullopt, kMostCallsInHandler);
+    add(task, *registers, std::nullopt, kMostCallsInHandler);
   }
 }
 
-void LastCall::keepFirstArgument(Task& task, std::uint64_t value) {
+void keepFirstArgument(Task& task, std::uint64_t value) {
   const std::optional<Registers> registers =
       instructionSet().forgetsCalls ? task.registers() : std::nullopt;
   if (registers && isRestartCode(registers->result())) {
-    firstAtRestart_ = value;
+    task.state().restart.firstAtRestart = value;
     task.state().awaitsInterrupt = true;
   } else if (registers && mayBeCutShort(*registers) && mayGoOn(registers->callNumber())) {
-    add(*registers, value, 0);
+    add(task, *registers, value, 0);
   }
 }
 
-void LastCall::atEntry(const Task& task) {
-  const std::optional<Registers> registers = notes_.empty() ? std::nullopt : task.registers();
-  for (Note& note : notes_) {
+void atEntry(Task& task) {
+  std::vector<CallNote>& notes = task.state().restart.notes;
+  const std::optional<Registers> registers = notes.empty() ? std::nullopt : task.registers();
+  for (CallNote& note : notes) {
     note.callsToWait = registers && placeOf(*registers) != note.place ? note.callsToWait - 1 : -1;
   }
-  std::erase_if(notes_, [](const Note& note) { return note.callsToWait < 0; });
+  std::erase_if(notes, [](const CallNote& note) { return note.callsToWait < 0; });
 }
 
 // Only rt_sigreturn(2) leaves at a place where it did not enter.
-void LastCall::afterExit(const Task& task) {
-  const std::optional<Registers> registers = notes_.empty() ? std::nullopt : task.registers();
-  for (Note& note : notes_) {
+void afterExit(Task& task) {
+  std::vector<CallNote>& notes = task.state().restart.notes;
+  const std::optional<Registers> registers = notes.empty() ? std::nullopt : task.registers();
+  for (CallNote& note : notes) {
     note.callsToWait = registers && placeOf(*registers) == note.place ? 0 : note.callsToWait;
   }
 }
 
 // By now the kernel has rewound the thread, with the argument that it remembered.
-void LastCall::atEventStop(const Task& task) {
-  if (const std::optional<std::uint64_t> first = std::exchange(firstAtRestart_, std::nullopt)) {
+void atEventStop(Task& task) {
+  if (const std::optional<std::uint64_t> first =
+          std::exchange(task.state().restart.firstAtRestart, std::nullopt)) {
     task.changeRegisters([&](Registers& registers) {
       const AbiTable& abi = abiTables().front();
       ArgRegisters values = registers.arguments(abi);
@@ -113,4 +119,4 @@ void LastCall::atEventStop(const Task& task) {
   }
 }
 
-}  // namespace chaperone
+}  // namespace chaperone::last_call

@@ -2,55 +2,39 @@
 
 #include <cerrno>
 
-#include "arch/linux/host/proc_files.h"
-#include "arch/linux/task/task.h"
+#include "arch/linux/restart/interrupted_call.h"
+#include "arch/linux/restart/last_call.h"
 #include "arch/linux/task/tree.h"
 
-namespace chaperone {
+namespace chaperone::resumption {
 namespace {
+
+using Step = Resumption::Step;
 
 bool isCutShort(const Registers& registers) {
   return registers.callNumber() >= 0 && (registers.result() == -EINTR || registers.result() > 0);
 }
 
-}  // namespace
-
-bool Resumption::mayBeCutShort(const Task& task) {
-  const std::optional<Registers> registers = task.state().lastCall.load(task);
-  return registers && isCutShort(*registers);
-}
-
-void Resumption::noteSleep(Task& task) {
-  if (job_ || task.state().isStopped) {
-    return;
-  }
-  const std::optional<std::uint64_t> number = numberAt(readProcFile(task.tid(), "syscall"));
-  if (number && mayBeUnfinishedWait(static_cast<int>(*number))) {
-    if (const std::optional<SleepStart> start = findSleepStart(task.tid())) {
-      sleep_ = start;
-      stopsAtSleep_ = task.state().stops;
-    }
-  }
-}
-
-Clock::time_point Resumption::startOfWait(Task& task) const {
+Clock::time_point startOfWait(const Task& task) {
+  const RestartRecord& record = task.state().restart;
   // Each stop is one switch. Any other means that the sleep we noted was an earlier one.
-  const std::uint64_t stops = task.state().stops - stopsAtSleep_;
-  const bool isSameSleep = sleep_ && voluntarySwitches(task.tid()) == sleep_->switches + stops;
-  return isSameSleep ? sleep_->time : Clock::now();
+  const std::uint64_t stops = task.state().stops - record.stopsAtSleep;
+  const bool isSameSleep =
+      record.sleep && voluntarySwitches(task.tid()) == record.sleep->switches + stops;
+  return isSameSleep ? record.sleep->time : task.kernel().now();
 }
 
-void Resumption::begin(Task& task) {
-  const std::optional<Registers> registers = task.state().lastCall.load(task);
+void begin(Task& task) {
+  const std::optional<Registers> registers = last_call::load(task);
   const std::optional<CallStop> stop =
-      registers && isCutShort(*registers) ? CallStop::read(task.tid()) : std::nullopt;
+      registers && isCutShort(*registers) ? task.callStop() : std::nullopt;
   if (!registers || !stop || stop->abi == nullptr) {
     return;
   }
-  Job job{.outcome = *registers, .abi = stop->abi};
-  const RawCall call =
-      SpelledCall::decode(task, *job.abi, registers->callNumber(), registers->arguments(*job.abi))
-          .raw;
+  Resumption job{.outcome = *registers, .abi = stop->abi};
+  const RawCall call = SpelledCall::decode(task.tracee(), *job.abi, registers->callNumber(),
+                                           registers->arguments(*job.abi))
+                           .raw;
   if (registers->result() > 0) {
     job.pieces = findRemainingPieces(task, call, registers->result());
     if (job.pieces.empty()) {
@@ -63,107 +47,120 @@ void Resumption::begin(Task& task) {
     job.resultAtTimeout = wait->resultAtTimeout;
   }
   if (wait || !job.pieces.empty()) {
-    job_ = std::make_unique<Job>(std::move(job));
+    task.state().restart.resumption = std::make_unique<Resumption>(std::move(job));
   }
 }
 
-void Resumption::afterNeedlessWakeUp(Task& task) {
+}  // namespace
+
+bool mayBeCutShort(const Task& task) {
+  const std::optional<Registers> registers = last_call::load(task);
+  return registers && isCutShort(*registers);
+}
+
+void afterNeedlessWakeUp(Task& task) {
+  const std::unique_ptr<Resumption>& job = task.state().restart.resumption;
   try {
-    if (!job_) {
+    if (!job) {
       begin(task);
     }
   } catch (const ArgumentError&) {
     return;
   }
-  if (job_ && job_->phase == Phase::CutShort) {
-    Registers registers = job_->outcome;
+  if (job && job->step == Step::CutShort) {
+    Registers registers = job->outcome;
     registers.restartAtSignal();
     task.setRegisters(registers);
-    job_->phase = Phase::Rewound;
+    job->step = Step::Rewound;
   }
 }
 
-void Resumption::afterSignal(Task& task) {
-  if (job_ && job_->phase == Phase::Rewound) {
-    task.setRegisters(job_->outcome);
+void afterSignal(Task& task) {
+  std::unique_ptr<Resumption>& job = task.state().restart.resumption;
+  if (job && job->step == Step::Rewound) {
+    task.setRegisters(job->outcome);
   }
-  job_.reset();
+  job.reset();
 }
 
-void Resumption::afterJobControlStop(Task& task) {
+void afterJobControlStop(Task& task) {
   afterSignal(task);
   // This ends such a call for an untraced thread too, so hide it from the SIGCONT that follows.
-  task.state().lastCall.close(task);
+  last_call::close(task);
 }
 
-bool Resumption::atEntry(Task& task) {
-  if (!job_ || job_->phase != Phase::Rewound) {
-    job_.reset();
+bool atEntry(Task& task) {
+  std::unique_ptr<Resumption>& job = task.state().restart.resumption;
+  if (!job || job->step != Step::Rewound) {
+    job.reset();
     return false;
   }
-  job_->phase = Phase::Running;
-  task.tree().nextWaitDeadline = earlier(task.tree().nextWaitDeadline, job_->deadline);
-  if (job_->pieces.empty()) {
+  job->step = Step::Running;
+  task.tree().nextWaitDeadline = earlier(task.tree().nextWaitDeadline, job->deadline);
+  if (job->pieces.empty()) {
     return false;
   }
-  const Piece& piece = job_->pieces.front();
-  const std::optional<SpelledCall> call = SpelledCall::encode(*job_->abi, piece.call, piece.args);
+  const Piece& piece = job->pieces.front();
+  const std::optional<SpelledCall> call = SpelledCall::encode(*job->abi, piece.call, piece.args);
   task.changeRegisters([&](Registers& registers) {
     registers.setCallNumber(call ? call->raw.number : -1);
-    registers.setArguments(*job_->abi, call ? call->registers() : ArgRegisters{});
+    registers.setArguments(*job->abi, call ? call->registers() : ArgRegisters{});
   });
   return true;
 }
 
-std::optional<std::int64_t> Resumption::timedOutResult(std::int64_t result) const {
-  if (job_ && job_->phase == Phase::Running && job_->isDue && result == -EINTR) {
-    return job_->resultAtTimeout;
+std::optional<std::int64_t> timedOutResult(const Task& task, std::int64_t result) {
+  const std::unique_ptr<Resumption>& job = task.state().restart.resumption;
+  if (job && job->step == Step::Running && job->isDue && result == -EINTR) {
+    return job->resultAtTimeout;
   }
   return std::nullopt;
 }
 
-void Resumption::afterExit(Task& task) {
-  if (!job_ || job_->phase != Phase::Running) {
+void afterExit(Task& task) {
+  std::unique_ptr<Resumption>& job = task.state().restart.resumption;
+  if (!job || job->step != Step::Running) {
     return;
   }
   std::optional<Registers> registers = task.registers();
   const std::int64_t result = registers ? registers->result() : -ESRCH;
   bool mayGoOn = result == -EINTR;
-  job_->phase = Phase::CutShort;
+  job->step = Step::CutShort;
 
-  if (!job_->pieces.empty()) {
-    const bool pieceIsDone = result == job_->pieces.front().size();
+  if (!job->pieces.empty()) {
+    const bool pieceIsDone = result == job->pieces.front().size();
     if (result > 0) {
-      job_->outcome.setResult(job_->outcome.result() + result);
-      dropBytes(job_->pieces, result);
+      job->outcome.setResult(job->outcome.result() + result);
+      dropBytes(job->pieces, result);
     }
     mayGoOn =
-        (mayGoOn || result > 0 || isRestartCode(result)) && !job_->pieces.empty() && !job_->isDue;
-    registers = job_->outcome;
+        (mayGoOn || result > 0 || isRestartCode(result)) && !job->pieces.empty() && !job->isDue;
+    registers = job->outcome;
     if (mayGoOn && pieceIsDone) {
       registers->rewind(registers->callNumber());
-      job_->phase = Phase::Rewound;
+      job->step = Step::Rewound;
     }
     task.setRegisters(*registers);
     if (!mayGoOn) {
-      task.state().lastCall.close(task);
+      last_call::close(task);
     }
   }
   if (!mayGoOn) {
-    job_.reset();
+    job.reset();
   }
 }
 
-void Resumption::enforceDeadline(Task& task) {
-  if (!job_ || !job_->deadline || job_->phase != Phase::Running || job_->isDue) {
+void enforceDeadline(Task& task) {
+  const std::unique_ptr<Resumption>& job = task.state().restart.resumption;
+  if (!job || !job->deadline || job->step != Step::Running || job->isDue) {
     return;
   }
-  if (*job_->deadline <= Clock::now()) {
-    job_->isDue = true;
+  if (*job->deadline <= task.kernel().now()) {
+    job->isDue = true;
     task.interrupt();
   } else {
-    task.tree().nextWaitDeadline = earlier(task.tree().nextWaitDeadline, job_->deadline);
+    task.tree().nextWaitDeadline = earlier(task.tree().nextWaitDeadline, job->deadline);
   }
 }
 
-}  // namespace chaperone
+}  // namespace chaperone::resumption

@@ -1,10 +1,10 @@
 #include "arch/linux/restart/signal_stops.h"
 
-#include <sys/ptrace.h>
-
 #include <csignal>
 
 #include "arch/linux/host/proc_files.h"
+#include "arch/linux/restart/last_call.h"
+#include "arch/linux/restart/resumption.h"
 #include "arch/linux/task/notified_calls.h"
 
 namespace chaperone {
@@ -12,7 +12,7 @@ namespace {
 
 // The kernel drops such a signal when it is sent, but not for a tracee.
 bool isIgnored(const Task& task, int signal) {
-  const std::string status = readProcFile(task.tid(), "status");
+  const std::string status = task.procFile("status");
   const auto isIn = [&](std::string_view set) {
     return ((numberAt(fieldOf(status, set), 0, 16).value_or(0) >> (signal - 1)) & 1) != 0;
   };
@@ -24,29 +24,27 @@ bool isIgnored(const Task& task, int signal) {
 }  // namespace
 
 std::optional<Signal> readSignal(const Task& task) {
-  siginfo_t info{};
-  if (::ptrace(PTRACE_GETSIGINFO, task.tid(), nullptr, &info) != 0) {
+  const std::optional<siginfo_t> info = task.kernel().signalInfo(task.tid());
+  if (!info) {
     return std::nullopt;
   }
-  const bool hasSender = info.si_code == SI_USER || info.si_code == SI_QUEUE ||
-                         info.si_code == SI_TKILL || info.si_signo == SIGCHLD;
+  const bool hasSender = info->si_code == SI_USER || info->si_code == SI_QUEUE ||
+                         info->si_code == SI_TKILL || info->si_signo == SIGCHLD;
   return Signal{
-      .number = info.si_signo, .code = info.si_code, .sender = hasSender ? info.si_pid : 0};
+      .number = info->si_signo, .code = info->si_code, .sender = hasSender ? info->si_pid : 0};
 }
 
 void concludeSignal(Task& task) {
   restartWithdrawnCall(task);
-  Resumption& resumption = task.state().resumption;
-  LastCall& lastCall = task.state().lastCall;
-  if (!resumption.isActive() && !lastCall.needsSteps() && !Resumption::mayBeCutShort(task)) {
+  if (!task.state().restart.needsSteps() && !resumption::mayBeCutShort(task)) {
     return;
   }
-  const int signal = task.state().signalToDeliver;
+  const int signal = task.in<phase::AtSignal>()->signal;
   if (signal == 0 || isIgnored(task, signal)) {
-    resumption.afterNeedlessWakeUp(task);
+    resumption::afterNeedlessWakeUp(task);
   } else {
-    resumption.afterSignal(task);
-    lastCall.closeForHandler(task);
+    resumption::afterSignal(task);
+    last_call::closeForHandler(task);
   }
 }
 

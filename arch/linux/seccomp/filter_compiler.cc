@@ -12,8 +12,9 @@
 
 #include "arch/linux/abi/abi_table.h"
 #include "arch/linux/abi/call_codec.h"
+#include "arch/linux/abi/call_stop.h"
 #include "arch/linux/seccomp/bpf_assembler.h"
-#include "arch/linux/task/notified_calls.h"
+#include "arch/linux/seccomp/notifiable.h"
 
 namespace chaperone {
 namespace {

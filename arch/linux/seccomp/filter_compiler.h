@@ -11,13 +11,10 @@ namespace chaperone {
 
 using BpfProgram = std::vector<sock_filter>;
 
-// The SECCOMP_RET_DATA of our own SECCOMP_RET_TRACE.
-inline constexpr std::uint16_t kTraceCookie = 0xc4a9;
-
 struct FilterOptions {
   bool refuseUnknown = false;  // ENOSYS for calls that the table lacks
   bool pushDown = true;        // test integer arguments in the kernel; off, stop on number alone
-  bool notifies = false;       // see notified_calls.h
+  bool notifies = false;       // see notifiable.h
 };
 
 // A seccomp filter that stops for at least what `stops` matches, on every ABI, and lets the rest

@@ -5,7 +5,6 @@
 #include <span>
 #include <string_view>
 
-#include "arch/linux/host/proc_files.h"
 #include "arch/linux/task/task.h"
 
 namespace chaperone {
@@ -30,7 +29,7 @@ bool isAmong(std::string_view wait, Waits waits) {
 }  // namespace
 
 Progress progressOf(Task& task) {
-  const char state = stateOf(task.tid());
+  const char state = task.schedulerState();
   // A dead leader is not reported while one of its threads lives.
   if (state == 'Z' || state == 'X') {
     return Progress::PastLookup;
@@ -41,7 +40,7 @@ Progress progressOf(Task& task) {
   if (state != 'S' && state != 'D') {
     return Progress::Busy;
   }
-  const std::string wait = readProcFile(task.tid(), "wchan");
+  const std::string wait = task.procFile("wchan");
   if (isAmong(wait, kAfterLookup)) {
     return Progress::PastLookup;
   }
@@ -50,12 +49,11 @@ Progress progressOf(Task& task) {
   }
   // It has woken since, or it is non-dumpable and hides its wait.
   if (wait.empty() || wait == "0") {
-    return stateOf(task.tid()) == 'S' ? Progress::MayLookUpAgain : Progress::Busy;
+    return task.schedulerState() == 'S' ? Progress::MayLookUpAgain : Progress::Busy;
   }
   // Only a fault comes before the use of a descriptor. A name can be looked up after any sleep, as
   // by a connect that waits for room, and a call starts over once it has broken a lease.
-  const std::optional<KernelCall>& call = task.state().call;
-  const bool usesName = !call || call->holdsName;
+  const bool usesName = task.call() == nullptr || task.call()->claim.usesName;
   return usesName || wait.starts_with("__break_lease") ? Progress::MayLookUpAgain
                                                        : Progress::PastLookup;
 }

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <thread>
 
 #include "arch/linux/host/proc_files.h"
 #include "arch/linux/task/call_progress.h"
@@ -33,17 +32,17 @@ constexpr std::array kAwaitingUs{Sys::vfork, Sys::clone, Sys::clone3, Sys::execv
 
 // An interrupted thread cannot get back to user mode, but may have yet to finish its call.
 bool mayBeBusyWith(const Task& thread, const Subscription& calls) {
-  if (thread.state().isStopped || thread.state().isGone || thread.state().isExiting) {
+  if (thread.isStopped() || thread.isGone() || thread.isExiting()) {
     return false;
   }
-  const char state = stateOf(thread.tid());
+  const char state = thread.schedulerState();
   if (state == 't' || state == 'Z' || state == 'X') {
     return false;
   }
-  const std::string sleep = state == 'R' ? "" : readProcFile(thread.tid(), "syscall");
+  const std::string sleep = state == 'R' ? "" : thread.procFile("syscall");
   const std::optional<std::uint64_t> number = numberAt(sleep);
   if (!number) {
-    return !sleep.starts_with("-1") && !isDying(thread.tid());
+    return !sleep.starts_with("-1") && !thread.isDying();
   }
   const auto isAmong = [&](auto accepts) {
     return std::ranges::any_of(abiTables(), [&](const AbiTable& abi) {
@@ -55,6 +54,18 @@ bool mayBeBusyWith(const Task& thread, const Subscription& calls) {
       state == 'D' && isAmong([](Sys call) { return std::ranges::count(kAwaitingUs, call) > 0; });
   return !mayAwaitUs && isAmong([&](Sys call) { return calls.has(call); });
 }
+
+bool addFilter(Task& task, const Subscription& calls) {
+  const LockRegion::Lease filter =
+      stageFilter(task, compileFilter(calls, {.pushDown = task.tree().pushesDown}));
+  return Injector(task)
+      .call(Sys::seccomp,
+            {SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+             static_cast<std::int64_t>(toNumber(filter.slot().address))})
+      .gave(0);
+}
+
+}  // namespace
 
 bool addUnfiltered(ThreadGroup& group, const Subscription& calls) {
   Coverage& coverage = group.coverage;
@@ -70,38 +81,31 @@ bool addUnfiltered(ThreadGroup& group, const Subscription& calls) {
   return true;
 }
 
-bool addFilter(Task& task, const Subscription& calls) {
-  const std::int64_t filter =
-      stageFilter(task, compileFilter(calls, {.pushDown = task.tree().pushesDown}));
-  const std::int64_t result = Injector(task).call(
-      Sys::seccomp, {SECCOMP_SET_MODE_FILTER,
-                     SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_SPEC_ALLOW, filter});
-  task.currentCall().slots.pop_back();
-  return result == 0;
-}
-
-// The threads that are still busy with one of the calls after some seconds.
 std::vector<Task*> findStragglers(std::span<Task* const> threads, const Subscription& calls) {
+  if (threads.empty()) {
+    return {};
+  }
   for (Task* thread : threads) {
-    if (!thread->state().isStopped) {
+    if (!thread->isStopped()) {
       thread->interrupt();
     }
   }
-  const Clock::time_point limit = Clock::now() + kLongestStall;
+  Kernel& kernel = threads.front()->kernel();
+  const Clock::time_point limit = kernel.now() + kLongestStall;
   std::vector<Task*> stragglers;
   for (Task* thread : threads) {
     while (mayBeBusyWith(*thread, calls)) {
-      if (Clock::now() > limit) {
+      if (kernel.now() > limit) {
         stragglers.push_back(thread);
         break;
       }
-      std::this_thread::sleep_for(20us);
+      kernel.sleep(20us);
     }
   }
   return stragglers;
 }
 
-void requireNone(std::span<Task* const> stragglers) {
+void requireNoStragglers(std::span<Task* const> stragglers) {
   if (!stragglers.empty()) {
     throw ArgumentError(EBUSY, ArgumentError::Blame::Monitor,
                         fmt::format("thread {} is stalled in a call that could undo the verdict",
@@ -109,59 +113,14 @@ void requireNone(std::span<Task* const> stragglers) {
   }
 }
 
-// Later lookups wait for a straggler at the gate, as for any change that is under way.
-void haltChangers(std::span<Task* const> threads, const Subscription& changers) {
-  const std::vector<Task*> stragglers = findStragglers(threads, changers);
-  for (Task* thread : stragglers) {
-    thread->tree().gate.enter(*thread, NameGate::Access::Change);
-  }
-  requireNone(stragglers);
-}
-
-}  // namespace
-
 void haltThreads(std::span<Task* const> threads, const Subscription& calls) {
-  requireNone(findStragglers(threads, calls));
+  requireNoStragglers(findStragglers(threads, calls));
 }
 
 void watchCalls(ThreadGroup& group, const Subscription& calls) {
   if (addUnfiltered(group, calls)) {
     haltThreads(group.threads, calls);
   }
-}
-
-void watchNames(Tree& tree) {
-  if (std::exchange(tree.watchesNames, true)) {
-    return;
-  }
-  const Subscription changers = NameGate::nameChangers();
-  for (ThreadGroup* group : tree.tasks.groups()) {
-    addUnfiltered(*group, changers);
-  }
-  haltChangers(tree.tasks.all(), changers);
-}
-
-bool watchDescriptorsOf(Task& caller, int ownerTid) {
-  const Task* owner = caller.tree().tasks.find(ownerTid);
-  if (owner == nullptr) {
-    return false;
-  }
-  ThreadGroup& home = owner->group();
-  const bool isPrivate = owner == &caller && home.threads.size() == 1 && !home.mayShareDescriptors;
-  if (isPrivate || (home.coverage.watchesDescriptors && !home.mayShareDescriptors)) {
-    return false;
-  }
-  const Subscription changers = NameGate::descriptorChangers();
-  std::vector<Task*> unwatched;
-  for (ThreadGroup* group : caller.tree().tasks.groups()) {
-    if (group->descriptorTable == home.descriptorTable &&
-        !std::exchange(group->coverage.watchesDescriptors, true)) {
-      addUnfiltered(*group, changers);
-      unwatched.insert(unwatched.end(), group->threads.begin(), group->threads.end());
-    }
-  }
-  haltChangers(unwatched, changers);
-  return !unwatched.empty();
 }
 
 void completeFilter(Task& task) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "chaperone/subscription.h"
 
@@ -12,22 +13,22 @@ namespace chaperone {
 
 class Task;
 struct ThreadGroup;
-struct Tree;
 
 // Afterwards each thread is stopped, or will stop before it runs another instruction, and is busy
-// with none of these calls. If one still is after some seconds, this and the next three functions
-// throw ArgumentError.
+// with none of these calls. Throws ArgumentError if one still is after some seconds.
 void haltThreads(std::span<Task* const> threads, const Subscription& calls);
 
+// Its two halves.
+std::vector<Task*> findStragglers(std::span<Task* const> threads, const Subscription& calls);
+void requireNoStragglers(std::span<Task* const> stragglers);
+
+// The process's threads will stop for these calls from their next stop on. False if they did so
+// already.
+bool addUnfiltered(ThreadGroup& group, const Subscription& calls);
+
 // Afterwards no thread of the process can make one of these calls unseen, or is busy with one.
+// Throws ArgumentError.
 void watchCalls(ThreadGroup& group, const Subscription& calls);
-
-// For the calls that change what names mean, in the whole tree.
-void watchNames(Tree& tree);
-
-// For the calls that change a thread's descriptors, in all threads that share them. True if some
-// were unwatched until now.
-bool watchDescriptorsOf(Task& caller, int ownerTid);
 
 // At the entry of a call: adds the filter that lets the process run without stepping.
 void completeFilter(Task& task);

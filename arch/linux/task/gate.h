@@ -1,45 +1,31 @@
 #pragma once
 
-#include <cstdint>
-#include <deque>
-#include <optional>
 #include <vector>
 
-#include "arch/linux/task/waiter.h"
-#include "chaperone/subscription.h"
+#include "arch/linux/host/kernel.h"
+#include "arch/linux/task/parking.h"
 
 namespace chaperone {
 
 class Task;
 
-// Keeps a checked name's meaning until the kernel has looked it up. It is a fair readers-writer
-// lock over the tree: lookups share it, and a call that could change a name's meaning has it
-// alone. A call leaves when it returns, or sleeps where it is known to be past its lookup, as in
-// the open of a FIFO. Any other sleeper is woken instead, to restart and be checked again.
-class NameGate {
+// A fair readers-writer lock over the tree's calls: lookups share it, and a change has it alone.
+// names/gate_rules.h says which call is which. A call leaves when it returns, or sleeps where it is
+// known to be past its lookup, as in the open of a FIFO. Any other sleeper is woken instead, to
+// restart and be checked again.
+class Gate {
  public:
-  enum class Access : std::uint8_t {
-    None,
-    Lookup,
-    Change,
-    Pause,  // as Change, and no other thread gets past any stop
-  };
+  Gate(Kernel& kernel, const Parking& parking) : kernel_(&kernel), parking_(&parking) {}
 
-  static Subscription nameChangers();
-  static Subscription descriptorChangers();
-  static bool changesNames(Sys call);
+  // If not, the stop must be parked until GateOpens.
+  [[nodiscard]] bool admits(GateAccess access, const WaitEvent& stop) const;
+  [[nodiscard]] bool isOpenFor(GateAccess access) const;
 
-  // What the task's call may turn out to need.
-  static Access accessOf(Task& task, Sys call);
+  // If so, the thread's stops must be parked until PauseEnds.
+  [[nodiscard]] bool pauses(int tid) const;
 
-  // If false, the task stays stopped, and its event comes back from nextAdmitted().
-  bool admit(Task& task, Access access, const WaitEvent& event);
-  bool admitStop(Task& task, const WaitEvent& event);
-  std::optional<WaitEvent> nextAdmitted();
-
-  void enter(Task& task, Access access);
+  void enter(Task& task, GateAccess access) { inside_.push_back({&task, access}); }
   void leave(const Task& task);
-  void forget(const Task& task);
 
   // For a change that cannot be queued. True once no call inside has a lookup ahead of it; false
   // if one still has after some seconds, and the change must then not be made.
@@ -48,25 +34,22 @@ class NameGate {
   // Whether a call inside may yet use this id, which must then not pass to another process.
   [[nodiscard]] bool holdsId(int tid) const;
 
-  // While some wait, those inside must be checked for sleep.
+  // While some wait, those inside must be checked for sleep: soon after the queue has begun or
+  // moved, and then less and less often.
+  [[nodiscard]] bool hasQueue() const;
   [[nodiscard]] Deadline nextCheck() const { return hasQueue() ? nextCheck_ : Deadline{}; }
+  void restartChecks();
   void dismissSleepers();
 
  private:
-  struct Visitor {
+  struct Holder {
     Task* task;
-    Access access;
-    WaitEvent event;
+    GateAccess access;
   };
 
-  [[nodiscard]] bool isOpenFor(Access access) const;
-  [[nodiscard]] bool isPausedFor(const Task& task) const;
-  [[nodiscard]] bool hasQueue() const { return !waiting_.empty() || !paused_.empty(); }
-  void restartChecks();
-
-  std::vector<Visitor> inside_;
-  std::deque<Visitor> waiting_;
-  std::deque<Visitor> paused_;
+  Kernel* kernel_;
+  const Parking* parking_;
+  std::vector<Holder> inside_;
   Clock::time_point nextCheck_;
   Clock::duration checkInterval_{};
 };

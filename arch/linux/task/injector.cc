@@ -1,8 +1,10 @@
 #include "arch/linux/task/injector.h"
 
-#include <sys/ptrace.h>
+#include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <csignal>
 
@@ -16,42 +18,75 @@
 namespace chaperone {
 namespace {
 
-// Our thread has been killed, and this stop is for the main loop.
-bool isSignOfDeath(const WaitEvent& event) {
-  return event.ptraceEvent == PTRACE_EVENT_EXEC || event.ptraceEvent == PTRACE_EVENT_EXIT;
+std::string cannotMake(Sys call, std::string_view cause) {
+  return fmt::format("cannot make the call {} in this process: {}", callInfo(call).name, cause);
+}
+
+// ppoll(2) and its kin keep their own mask until the handler has been entered. PTRACE_GETSIGMASK
+// shows the one to come back, and PTRACE_SETSIGMASK would lose the other.
+bool hasTemporaryMask(const Task& task) {
+  const std::optional<std::uint64_t> lasting = task.kernel().signalMask(task.tid());
+  return lasting && numberAt(fieldOf(task.procFile("status"), "SigBlk"), 0, 16) != lasting;
+}
+
+bool hasUnknownFilter(const Task& task) {
+  return task.tree().isAttached && statusNumber(task.tid(), "Seccomp").value_or(1) != 0 &&
+         statusNumber(task.tid(), "Seccomp_filters").value_or(1) !=
+             statusNumber(::getpid(), "Seccomp_filters").value_or(0);
 }
 
 }  // namespace
 
+std::string_view describe(InjectionFailure failure) {
+  constexpr std::array<std::string_view, 3> kCauses{
+      "the thread has died", "its ABI lacks the call, or cannot express an argument",
+      "its own seccomp filter forbids it"};
+  return kCauses.at(static_cast<std::size_t>(failure));
+}
+
+std::optional<std::int64_t> InjectedCall::result() const {
+  const auto* value = std::get_if<std::int64_t>(&outcome_);
+  return value != nullptr ? std::optional(*value) : std::nullopt;
+}
+
+std::int64_t InjectedCall::resultOrThrow() const {
+  if (const std::optional<std::int64_t> value = result()) {
+    return *value;
+  }
+  const InjectionFailure failure = std::get<InjectionFailure>(outcome_);
+  if (failure == InjectionFailure::ThreadDied) {
+    throw ArgumentError(ESRCH, ArgumentError::Blame::Program, std::string(describe(failure)));
+  }
+  throw ArgumentError(EPERM, ArgumentError::Blame::Monitor, cannotMake(id_, describe(failure)));
+}
+
 Injector::Injector(Task& task)
-    : task_(&task),
-      abi_(task.currentCall().original.abi),
-      isAtEntry_(task.currentCall().isAtEntry) {
+    : task_(&task), abi_(task.currentCall().original.abi), isAtEntry_(task.is<phase::AtEntry>()) {
   traceNotifiedCall(task);
   saved_ = task.registers();
   // Only a kill takes a thread out of its stop. By the time we ask again, it may be in the next.
-  task.state().isGone |= !saved_;
+  if (!saved_) {
+    task.moveTo<phase::Lost>();
+  }
 }
 
 Injector::~Injector() {
-  if (!hasMoved_ || !saved_ || task_->state().isGone) {
+  if (!hasMoved_ || !saved_ || task_->isGone()) {
     return;
   }
   if (!isAtEntry_) {
     task_->setRegisters(*saved_);
-    ::ptrace(PTRACE_SETSIGMASK, task_->tid(), sizeof savedMask_, &savedMask_);
-    if (std::optional<KernelCall>& call = task_->state().call) {
-      call->displacedFirstArgument = true;
-    }
+    task_->kernel().setSignalMask(task_->tid(), savedMask_);
+    task_->call()->atExit.set<at_exit::RestoreFirstArgument>();
     // The kernel restarts a call only on its way through signal delivery, and another thread may
     // have taken the signal meanwhile.
     task_->state().awaitsInterrupt |= isRestartCode(saved_->result());
     return;
   }
-  const bool wasAtFilter = !task_->state().call || !task_->state().call->enteredBeforeFilter;
+  const bool wasAtFilter = !task_->call()->enteredBeforeFilter();
   if (enter(*saved_, saved_->callNumber()) && (!wasAtFilter || runTo(CallStop::Kind::Seccomp))) {
     task_->setRegisters(*saved_);
-    ::ptrace(PTRACE_SETSIGMASK, task_->tid(), sizeof savedMask_, &savedMask_);
+    task_->kernel().setSignalMask(task_->tid(), savedMask_);
   }
 }
 
@@ -69,25 +104,25 @@ bool Injector::isAllowed(const Registers& registers, const SpelledCall& call) co
          ownFiltersAllow(*task_, data);
 }
 
-std::string_view Injector::objectionTo(Sys id, const ArgValues& args) const {
+std::optional<InjectionFailure> Injector::objectionTo(Sys id, const ArgValues& args) const {
   const std::optional<SpelledCall> call = SpelledCall::encode(*abi_, id, args);
   if (!call) {
-    return "its ABI lacks the call, or cannot express an argument";
+    return InjectionFailure::NotInAbi;
   }
-  return saved_ && !isAllowed(*saved_, *call) ? "its own seccomp filter forbids it" : "";
+  if (saved_ && !isAllowed(*saved_, *call)) {
+    return InjectionFailure::OwnFilterObjects;
+  }
+  return std::nullopt;
 }
 
-std::int64_t Injector::call(Sys id, const ArgValues& args) {
-  if (!saved_ || task_->state().isGone) {
-    return -ESRCH;
+InjectedCall Injector::call(Sys id, const ArgValues& args) {
+  if (!saved_ || task_->isGone()) {
+    return {id, InjectionFailure::ThreadDied};
+  }
+  if (const std::optional<InjectionFailure> objection = objectionTo(id, args)) {
+    return {id, *objection};
   }
   const std::optional<SpelledCall> call = SpelledCall::encode(*abi_, id, args);
-  if (!call) {
-    return -EFAULT;
-  }
-  if (!isAllowed(*saved_, *call)) {
-    return -EPERM;
-  }
 
   noteCall(*task_, id);
   Registers registers = *saved_;
@@ -99,16 +134,18 @@ std::int64_t Injector::call(Sys id, const ArgValues& args) {
     registers.setCallNumber(call->raw.number);
     task_->setRegisters(registers);
   } else if (!enter(registers, call->raw.number)) {
-    return -ESRCH;
+    return {id, InjectionFailure::ThreadDied};
   }
   const std::optional<CallStop> exit = runTo(CallStop::Kind::Exit);
-  return exit ? exit->result : -ESRCH;
+  if (!exit) {
+    return {id, InjectionFailure::ThreadDied};
+  }
+  return {id, exit->result};
 }
 
 // The destructor does the rest.
 void Injector::reenter() {
-  KernelCall& call = task_->currentCall();
-  call.isAtEntry = true;
+  task_->moveTo<phase::AtEntry>();
   isAtEntry_ = true;
   if (saved_) {
     saved_->setResult(-ENOSYS);
@@ -119,9 +156,8 @@ void Injector::reenter() {
 // No handler may run while the registers are ours.
 void Injector::takeControl() {
   if (!std::exchange(hasMoved_, true)) {
-    const std::uint64_t everySignal = ~std::uint64_t{0};
-    ::ptrace(PTRACE_GETSIGMASK, task_->tid(), sizeof savedMask_, &savedMask_);
-    ::ptrace(PTRACE_SETSIGMASK, task_->tid(), sizeof everySignal, &everySignal);
+    savedMask_ = task_->kernel().signalMask(task_->tid()).value_or(0);
+    task_->kernel().setSignalMask(task_->tid(), ~std::uint64_t{0});
   }
 }
 
@@ -138,25 +174,25 @@ bool Injector::enter(Registers registers, int number) {
        entry->registers != registers.arguments(*abi_))) {
     loseThread(*task_, std::nullopt);
   }
-  return !task_->state().isGone;
+  return !task_->isGone();
 }
 
 std::optional<CallStop> Injector::runTo(CallStop::Kind kind) {
   const int tid = task_->tid();
-  for (long signal = 0;;) {
-    ::ptrace(PTRACE_SYSCALL, tid, nullptr, std::exchange(signal, 0));
+  for (int signal = 0;;) {
+    task_->kernel().resume(tid, RunUntil::AnyCallStop, std::exchange(signal, 0));
     const std::optional<WaitEvent> event = task_->tree().waiter.nextFor(tid);
-    if (!event || isSignOfDeath(*event)) {
+    if (!event || event->endsThread()) {
       loseThread(*task_, event);
       return std::nullopt;
     }
     ++task_->state().stops;
-    if (event->ptraceEvent == PTRACE_EVENT_STOP) {
+    if (event->kind == WaitEvent::Kind::Interrupt) {
       task_->state().awaitsInterrupt = true;  // a job-control stop is taken up again afterwards
     } else if (event->signal == SIGSTOP) {
       signal = SIGSTOP;
     } else {
-      const std::optional<CallStop> stop = CallStop::read(tid);
+      const std::optional<CallStop> stop = task_->callStop();
       if (stop && stop->kind == kind) {
         return stop;
       }
@@ -170,16 +206,41 @@ std::optional<CallStop> Injector::runTo(CallStop::Kind kind) {
   return std::nullopt;
 }
 
+void requireInjectable(Task& task, Sys call) {
+  traceNotifiedCall(task);
+  const std::optional<Registers> registers = task.registers();
+  if (!registers) {
+    return;  // it has died, which the Injector reports
+  }
+  if (task.call() == nullptr) {
+    refuseToInject(call, "its exec has succeeded, and the old program is gone");
+  }
+  if (static_cast<std::int64_t>(toNumber(registers->instructionPointer())) < 0) {
+    refuseToInject(call, "the kernel is emulating its current call");
+  }
+  const bool wasInterrupted = isRestartCode(registers->result()) || registers->result() == -EINTR;
+  if (!task.is<phase::AtEntry>() && wasInterrupted && hasTemporaryMask(task)) {
+    refuseToInject(call, "it is about to handle a signal that it had unblocked for one call");
+  }
+  if (hasUnknownFilter(task)) {
+    refuseToInject(call, "it had a seccomp filter before the attach");
+  }
+}
+
+void refuseToInject(Sys call, std::string_view cause) {
+  throw ArgumentError(ENOSYS, ArgumentError::Blame::Monitor, cannotMake(call, cause));
+}
+
 void loseThread(Task& task, const std::optional<WaitEvent>& instead) {
   // A thread that has died needs no more, and its process may live on through an exec.
-  if (instead && isSignOfDeath(*instead)) {
+  if (instead && instead->endsThread()) {
     task.tree().waiter.push(*instead);
-  } else if (!isDying(task.tid())) {
+  } else if (!task.isDying()) {
     task.sendSignal(SIGKILL);
     task.tree().notices.push_back(
         {task.pid(), Action::Kill, "the process upset a call that the monitor had to make in it"});
   }
-  task.state().isGone = true;
+  task.moveTo<phase::Lost>();
 }
 
 bool ownFiltersAllow(const Task& task, const seccomp_data& call) {

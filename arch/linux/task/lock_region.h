@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <span>
+#include <utility>
 
 #include "runtime/backend/tracee.h"
 
@@ -27,7 +28,11 @@ class LockRegion : public std::enable_shared_from_this<LockRegion> {
     Lease(const Lease&) = delete;
     Lease(Lease&&) = default;
     Lease& operator=(const Lease&) = delete;
-    Lease& operator=(Lease&&) = delete;
+    Lease& operator=(Lease&& other) noexcept {
+      std::swap(region_, other.region_);
+      std::swap(offset_, other.offset_);
+      return *this;
+    }
     ~Lease();
 
     [[nodiscard]] Slot slot() const;

@@ -1,15 +1,14 @@
 #include "arch/linux/task/notified_calls.h"
 
-#include <sys/ptrace.h>
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
-#include <utility>
 
 #include "arch/linux/abi/instruction_set.h"
 #include "arch/linux/host/kernel_version.h"
+#include "arch/linux/seccomp/notifiable.h"
+#include "arch/linux/task/call_rewrite.h"
 #include "arch/linux/task/injector.h"
 #include "arch/linux/task/task.h"
 #include "arch/linux/task/tree.h"
@@ -17,20 +16,11 @@
 namespace chaperone {
 namespace {
 
-// Both kinds are frequent, seldom rewritten, and never wait for a signal. So if one is interrupted,
-// it has only withdrawn its notification.
-constexpr std::array kProbes{Sys::stat,   Sys::lstat,     Sys::newfstatat, Sys::statx,
-                             Sys::access, Sys::faccessat, Sys::faccessat2};
-constexpr std::array kMemoryCalls{Sys::brk,     Sys::munmap,          Sys::mremap,
-                                  Sys::madvise, Sys::set_robust_list, Sys::exit_group};
-
 // The listener and its signalfd stay open, and a short supply is better spent on lookups.
 constexpr rlim_t kFewestDescriptors = 64;
 
-bool isProbe(Sys call) { return std::ranges::find(kProbes, call) != kProbes.end(); }
-
 bool mayNotify(const Task& task, const AbiTable& abi, int number) {
-  const AbiCall* row = task.tree().listener.isOpen() ? findAbiCall(abi, number, 0) : nullptr;
+  const AbiCall* row = task.kernel().hasListener() ? findAbiCall(abi, number, 0) : nullptr;
   return row != nullptr && isNotifiable(abi, row->id);
 }
 
@@ -45,8 +35,8 @@ bool mayBeDisturbed(Sys call, std::int64_t result) {
 // The thread stops on its way back to the program, before it can take a signal.
 bool replyAndInterrupt(Task& task, const Notification& notification,
                        std::optional<std::int64_t> result) {
-  ::ptrace(PTRACE_INTERRUPT, task.tid(), nullptr, nullptr);
-  return task.tree().listener.reply(notification, result);
+  task.kernel().interrupt(task.tid());
+  return task.kernel().reply(notification, result);
 }
 
 // A job-control stop may stand in for ours, and is taken up again afterwards.
@@ -63,13 +53,8 @@ bool canUseNotifications() {
          descriptors.rlim_cur >= kFewestDescriptors;
 }
 
-bool isNotifiable(const AbiTable& abi, Sys call) {
-  return &abi == &abiTables().front() &&
-         (isProbe(call) || std::ranges::find(kMemoryCalls, call) != kMemoryCalls.end());
-}
-
 bool markForTrace(const Task& task, int number, Registers& registers) {
-  const AbiTable* abi = task.state().call ? task.state().call->original.abi : nullptr;
+  const AbiTable* abi = task.call() != nullptr ? task.call()->original.abi : nullptr;
   if (abi == nullptr || !mayNotify(task, *abi, number)) {
     return false;
   }
@@ -81,14 +66,15 @@ bool markForTrace(const Task& task, int number, Registers& registers) {
 
 void keepUnderTrace(Task& task) {
   KernelCall& call = task.currentCall();
-  if (!task.tree().listener.isOpen() || task.state().notification || call.original.abi == nullptr ||
-      (!call.changedRegisters && !isNotifiable(*call.original.abi, call.original.raw.id))) {
+  if (!task.kernel().hasListener() || task.notification() != nullptr ||
+      call.original.abi == nullptr ||
+      (!call.hasChangedRegisters() && !isNotifiable(*call.original.abi, call.original.raw.id))) {
     return;
   }
   std::optional<Registers> registers = task.registers();
   if (registers && markForTrace(task, registers->callNumber(), *registers)) {
     task.setRegisters(*registers);
-    call.changedRegisters = true;
+    call.atExit.set<at_exit::RestoreRegisters>();
   }
 }
 
@@ -101,18 +87,18 @@ CallStop entryOf(const Notification& notification) {
 }
 
 void traceNotifiedCall(Task& task) {
-  TaskState& state = task.state();
-  const std::optional<Notification> notification = std::exchange(state.notification, std::nullopt);
-  if (!notification) {
+  if (task.notification() == nullptr) {
     return;
   }
-  if (!replyAndInterrupt(task, *notification, kRestartAlways)) {
-    state.isGone = true;
+  const Notification notification = *task.notification();
+  task.in<phase::AtEntry>()->notification.reset();
+  if (!replyAndInterrupt(task, notification, kRestartAlways)) {
+    task.moveTo<phase::Lost>();
     return;
   }
   const std::optional<WaitEvent> event = task.tree().waiter.nextFor(task.tid());
-  if (event && event->ptraceEvent == PTRACE_EVENT_STOP) {
-    ++state.stops;
+  if (event && event->kind == WaitEvent::Kind::Interrupt) {
+    ++task.state().stops;
     noteInterrupt(task, event->signal);
     Injector(task).reenter();
   } else {
@@ -126,37 +112,35 @@ void traceNotifiedCall(Task& task) {
 // A filter that one of the threads has added may not be this one's, so the kernel has the last
 // word.
 bool hasOutrankedOwnFilter(Task& task) {
-  const std::optional<Notification>& notification = task.state().notification;
-  if (!notification || ownFiltersAllow(task, notification->data)) {
+  const Notification* notification = task.notification();
+  if (notification == nullptr || ownFiltersAllow(task, notification->data)) {
     return false;
   }
   traceNotifiedCall(task);
-  const std::optional<CallStop> stop =
-      task.state().isGone ? std::nullopt : CallStop::read(task.tid());
+  const std::optional<CallStop> stop = task.callStop();
   return stop && !stop->isOurFilter;
 }
 
-void releaseNotifiedCall(Task& task, bool needsStop) {
-  TaskState& state = task.state();
-  const Notification notification = std::exchange(state.notification, std::nullopt).value();
-  const std::optional<std::int64_t> answer = state.call ? state.call->answer : std::nullopt;
-  if (state.call && (answer || (!needsStop && !state.call->needsExit()))) {
-    state.call.reset();
+void replyToNotifiedCall(Task& task, bool needsStop) {
+  const Notification notification = *task.notification();
+  KernelCall& call = task.currentCall();
+  const std::optional<std::int64_t> answer = call.answer;
+  if (!answer && (needsStop || call.needsExit())) {
+    call.route = KernelCall::Route::Notified;
+    task.moveTo<phase::InCall>();
+  } else {
+    task.become(phase::Running{});
   }
-  if (state.call) {
-    state.call->isAtEntry = false;
-    state.call->endsInInterrupt = true;
-  }
-  if (state.call || needsStop) {
+  if (needsStop || task.is<phase::InCall>()) {
     replyAndInterrupt(task, notification, answer);
   } else {
-    task.tree().listener.reply(notification, answer);
+    task.kernel().reply(notification, answer);
   }
 }
 
 std::optional<std::int64_t> resultOfNotifiedCall(Task& task, int signal) {
   KernelCall& call = task.currentCall();
-  call.endsInInterrupt = false;
+  call.route = KernelCall::Route::Filter;
   noteInterrupt(task, signal);
   const std::optional<Registers> registers = task.registers();
   if (registers && !mayBeDisturbed(call.original.raw.id, registers->result())) {
@@ -168,11 +152,11 @@ std::optional<std::int64_t> resultOfNotifiedCall(Task& task, int signal) {
 
 void restartWithdrawnCall(Task& task) {
   std::optional<Registers> registers =
-      task.tree().listener.isOpen() ? task.registers() : std::nullopt;
+      task.kernel().hasListener() ? task.registers() : std::nullopt;
   if (!registers || registers->result() != kRestartIfAsked) {
     return;
   }
-  const std::optional<CallStop> stop = CallStop::read(task.tid());
+  const std::optional<CallStop> stop = task.callStop();
   if (stop && stop->abi != nullptr && mayNotify(task, *stop->abi, registers->callNumber())) {
     registers->setResult(kRestartAlways);
     task.setRegisters(*registers);

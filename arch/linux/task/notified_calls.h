@@ -1,25 +1,14 @@
 #pragma once
 
 #include <cstdint>
-
-#include "arch/linux/abi/registers.h"
-#include "arch/linux/host/listener.h"
-#include "arch/linux/task/kernel_call.h"
+#include "arch/linux/task/task.h"
 
 // Some calls come as a seccomp notification, which is cheaper than a ptrace stop but gives no
 // registers and no result. These functions make up the difference.
 
 namespace chaperone {
 
-class Task;
-
 bool canUseNotifications();
-
-bool isNotifiable(const AbiTable& abi, Sys call);
-
-// No such call has a sixth argument. With this in its place, the filter stops the call for ptrace.
-inline constexpr std::size_t kMarkedArgument = 5;
-inline constexpr std::uint32_t kTraceMark = 0xc4a97ace;
 
 // Marks a call that is about to meet the filter under ptrace. False if it needs no mark.
 bool markForTrace(const Task& task, int number, Registers& registers);
@@ -36,7 +25,7 @@ void traceNotifiedCall(Task& task);
 bool hasOutrankedOwnFilter(Task& task);
 
 // In place of a ptrace resume. If we need the thread again, it stops as soon as the call returns.
-void releaseNotifiedCall(Task& task, bool needsStop);
+void replyToNotifiedCall(Task& task, bool needsStop);
 
 // At that stop. Nothing if the call must run again, at whose entry the thread then is.
 std::optional<std::int64_t> resultOfNotifiedCall(Task& task, int signal);

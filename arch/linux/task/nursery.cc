@@ -1,14 +1,10 @@
 #include "arch/linux/task/nursery.h"
 
 #include <sched.h>
-#include <sys/ptrace.h>
-#include <unistd.h>
 
-#include <cerrno>
 #include <csignal>
 
 #include "arch/linux/host/proc_files.h"
-#include "arch/linux/memory/memory_watch.h"
 #include "runtime/backend/program_memory.h"
 
 namespace chaperone {
@@ -18,6 +14,8 @@ using namespace std::chrono_literals;
 
 constexpr auto kCheckInterval = 50ms;
 
+constexpr auto kOrphanWait = 1s;
+
 // Only for a child whose parent seems alive, as it does after CLONE_PARENT.
 constexpr auto kLongestWait = 30s;
 
@@ -25,22 +23,19 @@ constexpr auto kLongestWait = 30s;
 constexpr std::uint64_t kCautiousFlags = CLONE_FILES | CLONE_NEWNS;
 
 std::uint64_t cloneFlagsOf(Task& parent) {
-  const std::optional<CallStop> stop = CallStop::read(parent.tid());
-  const std::optional<Registers> registers = parent.registers();
-  if (!stop || stop->abi == nullptr || !registers) {
-    return kCautiousFlags;
-  }
   try {
-    const RawCall call = SpelledCall::decode(parent, *stop->abi, registers->callNumber(),
-                                             registers->arguments(*stop->abi))
-                             .raw;
-    const auto first = static_cast<std::uint64_t>(call.args[0]);
-    switch (call.id) {
+    const std::optional<RawCall> call = parent.callInRegisters();
+    if (!call) {
+      return kCautiousFlags;
+    }
+    const auto first = static_cast<std::uint64_t>(call->args[0]);
+    switch (call->id) {
       case Sys::clone:
         return first;
       case Sys::clone3:
         // The flags are locked only in a confined tree; elsewhere they may have changed since.
-        return loadInteger(readBytes(parent, Address{first}, sizeof first), 0, sizeof first) |
+        return loadInteger(readBytes(parent.tracee(), Address{first}, sizeof first), 0,
+                           sizeof first) |
                (parent.tree().confining ? 0 : CLONE_FILES);
       case Sys::vfork:
         return CLONE_VM;
@@ -52,81 +47,79 @@ std::uint64_t cloneFlagsOf(Task& parent) {
   }
 }
 
-bool isThreadOf(int pid, int tid) { return ::tgkill(pid, tid, 0) == 0 || errno != ESRCH; }
-
 }  // namespace
 
-void Nursery::holdUnclaimed(const WaitEvent& firstStop) {
-  if (unclaimed_.empty()) {
-    nextCheck_ = Clock::now() + kCheckInterval;
+void Nursery::parkUnclaimed(const WaitEvent& firstStop) {
+  Kernel& kernel = *tree_->kernel;
+  if (isEmpty()) {
+    nextCheck_ = kernel.now() + kCheckInterval;
   }
-  unclaimed_[firstStop.tid] = {firstStop, Clock::now()};
+  tree_->parking.forget(firstStop.tid);
+  tree_->parking.add(firstStop, until::ParentReports{kernel.now()});
   // A child inherits PTRACE_O_TRACEEXIT, so one that is killed stops once more, and no signal ends
   // that stop.
-  if (firstStop.ptraceEvent == PTRACE_EVENT_EXIT) {
-    ::ptrace(PTRACE_CONT, firstStop.tid, nullptr, nullptr);
+  if (firstStop.kind == WaitEvent::Kind::Exiting) {
+    kernel.resume(firstStop.tid, RunUntil::FilteredCall, 0);
   }
 }
 
 Task* Nursery::claim(Task& parent) {
-  std::optional<KernelCall>& call = parent.state().call;
-  if (call) {
-    call->expectsChild = false;
+  Kernel& kernel = *tree_->kernel;
+  KernelCall* call = parent.call();
+  if (call != nullptr) {
+    call->atExit.remove<at_exit::CatchUntracedChild>();
   }
-  unsigned long message = 0;
-  if (::ptrace(PTRACE_GETEVENTMSG, parent.tid(), nullptr, &message) != 0) {
+  const std::optional<int> tid = kernel.eventMessage(parent.tid());
+  if (!tid || (!tree_->parking.holds(*tid) && !kernel.isOurs(*tid))) {
     return nullptr;
   }
-  const auto tid = static_cast<int>(message);
-  const auto early = unclaimed_.extract(tid);
-  if (early.empty() && !Waiter::isOurs(tid)) {
-    return nullptr;
-  }
-  Task& child = isThreadOf(parent.pid(), tid)
-                    ? tree_->tasks.addThread(parent, tid)
-                    : tree_->tasks.addChild(parent, tid, cloneFlagsOf(parent));
-  child.state().isStopped = true;  // or as good as: it stops before its first instruction
-  if (parent.group().memory.history) {
-    inheritHistory(parent, child);
-  }
-  if (call && call->changedRegisters) {
-    child.state().inheritedCall = call->original;
-  }
-  if (!early.empty() && !tree_->waiter.hasEventOf(tid)) {
-    tree_->waiter.push(early.mapped().firstStop);
-  }
+  Task& child = kernel.signalThread(parent.pid(), *tid, 0)
+                    ? tree_->tasks.addThread(parent, *tid)
+                    : tree_->tasks.addChild(parent, *tid, cloneFlagsOf(parent));
+  const bool isRewritten = call != nullptr && call->hasChangedRegisters();
+  child.become(phase::Newborn{isRewritten ? std::optional(call->original) : std::nullopt});
   return &child;
 }
 
 void Nursery::dropOrphans() {
-  const Clock::time_point now = Clock::now();
+  Kernel& kernel = *tree_->kernel;
+  const Clock::time_point now = kernel.now();
   if (now < nextCheck_) {
     return;
   }
   nextCheck_ = now + kCheckInterval;
-  std::erase_if(unclaimed_, [&](const auto& entry) {
-    const auto& [tid, child] = entry;
+  for (const ParkedStop& stop : std::deque(tree_->parking.queue<until::ParentReports>())) {
+    const int tid = stop.event.tid;
+    const auto parent =
+        static_cast<int>(numberAt(fieldOf(kernel.procFile(tid, "status"), "PPid")).value_or(0));
+    const bool isOverdue = now - std::get<until::ParentReports>(stop.reason).since >
+                           (tree_->tasks.find(parent) != nullptr ? kLongestWait : kOrphanWait);
     // A thread dies with its process anyway.
-    const auto parent = static_cast<int>(statusNumber(tid, "PPid").value_or(0));
-    const bool isProcess = isThreadOf(tid, tid);
-    const bool isOverdue =
-        now - child.since > (tree_->tasks.find(parent) != nullptr ? Clock::duration(kLongestWait)
-                                                                  : Clock::duration(1s));
+    const bool isProcess = kernel.signalThread(tid, tid, 0);
     if (!isProcess || (!isOverdue && tree_->tasks.size() != 0)) {
-      return false;
+      continue;
     }
-    if (tree_->isAttached) {
-      return ::ptrace(PTRACE_DETACH, tid, nullptr, nullptr) == 0;
+    if (!tree_->isAttached) {
+      kernel.killProcess(tid);
+    } else if (kernel.detach(tid)) {
+      tree_->parking.forget(tid);
     }
-    ::kill(tid, SIGKILL);
-    return false;
-  });
+  }
+}
+
+void finishBirth(Task& task) {
+  if (const auto* newborn = task.in<phase::Newborn>();
+      newborn != nullptr && newborn->rewrittenCall) {
+    const SpelledCall& call = *newborn->rewrittenCall;
+    task.changeRegisters(
+        [&](Registers& registers) { registers.restoreArguments(*call.abi, call.registers()); });
+  }
 }
 
 void killEscapedChild(Task& parent, int childPid) {
   if (sharesOurPidNamespace(parent.tid()) &&
       statusNumber(childPid, "PPid") == static_cast<std::uint64_t>(parent.pid())) {
-    ::kill(childPid, SIGKILL);
+    parent.kernel().killProcess(childPid);
   }
   parent.sendSignal(SIGKILL);
   parent.tree().notices.push_back(

@@ -2,8 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 
 #include "arch/linux/seccomp/filter_compiler.h"
+#include "arch/linux/task/lock_region.h"
 #include "runtime/backend/raw_call.h"
 
 // Keeps a copy of each seccomp filter that the program adds.
@@ -16,10 +18,11 @@ class Task;
 // other threads before we see the result. In a confined tree, `call` is pointed at our copy.
 void noteOwnFilter(Task& task, RawCall& call);
 
-// At the exit of any call: forgets the filter if the kernel has rejected it.
-void concludeOwnFilter(Task& task, std::int64_t result);
+// At its exit: forgets the filter if the kernel has rejected it.
+void settleOwnFilter(Task& task, const std::shared_ptr<const BpfProgram>& filter,
+                     std::int64_t result);
 
 // Puts a `struct sock_fprog` and its code where the program cannot write. Throws ArgumentError.
-std::int64_t stageFilter(Task& task, const BpfProgram& program);
+LockRegion::Lease stageFilter(Task& task, const BpfProgram& program);
 
 }  // namespace chaperone

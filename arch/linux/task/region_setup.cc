@@ -28,7 +28,8 @@ constexpr std::string_view kRegionName{"chaperone", sizeof "chaperone"};
   throw Error(fmt::format("{}: {}", step, std::strerror(error)));
 }
 
-std::int64_t require(std::int64_t result, std::string_view step) {
+std::int64_t require(const InjectedCall& call, std::string_view step) {
+  const std::int64_t result = call.resultOrThrow();
   if (const int error = errorIn(result); error != 0) {
     fail(step, error);
   }
@@ -53,13 +54,16 @@ std::int64_t createMemoryFile(Task& task, Injector& injector) {
                            ::faccessat(AT_FDCWD, descriptorFile(task, 0).c_str(), F_OK,
                                        AT_SYMLINK_NOFOLLOW | AT_EACCESS) == 0;
   const Address name{toNumber(injector.freeStack()) - kRegionName.size()};
-  const std::string before = readBytes(task, name, kRegionName.size());
-  writeBytes(task, name, kRegionName);
-  const std::int64_t fd =
+  const std::string before = readBytes(task.tracee(), name, kRegionName.size());
+  writeBytes(task.tracee(), name, kRegionName);
+  const InjectedCall made =
       injector.call(Sys::memfd_create,
                     {static_cast<std::int64_t>(toNumber(name)), MFD_CLOEXEC | MFD_ALLOW_SEALING});
-  task.write(name, before);
-  return require(fd == 0 && zeroIsTaken ? -EPERM : fd, "memfd_create");
+  writeMemory(task, name, before);
+  if (made.gave(0) && zeroIsTaken) {
+    fail("memfd_create", EPERM);
+  }
+  return require(made, "memfd_create");
 }
 
 // The seal does not affect writable mappings made before it, and another process could have made
@@ -102,7 +106,7 @@ Address mapIntoProgram(Task& task, Injector& injector, std::int64_t fd, std::int
         require(injector.call(Sys::mmap, {0, size, PROT_READ, flags, fd, 0}), "mmap"))};
   }
   constexpr auto kStart = static_cast<std::int64_t>(kGuardedRegionStart);
-  const std::int64_t start =
+  const InjectedCall start =
       injector.call(Sys::mmap, {kStart, size, PROT_READ, MAP_SHARED | MAP_FIXED_NOREPLACE, fd, 0});
   if (require(start, "mmap") != kStart) {
     fail("mmap", EPERM);
@@ -148,7 +152,7 @@ LockRegion& regionOf(Task& task) {
   if (!memory.region && !task.tree().confining && memory.regionFailure.empty()) {
     install(task);
   }
-  if (!memory.region && (task.state().isGone || isDying(task.tid()))) {
+  if (!memory.region && (task.isGone() || task.isDying())) {
     throw ArgumentError(ESRCH, ArgumentError::Blame::Program, "the thread has died");
   }
   if (!memory.region) {
@@ -157,6 +161,13 @@ LockRegion& regionOf(Task& task) {
         fmt::format("cannot lock or replace arguments in this process: {}", memory.regionFailure));
   }
   return *memory.region;
+}
+
+Slot stage(Task& task, std::size_t size) {
+  LockRegion::Lease lease = regionOf(task).lease(size);
+  const Slot slot = lease.slot();
+  task.currentCall().atExit.add(at_exit::FreeSlot{std::move(lease)});
+  return slot;
 }
 
 }  // namespace chaperone

@@ -15,4 +15,7 @@ void installGuardedRegion(Task& task);
 // ArgumentError if there is none.
 LockRegion& regionOf(Task& task);
 
+// A zero-filled slot of it, until the current call ends. Throws ArgumentError.
+Slot stage(Task& task, std::size_t size);
+
 }  // namespace chaperone

@@ -65,7 +65,7 @@ bool accessHasOurRights() {
 
 }  // namespace
 
-Subscription likenessChangers() {
+Subscription rootAndRightsChangers() {
   Subscription calls = subscribeTo(kRootChangers);
   calls.add(subscribeTo(kRightsChangers));
   return calls;
@@ -75,8 +75,8 @@ void noteCall(Task& task, Sys call) {
   if (std::ranges::find(kRootChangers, call) != kRootChangers.end()) {
     task.tree().mayHaveNewRoots = true;
   } else if (changesRights(call)) {
-    task.state().likeness.ofRights.reset();
-    task.state().likeness.credentials.reset();
+    task.state().known.hasOurRights.reset();
+    task.state().known.credentials.reset();
   }
 }
 
@@ -94,7 +94,7 @@ bool sharesOurRoot(Task& task) {
   if (task.tree().mayHaveNewRoots || task.tree().isAttached || !isOn(FastPath::SharedRoot)) {
     return false;
   }
-  std::optional<bool>& known = task.state().likeness.ofRoot;
+  std::optional<bool>& known = task.state().known.sharesOurRoot;
   if (!known) {
     // A mount belongs to one namespace.
     const std::optional<MountedFile> ours = identifyFile(AT_FDCWD, "/");
@@ -106,7 +106,7 @@ bool sharesOurRoot(Task& task) {
 
 bool hasOurRights(Task& task) {
   static const std::string kOurs = accessHasOurRights() ? rightsOf(::getpid()) : "";
-  std::optional<bool>& known = task.state().likeness.ofRights;
+  std::optional<bool>& known = task.state().known.hasOurRights;
   if (!known) {
     known = !kOurs.empty() && rightsOf(task.tid()) == kOurs;
   }
@@ -114,15 +114,15 @@ bool hasOurRights(Task& task) {
 }
 
 Credentials credentialsOf(Task& task) {
-  std::optional<Credentials>& known = task.state().likeness.credentials;
+  std::optional<Credentials>& known = task.state().known.credentials;
   if (known) {
     return *known;
   }
   static const Credentials kOurs{::getuid(), ::geteuid(), ::getgid(), ::getegid()};
-  if (task.state().likeness.ofRights.value_or(false)) {
+  if (task.state().known.hasOurRights.value_or(false)) {
     return kOurs;
   }
-  const std::string status = readProcFile(task.tid(), "status");
+  const std::string status = task.procFile("status");
   // /proc may hide the thread. What an ordinary user traces can gain no other ids.
   if (status.empty() && kOurs.euid != 0) {
     return kOurs;
@@ -132,7 +132,7 @@ Credentials credentialsOf(Task& task) {
   };
   const Credentials now{id("Uid", 0), id("Uid", 1), id("Gid", 0), id("Gid", 1)};
   // At any other time, a change that noteCall() has already heard of may be still to come.
-  if (task.isAtCallEntry() && !changesRights(task.currentCall().original.raw.id) &&
+  if (task.is<phase::AtEntry>() && !changesRights(task.currentCall().original.raw.id) &&
       !status.empty()) {
     known = now;
   }

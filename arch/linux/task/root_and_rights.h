@@ -14,14 +14,14 @@ namespace chaperone {
 class Task;
 
 // What we have found out since the thread began, ran a program or changed its credentials.
-struct Likeness {
-  std::optional<bool> ofRoot;
-  std::optional<bool> ofRights;
+struct RootAndRights {
+  std::optional<bool> sharesOurRoot;
+  std::optional<bool> hasOurRights;
   std::optional<Credentials> credentials;
 };
 
-// The calls that can make a thread unlike us. Each must stop, and be passed to noteCall().
-Subscription likenessChangers();
+// The calls that can change them. Each must stop, and be passed to noteCall().
+Subscription rootAndRightsChangers();
 void noteCall(Task& task, Sys call);
 
 Viewpoint viewpointOf(Task& task);

@@ -3,7 +3,6 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/ptrace.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,10 +16,6 @@
 
 namespace chaperone {
 namespace {
-
-constexpr long kFollowOptions = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
-                                PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC;
-constexpr long kOwnerOptions = kFollowOptions | PTRACE_O_TRACESECCOMP | PTRACE_O_EXITKILL;
 
 constexpr std::string_view kUnknownAbi = "32-bit programs cannot be supervised on this processor";
 
@@ -37,14 +32,14 @@ bool runsNarrowProgram(int pid) {
 
 int tracerOf(int tid) { return static_cast<int>(statusNumber(tid, "TracerPid").value_or(0)); }
 
-std::string explainRefusal(int tid, int error, bool isOurOwn) {
+std::string explainRefusal(Kernel& kernel, int tid, int error, bool isOurOwn) {
   if (const int tracer = tracerOf(tid); tracer != 0) {
     return fmt::format("process {} already traces it, and there can be only one tracer", tracer);
   }
   if (error == ESRCH) {
     return "there is no such process";
   }
-  if (stateOf(tid) == 'Z') {
+  if (kernel.stateOf(tid) == 'Z') {
     return "it has ended";
   }
   const std::uint64_t scope =
@@ -61,15 +56,16 @@ std::string explainRefusal(int tid, int error, bool isOurOwn) {
 }  // namespace
 
 Task& seizeLauncher(Tree& tree, int pid, const Subscription& filtered) {
-  const long options = kOwnerOptions | (pid == 1 ? PTRACE_O_TRACEEXIT : 0);
-  if (::ptrace(PTRACE_SEIZE, pid, nullptr, options) != 0) {
-    throw Error(fmt::format("cannot trace the command: {}", explainRefusal(pid, errno, true)));
+  if (const int error = tree.kernel->seize(pid, {.isOwner = true, .stopsAtEnd = pid == 1});
+      error != 0) {
+    throw Error(fmt::format("cannot trace the command: {}",
+                            explainRefusal(*tree.kernel, pid, error, true)));
   }
   return tree.tasks.addFirst(tree, pid, pid, {.watched = std::make_shared<Subscription>(filtered)});
 }
 
 void killIfOfUnknownAbi(Task& task) {
-  const std::optional<CallStop> stop = knowsNarrowAbi() ? std::nullopt : CallStop::read(task.tid());
+  const std::optional<CallStop> stop = knowsNarrowAbi() ? std::nullopt : task.callStop();
   if (stop && stop->abi == nullptr) {
     task.sendSignal(SIGKILL);
     task.tree().notices.push_back({task.pid(), Action::Kill, std::string(kUnknownAbi)});
@@ -77,8 +73,8 @@ void killIfOfUnknownAbi(Task& task) {
 }
 
 void traceEnd(Task& task) {
-  if (!task.tree().isAttached && !task.state().isGone) {
-    ::ptrace(PTRACE_SETOPTIONS, task.tid(), nullptr, kOwnerOptions | PTRACE_O_TRACEEXIT);
+  if (!task.tree().isAttached && !task.isGone()) {
+    task.kernel().setOptions(task.tid(), {.isOwner = true, .stopsAtEnd = true});
   }
 }
 
@@ -97,12 +93,12 @@ Task& seizeRunning(Tree& tree, int pid) {
         continue;
       }
       // Nothing else tells of a leader that leaves before its threads, and will never stop again.
-      if (::ptrace(PTRACE_SEIZE, tid, nullptr, kFollowOptions | PTRACE_O_TRACEEXIT) != 0) {
-        error = errno;
-        const char state = stateOf(tid);
+      if (const int refusal = tree.kernel->seize(tid, {.stopsAtEnd = true}); refusal != 0) {
+        error = refusal;
+        const char state = tree.kernel->stateOf(tid);
         if (first != nullptr && state != 'Z' && state != 'X' && tracerOf(tid) != ::getpid()) {
           throw Error(fmt::format("cannot attach to thread {} of process {}: {}", tid, pid,
-                                  explainRefusal(tid, error, false)));
+                                  explainRefusal(*tree.kernel, tid, error, false)));
         }
         continue;
       }
@@ -117,8 +113,8 @@ Task& seizeRunning(Tree& tree, int pid) {
     }
   }
   if (first == nullptr) {
-    throw Error(
-        fmt::format("cannot attach to process {}: {}", pid, explainRefusal(pid, error, false)));
+    throw Error(fmt::format("cannot attach to process {}: {}", pid,
+                            explainRefusal(*tree.kernel, pid, error, false)));
   }
   for (Task* thread : first->group().threads) {
     thread->interrupt();

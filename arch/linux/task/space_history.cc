@@ -1,11 +1,18 @@
 #include "arch/linux/task/space_history.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "arch/linux/task/task.h"
 #include "arch/linux/task/tree.h"
 
 namespace chaperone {
+
+TentativeRelease::~TentativeRelease() {
+  if (!contents.empty()) {
+    ::explicit_bzero(contents.data(), contents.size());
+  }
+}
 
 std::shared_ptr<SpaceHistory> SpaceHistory::forked() const {
   return std::make_shared<SpaceHistory>(SpaceHistory{.lent = lent,
@@ -22,7 +29,7 @@ std::vector<Task*> foreignUsers(Task& task) {
   std::vector<Task*> users = task.tree().tasks.all();
   std::erase_if(users, [&](Task* other) {
     return other->group().memory.history != history || other->pid() == task.pid() ||
-           other->state().isExiting;
+           other->isExiting();
   });
   return users;
 }

@@ -6,11 +6,27 @@
 #include <vector>
 
 #include "arch/linux/host/memory_ranges.h"
+#include "runtime/backend/raw_call.h"
 
 namespace chaperone {
 
 class Task;
-class TentativeRelease;
+
+// The contents of pages that are overwritten before a call that may yet fail. While it lives, the
+// stops of the process's other threads are parked.
+struct TentativeRelease {
+  TentativeRelease() = default;
+  TentativeRelease(const TentativeRelease&) = delete;
+  TentativeRelease(TentativeRelease&&) = delete;
+  TentativeRelease& operator=(const TentativeRelease&) = delete;
+  TentativeRelease& operator=(TentativeRelease&&) = delete;
+  ~TentativeRelease();  // clears them
+
+  int callerTid = 0;
+  RawCall call;
+  Ranges ranges;  // those that could be saved
+  std::vector<char> contents;
+};
 
 // What decides whether an address space's pages may be overwritten. All the processes that use the
 // space point to one of these; it exists only where a supervisor watches memory.

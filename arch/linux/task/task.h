@@ -3,13 +3,13 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
 
-#include "arch/linux/abi/registers.h"
-#include "arch/linux/host/listener.h"
-#include "arch/linux/path/path_resolver.h"
-#include "arch/linux/restart/last_call.h"
-#include "arch/linux/restart/resumption.h"
-#include "arch/linux/task/kernel_call.h"
+#include "arch/linux/task/phase.h"
+#include "arch/linux/task/restart_record.h"
 #include "arch/linux/task/root_and_rights.h"
 #include "arch/linux/task/thread_group.h"
 #include "runtime/backend/tracee.h"
@@ -18,77 +18,78 @@ namespace chaperone {
 
 struct Tree;
 
-// What the backend remembers of a thread between its stops.
+// What the backend remembers of a thread whatever its phase.
 struct TaskState {
-  std::optional<KernelCall> call;
-  std::optional<std::int64_t> newResult;
-  std::optional<Notification> notification;  // it waits for our reply, and not in a ptrace stop
-
   // Calls that only PTRACE_SYSCALL can catch. Kept per thread, because a child that it forked
   // before another thread added the filter does not have that filter.
   SharedSubscription unfiltered;
 
-  // A new child has its parent's rewritten registers.
-  std::optional<SpelledCall> inheritedCall;
-
-  LastCall lastCall;
-  Resumption resumption;
+  RestartRecord restart;
   ThreadHistory history;
-  Likeness likeness;
-  int signalToDeliver = 0;
+  RootAndRights known;
   std::uint64_t stops = 0;
-  bool isStopped = false;
-  bool isAtProgramStart = false;
   bool awaitsInterrupt = false;
-  bool isExiting = false;
-  bool isGone = false;  // its id may be another thread's by now, so no request may name it
 };
 
-// A thread that we trace.
-class Task final : public Tracee {
+// A thread that we trace. Only its StoppedTask lets it go on from a stop.
+class Task {
  public:
-  Task(Tree& tree, std::shared_ptr<ThreadGroup> group, int tid)
-      : tree_(&tree), group_(std::move(group)), tid_(tid) {}
+  Task(Tree& tree, std::shared_ptr<ThreadGroup> group, int tid);
+  Task(const Task&) = delete;
+  Task(Task&&) = delete;
+  Task& operator=(const Task&) = delete;
+  Task& operator=(Task&&) = delete;
+  ~Task() = default;
 
-  [[nodiscard]] int pid() const override { return group_->pid; }
-  [[nodiscard]] int tid() const override { return tid_; }
-  [[nodiscard]] std::string executable() const override;
-  [[nodiscard]] Credentials credentials() override;
-  [[nodiscard]] bool isInTree(int id) const override;
-  [[nodiscard]] std::vector<int> treeProcesses() const override;
-  std::size_t read(Address from, std::span<char> into) override;
-  std::size_t write(Address into, std::string_view bytes) override;
-  Resolution resolve(const PathQuery& query, bool hold) override;
-  Walk walk(const PathQuery& query) override;
-  void holdInterpreters(const PathQuery& program, const FileTest& accepts,
-                        const FileTest& mayBeWritten) override;
-  std::string absolutePath(const PathQuery& query) override;
-  std::string descriptorPath(int fd) override;
-  std::optional<ProbeOutcome> probe(const RawCall& call, const PathQuery& query) override;
-  SocketAddress localAddress(int fd) override;
-  void sendSignal(int signal) override;
-  void watch(const Subscription& calls) override;
-  void watchMemory(MemoryWatch watch) override;
-  std::unique_ptr<Inspector> inspect(bool mayChange) override;
-  Slot stage(std::size_t size) override;
-  void holdDescriptors() override;
-  bool holdId(int id) override;
-  void runCall(const RawCall& call, bool reportExit) override;
-  void answerCall(std::int64_t result) override;
-  std::int64_t makeCall(Sys id, std::span<const CallArgument> arguments) override;
-  void setResult(std::int64_t result) override { state_.newResult = result; }
-  void suppressSignal() override { state_.signalToDeliver = 0; }
-
+  [[nodiscard]] int pid() const { return group_->pid; }
+  [[nodiscard]] int tid() const { return tid_; }
   [[nodiscard]] Tree& tree() const { return *tree_; }
+  [[nodiscard]] Kernel& kernel() const;
   [[nodiscard]] ThreadGroup& group() const { return *group_; }
   [[nodiscard]] const std::shared_ptr<ThreadGroup>& sharedGroup() const { return group_; }
   [[nodiscard]] TaskState& state() { return state_; }
   [[nodiscard]] const TaskState& state() const { return state_; }
-  [[nodiscard]] KernelCall& currentCall();
-  [[nodiscard]] bool isAtCallEntry() const;
 
-  void takeOverLeadersId() { tid_ = pid(); }
+  // The thread as the runtime sees it.
+  [[nodiscard]] Tracee& tracee() const { return *tracee_; }
 
+  template <class... Phases>
+  [[nodiscard]] bool is() const {
+    return (std::holds_alternative<Phases>(phase_) || ...);
+  }
+  template <class One>
+  [[nodiscard]] One* in() {
+    return std::get_if<One>(&phase_);
+  }
+  [[nodiscard]] bool isStopped() const {
+    return !is<phase::Running, phase::InCall, phase::Exiting>();
+  }
+  [[nodiscard]] bool isExiting() const { return is<phase::AtEnd, phase::Exiting>(); }
+  [[nodiscard]] bool isGone() const { return is<phase::Lost, phase::Ended>(); }
+
+  // Drops the call of the old phase.
+  void become(Phase next) { phase_ = std::move(next); }
+
+  // Takes the call along. A thread that is gone stays so.
+  template <class Next>
+  void moveTo() {
+    if (!isGone()) {
+      phase_ = Next{takeCall()};
+    }
+  }
+
+  // Null if its phase has none; currentCall() then throws Error.
+  [[nodiscard]] KernelCall* call() const;
+  [[nodiscard]] KernelCall& currentCall() const;
+  OwnedCall takeCall();
+
+  // Null unless it waits for our reply.
+  [[nodiscard]] const Notification* notification() const;
+
+  // After its exec, under the leader's id.
+  void startProgram();
+
+  [[nodiscard]] std::optional<CallStop> callStop() const;
   [[nodiscard]] std::optional<Registers> registers() const;
   void setRegisters(const Registers& registers) const;
   template <class Change>
@@ -99,18 +100,29 @@ class Task final : public Tracee {
     }
   }
 
+  // At a fork event: the call that it is in. Nothing if it has died. Throws ArgumentError.
+  [[nodiscard]] std::optional<RawCall> callInRegisters() const;
+
+  // As the Kernel has them.
+  [[nodiscard]] std::string procFile(std::string_view name) const;
+  [[nodiscard]] char schedulerState() const;
+  [[nodiscard]] bool isDying() const;
+
+  void sendSignal(int signal) const;
+
   // Asks for a PTRACE_EVENT_STOP, in a way that a sleeping call will not notice.
   void interrupt();
 
-  // Lets a stopped thread go on, up to the next stop that we need.
-  void resume();
-  void listen();
+  // Call this before a needless wake-up, while the kernel still knows when the sleep began.
+  void noteSleep();
 
  private:
   Tree* tree_;
   std::shared_ptr<ThreadGroup> group_;
   int tid_;
+  Phase phase_;
   TaskState state_;
+  std::unique_ptr<Tracee> tracee_;
 };
 
 }  // namespace chaperone

@@ -8,7 +8,6 @@
 #include <cerrno>
 
 #include "arch/linux/abi/instruction_set.h"
-#include "arch/linux/memory/space_files.h"
 #include "arch/linux/task/task.h"
 
 namespace chaperone {
@@ -39,7 +38,7 @@ int memoryFileOf(Task& task) {
   if (!memory.memoryFile) {
     openMemoryFile(task);
   }
-  if (!memory.memoryFile && !memory.triedMemoryFile && task.isAtCallEntry()) {
+  if (!memory.memoryFile && !memory.triedMemoryFile && task.is<phase::AtEntry>()) {
     Injector injector(task);
     const DumpableScope dumpable(task, injector);
   }
@@ -48,6 +47,12 @@ int memoryFileOf(Task& task) {
                         "cannot read the memory of a process that is not dumpable");
   }
   return memory.memoryFile->get();
+}
+
+void keepOpen(const Task& task, const char* name, int flags, std::shared_ptr<Descriptor>& kept) {
+  if (std::shared_ptr<Descriptor> file = openProcFile(task, name, flags)) {
+    kept = std::move(file);
+  }
 }
 
 std::size_t countOf(ssize_t result) { return result < 0 ? 0 : static_cast<std::size_t>(result); }
@@ -64,7 +69,7 @@ std::size_t readMemory(Task& task, Address from, std::span<char> into) {
 }
 
 std::size_t writeMemory(Task& task, Address into, std::string_view bytes) {
-  if (task.state().isGone) {
+  if (task.isGone()) {
     return 0;
   }
   into = Address{untagged(toNumber(into))};
@@ -75,13 +80,17 @@ std::size_t writeMemory(Task& task, Address into, std::string_view bytes) {
       ::pwrite(memoryFileOf(task), bytes.data(), bytes.size(), static_cast<off_t>(toNumber(into))));
 }
 
+std::shared_ptr<Descriptor> openProcFile(const Task& task, const char* name, int flags) {
+  Descriptor file(::open(fmt::format("/proc/{}/{}", task.tid(), name).c_str(), flags | O_CLOEXEC));
+  return file ? std::make_shared<Descriptor>(std::move(file)) : nullptr;
+}
+
 void openMemoryFile(Task& task) {
-  Descriptor file(::open(fmt::format("/proc/{}/mem", task.tid()).c_str(), O_RDWR | O_CLOEXEC));
-  if (file) {
-    task.group().memory.memoryFile = std::make_shared<Descriptor>(std::move(file));
-  }
-  if (task.group().memory.history) {
-    SpaceFiles::keepOpen(task);
+  AddressSpace& memory = task.group().memory;
+  keepOpen(task, "mem", O_RDWR, memory.memoryFile);
+  if (memory.history) {
+    keepOpen(task, "maps", O_RDONLY, memory.mapsFile);
+    keepOpen(task, "pagemap", O_RDONLY, memory.pageMapFile);
   }
 }
 
@@ -90,8 +99,8 @@ DumpableScope::DumpableScope(Task& task, Injector& injector) : injector_(&inject
     return;
   }
   task.group().memory.triedMemoryFile = true;
-  opened_ = injector.call(Sys::prctl, {PR_GET_DUMPABLE}) != 1 &&
-            injector.call(Sys::prctl, {PR_SET_DUMPABLE, 1}) == 0;
+  opened_ = !injector.call(Sys::prctl, {PR_GET_DUMPABLE}).gave(1) &&
+            injector.call(Sys::prctl, {PR_SET_DUMPABLE, 1}).gave(0);
   openMemoryFile(task);
 }
 

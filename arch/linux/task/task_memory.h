@@ -15,7 +15,10 @@ class Task;
 std::size_t readMemory(Task& task, Address from, std::span<char> into);
 std::size_t writeMemory(Task& task, Address into, std::string_view bytes);
 
-// Keeps our way into a process that is about to make itself non-dumpable.
+// Null if we may not.
+std::shared_ptr<Descriptor> openProcFile(const Task& task, const char* name, int flags);
+
+// Keeps our way into a process that is about to make itself non-dumpable: rights count at open(2).
 void openMemoryFile(Task& task);
 
 // Makes a non-dumpable process dumpable while it lives, so that we can open its files in /proc.

@@ -86,8 +86,10 @@ void TaskTable::finishExec(Task& task) {
       remove(*thread);
     }
   }
+  task.tree().gate.leave(task);
+  task.tree().parking.forget(task.tid());
   auto node = tasks_.extract(task.tid());
-  task.takeOverLeadersId();
+  task.startProgram();
   node.key() = task.tid();
   tasks_.insert(std::move(node));
 
@@ -97,7 +99,8 @@ void TaskTable::finishExec(Task& task) {
 }
 
 void TaskTable::remove(Task& task) {
-  task.tree().gate.forget(task);
+  task.tree().gate.leave(task);
+  task.tree().parking.forget(task.tid());
   std::erase(task.group().threads, &task);
   tasks_.erase(task.tid());
 }

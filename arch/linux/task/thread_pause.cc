@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <thread>
 
 #include "arch/linux/host/proc_files.h"
 #include "arch/linux/task/notified_calls.h"
@@ -27,37 +26,37 @@ constexpr std::array kLightSleeps{Sys::io_uring_enter, Sys::io_pgetevents, Sys::
 std::optional<Registers> pauseThread(Task& task) {
   traceNotifiedCall(task);
   std::optional<Registers> registers = task.registers();
-  if (registers || task.state().isGone || task.state().isExiting) {
+  if (registers || task.isGone() || task.isExiting()) {
     return registers;
   }
   task.interrupt();
-  const Clock::time_point start = Clock::now();
+  const Clock::time_point start = task.kernel().now();
   while (!(registers = task.registers())) {
-    const char state = stateOf(task.tid());
+    const char state = task.schedulerState();
     if (state == 'Z' || state == 'X' ||
-        Clock::now() - start > (state == 'D' ? kPatienceWithDisk : kPatience)) {
+        task.kernel().now() - start > (state == 'D' ? kPatienceWithDisk : kPatience)) {
       break;
     }
-    std::this_thread::sleep_for(kStep);
+    task.kernel().sleep(kStep);
   }
   return registers;
 }
 
 bool sleepsLightly(const Task& task) {
-  const std::optional<std::uint64_t> number = numberAt(readProcFile(task.tid(), "syscall"));
+  const std::optional<std::uint64_t> number = numberAt(task.procFile("syscall"));
   return number && std::ranges::any_of(abiTables(), [&](const AbiTable& abi) {
            const AbiCall* row = findAbiCall(abi, static_cast<int>(*number), 0);
            return row != nullptr && std::ranges::find(kLightSleeps, row->id) != kLightSleeps.end();
          });
 }
 
-void awaitOtherState(int tid, std::string_view states) {
-  const Clock::time_point limit = Clock::now() + kPatience;
+void awaitOtherState(const Task& task, std::string_view states) {
+  const Clock::time_point limit = task.kernel().now() + kPatience;
   const auto mayBeAmong = [&](char state) {
     return state == kHiddenState || states.find(state) != std::string_view::npos;
   };
-  while (mayBeAmong(stateOf(tid)) && Clock::now() < limit) {
-    std::this_thread::sleep_for(kStep);
+  while (mayBeAmong(task.schedulerState()) && task.kernel().now() < limit) {
+    task.kernel().sleep(kStep);
   }
 }
 

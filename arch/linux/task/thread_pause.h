@@ -14,10 +14,10 @@ class Task;
 // Nothing if the thread sleeps where nothing can wake it, or does not get a processor in time.
 std::optional<Registers> pauseThread(Task& task);
 
-// Whether it sleeps in a call that Resumption could not take up again unnoticed.
+// Whether it sleeps in a call that restart/ could not take up again unnoticed.
 bool sleepsLightly(const Task& task);
 
 // Waits, for a moment at most, until the thread is in none of these states of proc(5).
-void awaitOtherState(int tid, std::string_view states);
+void awaitOtherState(const Task& task, std::string_view states);
 
 }  // namespace chaperone

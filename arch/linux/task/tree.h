@@ -1,8 +1,13 @@
 #pragma once
 
 #include <deque>
+#include <functional>
+#include <memory>
+#include <vector>
 
+#include "arch/linux/host/kernel.h"
 #include "arch/linux/task/gate.h"
+#include "arch/linux/task/parking.h"
 #include "arch/linux/task/task_table.h"
 #include "arch/linux/task/waiter.h"
 #include "runtime/backend/backend.h"
@@ -11,17 +16,20 @@ namespace chaperone {
 
 // What the parts of the backend share.
 struct Tree {
+  Kernel* kernel;
+  std::function<std::unique_ptr<Tracee>(Task&)> makeTracee;
+
   bool confining = false;
   bool pushesDown = true;
   bool watchesNames = false;
   bool isAttached = false;  // the processes are not ours to kill
 
-  bool mayHaveNewRoots = false;  // see likeness.h
+  bool mayHaveNewRoots = false;  // see root_and_rights.h
 
-  NameGate gate;
   TaskTable tasks;
-  Listener listener;
-  Waiter waiter{tasks, listener};
+  Waiter waiter{*kernel, tasks};
+  Parking parking;
+  Gate gate{*kernel, parking};
   std::deque<stop::Notice> notices;
 
   // Threads that are giving back pages which they share with a relative.

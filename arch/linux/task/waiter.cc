@@ -1,18 +1,10 @@
 #include "arch/linux/task/waiter.h"
 
-#include <fmt/core.h>
-#include <poll.h>
 #include <sched.h>
-#include <sys/signalfd.h>
-#include <sys/wait.h>
 
 #include <algorithm>
-#include <array>
-#include <cerrno>
-#include <cstring>
 #include <utility>
 
-#include "arch/linux/host/proc_files.h"
 #include "arch/linux/task/task.h"
 #include "arch/linux/task/task_table.h"
 #include "runtime/base/fast_paths.h"
@@ -25,38 +17,20 @@ using namespace std::chrono_literals;
 // Busy tracees can keep every sweep fruitful, and a request to quit must still be heard.
 constexpr unsigned kMaxEventsWithoutSignal = 256;
 
-// While polling, a glance finds a stop in one call. The first look and every so many are thorough.
-constexpr unsigned kRoundsPerLook = 16;
+constexpr Clock::duration kLongestPoll = 100us;
+
+// Most rounds of polling ask only for a stop, which takes one call. The first and every so many ask
+// for all events.
+constexpr unsigned kRoundsPerFullPoll = 16;
 
 // A sweep, which is waitid(2) for any task, takes some 40 ns for each. In a large tree we instead
 // ask after the tasks that are busy, and those that a signal names, and sweep at intervals.
 constexpr std::size_t kLargeTree = 32;
 constexpr Clock::duration kSweepIntervalPerTask = 4us;
-constexpr Clock::duration kLately = 2ms;
+constexpr Clock::duration kRecently = 2ms;
 
 constexpr auto kPatienceStep = 20ms;
 constexpr int kPatienceSteps = 1500;
-
-std::optional<WaitEvent> poll(idtype_t type, int tid, int options) {
-  siginfo_t info{};
-  if (::waitid(type, static_cast<id_t>(tid), &info, options | WNOHANG | __WALL) != 0 ||
-      info.si_pid == 0) {
-    return std::nullopt;
-  }
-  WaitEvent event{.kind = WaitEvent::Kind::Ended, .tid = info.si_pid};
-  if (info.si_code == CLD_EXITED) {
-    event.how.exitCode = info.si_status;
-  } else if (info.si_code == CLD_KILLED || info.si_code == CLD_DUMPED) {
-    event.how = {.signal = info.si_status, .dumpedCore = info.si_code == CLD_DUMPED};
-  } else {
-    event.kind = WaitEvent::Kind::Stopped;
-    event.signal = info.si_status & 0xff;
-    event.ptraceEvent = info.si_status >> 8;
-  }
-  return event;
-}
-
-std::optional<WaitEvent> takeStop(int tid) { return poll(P_PID, tid, WSTOPPED); }
 
 // The kernel may have woken the thread on our own processor.
 void yieldAtTimes(unsigned round) {
@@ -65,31 +39,28 @@ void yieldAtTimes(unsigned round) {
   }
 }
 
-timespec toTimespec(Clock::duration duration) {
-  const auto nanoseconds = std::max(std::chrono::nanoseconds(duration), 0ns).count();
-  return {nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000};
-}
-
 }  // namespace
 
-sigset_t Waiter::awaitedSignals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM}) {
-    sigaddset(&signals, signal);
-  }
-  return signals;
+// Waking a processor takes about half of a stop's time; but polling pays only while stops come
+// quickly and nobody else wants our processor.
+Clock::time_point Waiter::endOfPolling(Clock::time_point start) {
+  return pollCredit_ > 0 && isOn(FastPath::Polling) && kernel_->hasIdleProcessor()
+             ? start + kLongestPoll
+             : start;
+}
+
+void Waiter::noteWait(Clock::duration time) {
+  pollCredit_ = std::clamp(pollCredit_ + (time <= kLongestPoll ? 1 : -1), 0, kMostPollCredit);
 }
 
 WaitEvent Waiter::next(Deadline deadline) {
   // Deadlines and stops take turns, so that a slow timer starves nobody either.
   bool mayTimeOut = !std::exchange(justTimedOut_, false);
-  const Clock::time_point start = Clock::now();
+  const Clock::time_point start = kernel_->now();
   // A thread that has had our reply is waiting for our processor.
-  const Clock::time_point pollLimit =
-      ready_.empty() && !wasNotified_ ? budget_.limit(start) : start;
+  const Clock::time_point pollLimit = ready_.empty() && !wasNotified_ ? endOfPolling(start) : start;
   Clock::time_point now = start;
-  for (unsigned rounds = 0; ready_.empty(); now = Clock::now()) {
+  for (unsigned rounds = 0; ready_.empty(); now = kernel_->now()) {
     if (mayTimeOut && deadline && *deadline <= now) {
       justTimedOut_ = true;
       return {};
@@ -99,15 +70,15 @@ WaitEvent Waiter::next(Deadline deadline) {
       quit = awaitSignal(now);
     } else {
       const bool polls = now < pollLimit;
-      if (polls && ++rounds % kRoundsPerLook != 1) {
+      if (polls && ++rounds % kRoundsPerFullPoll != 1) {
         yieldAtTimes(rounds);
-        glance();
+        pollOneStop();
       } else if (polls || needsSweep_) {
-        look(now);
+        pollAllEvents(now);
       }
       if (!polls && ready_.empty()) {
         quit = awaitSignal(needsSweep_ ? earlier(deadline, nextSweep_) : deadline);
-      } else if (listener_->isOpen()) {
+      } else if (kernel_->hasListener()) {
         awaitListener(now);
       }
       mayTimeOut = true;
@@ -118,54 +89,45 @@ WaitEvent Waiter::next(Deadline deadline) {
   }
   const WaitEvent event = ready_.front();
   ready_.pop_front();
+  noteTaken(event, start, now);
+  return event;
+}
+
+void Waiter::noteTaken(const WaitEvent& event, Clock::time_point start, Clock::time_point now) {
   wasNotified_ = event.kind == WaitEvent::Kind::Notified;
   // Polling would not have brought a notification sooner.
-  budget_.note(wasNotified_ ? Clock::duration::max() : now - start);
+  noteWait(wasNotified_ ? Clock::duration::max() : now - start);
   if (!wasNotified_) {
-    listener_->endExchange();
+    kernel_->endExchange();
   }
   ++eventsSinceSignal_;
-  if (isTreeLarge() && event.kind == WaitEvent::Kind::Stopped) {
-    std::erase_if(stoppedLately_, [&](const Lately& task) {
-      return task.tid == event.tid || now - task.when > kLately;
+  if (isTreeLarge() && event.isStop()) {
+    std::erase_if(recentStops_, [&](const RecentStop& task) {
+      return task.tid == event.tid || now - task.when > kRecently;
     });
-    stoppedLately_.push_back({event.tid, now});
+    recentStops_.push_back({event.tid, now});
   }
-  return event;
 }
 
 // True if a signal is waiting.
 bool Waiter::awaitListener(Deadline deadline) {
-  if (!signals_) {
-    const sigset_t signals = awaitedSignals();
-    signals_ = Descriptor(::signalfd(-1, &signals, SFD_CLOEXEC));
-  }
-  std::array<pollfd, 2> sources{
-      {{listener_->descriptor(), POLLIN, 0}, {signals_.get(), POLLIN, 0}}};
-  const timespec timeout = deadline ? toTimespec(*deadline - Clock::now()) : timespec{};
-  if (!signals_ ||
-      (::ppoll(sources.data(), sources.size(), deadline ? &timeout : nullptr, nullptr) < 0 &&
-       errno != EINTR)) {
-    throw Error(fmt::format("cannot wait for the program: {}", std::strerror(errno)));
-  }
-  if (listener_->noteEvents(sources[0].revents)) {
+  const Kernel::Pending pending = kernel_->awaitListener(deadline);
+  if (pending.notification) {
     push({.kind = WaitEvent::Kind::Notified});
   }
-  return sources[1].revents != 0;
+  return pending.signal;
 }
 
 std::optional<WaitEvent> Waiter::awaitSignal(Deadline deadline) {
   eventsSinceSignal_ = 0;
-  if (listener_->isOpen()) {
+  if (kernel_->hasListener()) {
     if (!awaitListener(deadline)) {
       return std::nullopt;
     }
     deadline = Clock::time_point{};
   }
-  const sigset_t signals = awaitedSignals();
-  const timespec timeout = deadline ? toTimespec(*deadline - Clock::now()) : timespec{};
-  siginfo_t info{};
-  const int signal = ::sigtimedwait(&signals, &info, deadline ? &timeout : nullptr);
+  const siginfo_t info = kernel_->awaitSignal(deadline).value_or(siginfo_t{});
+  const int signal = info.si_signo;
   if (signal == SIGCHLD) {
     // Signals coalesce, so others may have stopped too; but this one need not wait for the sweep.
     needsSweep_ = true;
@@ -178,10 +140,9 @@ std::optional<WaitEvent> Waiter::awaitSignal(Deadline deadline) {
 }
 
 void Waiter::takeEventOf(int tid) {
-  if (const auto stop = takeStop(tid)) {
+  if (const auto stop = kernel_->takeStop(tid)) {
     push(*stop);
-  } else if (const auto end = poll(P_PID, tid, WEXITED | WNOWAIT);
-             end && end->kind == WaitEvent::Kind::Ended && tid != overlooked_) {
+  } else if (const auto end = kernel_->peekEnd(tid); end && tid != overlooked_) {
     push(*end);
   }
 }
@@ -190,21 +151,22 @@ bool Waiter::isTreeLarge() const {
   return tasks_->size() >= kLargeTree && isOn(FastPath::LazySweeps);
 }
 
-void Waiter::glance() {
+void Waiter::pollOneStop() {
   needsSweep_ = true;
-  const bool asksOne = isTreeLarge() && !stoppedLately_.empty();
-  if (const auto stop = asksOne ? takeStop(stoppedLately_.back().tid) : poll(P_ALL, 0, WSTOPPED)) {
+  const bool asksOne = isTreeLarge() && !recentStops_.empty();
+  if (const auto stop = asksOne ? kernel_->takeStop(recentStops_.back().tid)
+                                : kernel_->takeStop(Kernel::kAnyTask)) {
     push(*stop);
   }
 }
 
-void Waiter::look(Clock::time_point now) {
+void Waiter::pollAllEvents(Clock::time_point now) {
   if (!isTreeLarge()) {
     nextSweep_ = now;
     sweep();
     return;
   }
-  for (const Lately& task : stoppedLately_) {
+  for (const RecentStop& task : recentStops_) {
     takeEventOf(task.tid);
   }
   if (now < nextSweep_) {
@@ -213,17 +175,17 @@ void Waiter::look(Clock::time_point now) {
   sweep();
   // Whoever the sweep found was overlooked, and may not be the last.
   const bool wasNeeded = std::ranges::any_of(ready_, [&](const WaitEvent& event) {
-    return std::ranges::find(stoppedLately_, event.tid, &Lately::tid) == stoppedLately_.end();
+    return std::ranges::find(recentStops_, event.tid, &RecentStop::tid) == recentStops_.end();
   });
   nextSweep_ = wasNeeded ? now : now + (kSweepIntervalPerTask * static_cast<int>(tasks_->size()));
 }
 
 void Waiter::sweep() {
   needsSweep_ = false;
-  while (const auto event = poll(P_ALL, 0, WSTOPPED | WEXITED | WNOWAIT)) {
+  while (const auto event = kernel_->peekAny()) {
     if (event->kind == WaitEvent::Kind::Ended) {
       // A zombie hides those behind it until it is reaped.
-      while (const auto stop = poll(P_ALL, 0, WSTOPPED)) {
+      while (const auto stop = kernel_->takeStop(Kernel::kAnyTask)) {
         push(*stop);
       }
       if (event->tid == overlooked_) {
@@ -236,43 +198,32 @@ void Waiter::sweep() {
       }
       return;
     }
-    if (const auto stop = takeStop(event->tid)) {
+    if (const auto stop = kernel_->takeStop(event->tid)) {
       push(*stop);
     }
   }
 }
 
-void Waiter::reap(int tid) { poll(P_PID, tid, WEXITED); }
-
-bool Waiter::isOurs(int tid) {
-  siginfo_t info{};
-  return ::waitid(P_PID, static_cast<id_t>(tid), &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
-}
-
 std::optional<WaitEvent> Waiter::nextFor(int tid) {
-  sigset_t child;
-  sigemptyset(&child);
-  sigaddset(&child, SIGCHLD);
-  const timespec step = toTimespec(kPatienceStep);
   needsSweep_ = true;
-  const Clock::time_point start = Clock::now();
-  const Clock::time_point limit = budget_.limit(start);
-  for (unsigned rounds = 1; Clock::now() < limit; yieldAtTimes(++rounds)) {
-    if (const auto stop = takeStop(tid)) {
-      budget_.note(Clock::now() - start);
+  const Clock::time_point start = kernel_->now();
+  const Clock::time_point limit = endOfPolling(start);
+  for (unsigned rounds = 1; kernel_->now() < limit; yieldAtTimes(++rounds)) {
+    if (const auto stop = kernel_->takeStop(tid)) {
+      noteWait(kernel_->now() - start);
       return stop;
     }
   }
   for (int waited = 0; waited < kPatienceSteps;) {
-    const bool isQuiet = ::sigtimedwait(&child, nullptr, &step) < 0;
-    if (const auto stop = takeStop(tid)) {
-      budget_.note(Clock::now() - start);
+    const bool isQuiet = !kernel_->awaitChildSignal(kPatienceStep);
+    if (const auto stop = kernel_->takeStop(tid)) {
+      noteWait(kernel_->now() - start);
       return stop;
     }
     // A dead leader is not reported while its threads are unreaped, so ask /proc.
     if (isQuiet) {
       ++waited;
-      if (isDying(tid)) {
+      if (kernel_->isDying(tid)) {
         break;
       }
     }
@@ -287,7 +238,7 @@ void Waiter::push(const WaitEvent& event) {
 }
 
 void Waiter::dropStopOf(int tid) {
-  takeStop(tid);
+  kernel_->takeStop(tid);
   std::erase_if(ready_, [&](const WaitEvent& event) { return event.tid == tid; });
 }
 

@@ -1,42 +1,22 @@
 #pragma once
 
-#include <csignal>
-#include <cstdint>
 #include <deque>
 #include <optional>
 #include <vector>
 
-#include "arch/linux/host/listener.h"
-#include "arch/linux/task/poll_budget.h"
-#include "chaperone/supervisor.h"
-#include "runtime/backend/backend.h"
+#include "arch/linux/host/kernel.h"
 
 namespace chaperone {
 
 class TaskTable;
 
-struct WaitEvent {
-  enum class Kind : std::uint8_t { Stopped, Ended, Notified, Timeout, Quit };
-
-  Kind kind = Kind::Timeout;
-  int tid = 0;  // Quit: the sender; Notified: none, since the listener has yet to tell
-  int signal = 0;
-  int ptraceEvent = 0;
-  ProcessEnd how;
-  bool wasHeld = false;  // we have seen it before, and made it wait
-};
-
-// Collects the tracees' stops in batches, so that none is starved. SIGCHLD and the signals that
-// ask us to quit must be blocked.
+// Collects the tracees' stops in batches, so that none is starved.
 class Waiter {
  public:
-  Waiter(const TaskTable& tasks, Listener& listener) : tasks_(&tasks), listener_(&listener) {}
+  Waiter(Kernel& kernel, const TaskTable& tasks) : kernel_(&kernel), tasks_(&tasks) {}
 
-  static sigset_t awaitedSignals();
-
-  // A task that has ended stays a zombie, unseen by its parent, until reap().
+  // A task that has ended stays a zombie, unseen by its parent, until it is reaped.
   WaitEvent next(Deadline deadline);
-  static void reap(int tid);
 
   // The next stop of one thread, while all others wait. Nothing if it has died, or if it does not
   // stop within seconds.
@@ -49,36 +29,39 @@ class Waiter {
   void dropStopOf(int tid);
   [[nodiscard]] bool hasEventOf(int tid) const;
 
-  // False once the task has been reaped.
-  static bool isOurs(int tid);
-
  private:
-  struct Lately {
+  struct RecentStop {
     int tid;
     Clock::time_point when;
   };
 
+  // So many slow stops in a row end the polling.
+  static constexpr int kMostPollCredit = 4;
+
+  Clock::time_point endOfPolling(Clock::time_point start);
+  void noteWait(Clock::duration time);
+  void noteTaken(const WaitEvent& event, Clock::time_point start, Clock::time_point now);
+
   [[nodiscard]] bool isTreeLarge() const;
-  void glance();
-  void look(Clock::time_point now);
+  void pollOneStop();
+  void pollAllEvents(Clock::time_point now);
   void sweep();
   void takeEventOf(int tid);
   std::optional<WaitEvent> awaitSignal(Deadline deadline);
   bool awaitListener(Deadline deadline);
 
+  Kernel* kernel_;
   const TaskTable* tasks_;
-  Listener* listener_;
-  Descriptor signals_;  // beside a listener
   std::deque<WaitEvent> ready_;
   bool needsSweep_ = true;  // a stop may be waiting for which no signal is
   int overlooked_ = 0;
   bool justTimedOut_ = false;
   bool wasNotified_ = false;
   unsigned eventsSinceSignal_ = 0;
-  PollBudget budget_;
+  int pollCredit_ = kMostPollCredit;
 
   // Only in a large tree.
-  std::vector<Lately> stoppedLately_;
+  std::vector<RecentStop> recentStops_;
   Clock::time_point nextSweep_;
 };
 

@@ -103,6 +103,25 @@ def test_a_program_cannot_choose_its_anchor(box, engine):
     assert "upset a call" in box.events()[0]["message"]
 
 
+@only_on_x86
+def test_a_call_that_the_programs_filter_keeps_from_an_anchor_is_denied_aloud(box):
+    script = """
+import ctypes, os, struct, threading
+rules = [(0x20, 0, 0, 0), (0x15, 0, 1, 72), (6, 0, 0, 0x5000D), (6, 0, 0, 0x7FFF0000)]  # fcntl: EACCES
+code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *rule) for rule in rules))
+libc = ctypes.CDLL(None)
+assert libc.prctl(38, 1, 0, 0, 0) == libc.prctl(22, 2, struct.pack("HP", 4, ctypes.addressof(code))) == 0
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+os.chmod("./file", 0o600)
+"""
+    file = box.write("file", "")
+    outcome = box.native(confined(box, ["--write", "file", "--log", "log"], python(script)))
+    assert outcome.returncode == 1 and file.stat().st_mode & 0o777 == 0o644
+    assert [event["message"] for event in box.events() if event["call"] == "chmod"] == [
+        "cannot make the call fcntl in this process: its own seccomp filter forbids it"]
+    assert box.native(python(script)).returncode == 0 and file.stat().st_mode & 0o777 == 0o600
+
+
 def test_a_locking_supervisor_allows_no_fuse_server(box):
     mount = ["unshare", "-Urm", *python("import ctypes; libc = ctypes.CDLL(None, use_errno=True)\n"
         "for kind in b'fuse.mine', b'tmpfs': print(libc.mount(b'x', b'.', kind, 0, None) and ctypes.get_errno())")]

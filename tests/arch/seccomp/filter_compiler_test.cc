@@ -9,6 +9,7 @@
 #include <random>
 
 #include "arch/linux/abi/call_codec.h"
+#include "arch/linux/abi/call_stop.h"
 #include "arch/linux/seccomp/bpf_interpreter.h"
 #include "tests/arch/forked_child.h"
 #include "tests/arch/seccomp/kernel_filter.h"

@@ -1,4 +1,4 @@
-// Task::localAddress().
+#include "arch/linux/names/socket_name.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -7,22 +7,24 @@
 
 #include <cerrno>
 
-#include "arch/linux/task/task.h"
+#include "arch/linux/names/held_lookup.h"
 #include "runtime/base/descriptor.h"
 
 namespace chaperone {
 
-SocketAddress Task::localAddress(int fd) {
+SocketAddress localAddress(Task& task, int fd) {
   const Resolution file =
-      fd < 0 ? Resolution{} : resolve({.directory = fd, .emptyNamesDirectory = true}, false);
+      fd < 0 ? Resolution{}
+             : walkFor(task, {.directory = fd, .emptyNamesDirectory = true}, WalkNeeds::Name)
+                   .resolution;
   if (!file.path.starts_with("socket:")) {
     return {};
   }
 
   constexpr int kPidfdThread = O_EXCL;  // since Linux 6.9
-  Descriptor owner(static_cast<int>(::syscall(SYS_pidfd_open, tid_, kPidfdThread)));
+  Descriptor owner(static_cast<int>(::syscall(SYS_pidfd_open, task.tid(), kPidfdThread)));
   if (!owner) {
-    owner = Descriptor(static_cast<int>(::syscall(SYS_pidfd_open, pid(), 0)));
+    owner = Descriptor(static_cast<int>(::syscall(SYS_pidfd_open, task.pid(), 0)));
   }
   const Descriptor socket(static_cast<int>(::syscall(SYS_pidfd_getfd, owner.get(), fd, 0)));
 

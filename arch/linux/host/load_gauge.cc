@@ -1,34 +1,24 @@
-#include "arch/linux/task/poll_budget.h"
+#include "arch/linux/host/load_gauge.h"
 
 #include <fcntl.h>
 #include <sched.h>
 
-#include <algorithm>
 #include <array>
 #include <string_view>
 
 #include "arch/linux/host/proc_files.h"
-#include "runtime/base/fast_paths.h"
 
 namespace chaperone {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Clock::duration kLongestPoll = 100us;
 constexpr Clock::duration kSampleInterval = 500us;
 
 }  // namespace
 
-Clock::time_point PollBudget::limit(Clock::time_point now) {
-  return credit_ > 0 && isOn(FastPath::Polling) && hasIdleProcessor(now) ? now + kLongestPoll : now;
-}
-
-void PollBudget::note(Clock::duration wait) {
-  credit_ = std::clamp(credit_ + (wait <= kLongestPoll ? 1 : -1), 0, kMostCredit);
-}
-
-bool PollBudget::hasIdleProcessor(Clock::time_point now) {
+bool LoadGauge::hasIdleProcessor() {
+  const Clock::time_point now = Clock::now();
   if (now < nextSample_) {
     return wasIdle_;
   }

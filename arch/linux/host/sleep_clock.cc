@@ -1,4 +1,4 @@
-#include "arch/linux/restart/sleep_clock.h"
+#include "arch/linux/host/sleep_clock.h"
 
 #include <sched.h>
 #include <unistd.h>

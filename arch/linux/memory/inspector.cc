@@ -1,4 +1,4 @@
-// Task::inspect().
+#include "arch/linux/memory/inspector.h"
 
 #include <fmt/core.h>
 
@@ -9,10 +9,8 @@
 #include "arch/linux/host/proc_files.h"
 #include "arch/linux/memory/program_start.h"
 #include "arch/linux/memory/space_files.h"
-#include "arch/linux/task/task.h"
 #include "arch/linux/task/thread_pause.h"
 #include "arch/linux/task/tree.h"
-#include "chaperone/inspector.h"
 
 namespace chaperone {
 namespace {
@@ -52,7 +50,7 @@ class TaskInspector final : public Inspector {
   std::vector<ThreadFacts> threads() override {
     std::vector<ThreadFacts> found;
     for (Task* thread : task_->group().threads) {
-      if (!thread->state().isExiting && !thread->state().isGone) {
+      if (!thread->isExiting() && !thread->isGone()) {
         found.push_back({thread->tid(), stackOf(thread->state().history)});
       }
     }
@@ -83,7 +81,7 @@ class TaskInspector final : public Inspector {
   std::optional<ThreadRegisters> pause(int tid) override {
     Task* thread = threadOf(tid);
     if (thread == nullptr || !foreignUsers(*thread).empty() ||
-        (!thread->state().isStopped && (stateOf(tid) == 'D' || sleepsLightly(*thread)))) {
+        (!thread->isStopped() && (thread->schedulerState() == 'D' || sleepsLightly(*thread)))) {
       return std::nullopt;
     }
     const std::optional<Registers> registers = pauseThread(*thread);
@@ -94,7 +92,7 @@ class TaskInspector final : public Inspector {
     if (std::ranges::find(kCoreSignals, signal) == kCoreSignals.end()) {
       return false;
     }
-    const std::string status = readProcFile(task_->tid(), "status");
+    const std::string status = task_->procFile("status");
     const std::uint64_t diverted = numberAt(fieldOf(status, "SigIgn"), 0, kHex).value_or(0) |
                                    numberAt(fieldOf(status, "SigCgt"), 0, kHex).value_or(0);
     return ((diverted >> (signal - 1)) & 1) == 0;
@@ -134,8 +132,8 @@ class TaskInspector final : public Inspector {
 
 }  // namespace
 
-std::unique_ptr<Inspector> Task::inspect(bool mayChange) {
-  return std::make_unique<TaskInspector>(*this, mayChange);
+std::unique_ptr<Inspector> makeInspector(Task& task, bool mayChange) {
+  return std::make_unique<TaskInspector>(task, mayChange);
 }
 
 }  // namespace chaperone

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/backend/backend.h"
+#include "runtime/base/descriptor.h"
+
+namespace chaperone {
+
+// Samples /proc/loadavg, to tell whether anybody else wants our processor.
+class LoadGauge {
+ public:
+  bool hasIdleProcessor();
+
+ private:
+  std::uint64_t processors_ = 0;
+  Descriptor load_;
+  Clock::time_point nextSample_;
+  bool wasIdle_ = false;
+};
+
+}  // namespace chaperone

@@ -1,0 +1,128 @@
+#include "arch/linux/task_tracee.h"
+
+#include <string>
+#include <vector>
+
+#include "arch/linux/host/proc_files.h"
+#include "arch/linux/made_call.h"
+#include "arch/linux/memory/inspector.h"
+#include "arch/linux/memory/memory_watch.h"
+#include "arch/linux/names/early_answer.h"
+#include "arch/linux/names/exec_chain.h"
+#include "arch/linux/names/gate_rules.h"
+#include "arch/linux/names/held_lookup.h"
+#include "arch/linux/names/name_anchor.h"
+#include "arch/linux/names/socket_name.h"
+#include "arch/linux/special_calls.h"
+#include "arch/linux/task/call_rewrite.h"
+#include "arch/linux/task/coverage.h"
+#include "arch/linux/task/region_setup.h"
+#include "arch/linux/task/task_memory.h"
+#include "arch/linux/task/tree.h"
+
+namespace chaperone {
+namespace {
+
+class TaskTracee final : public Tracee {
+ public:
+  explicit TaskTracee(Task& task) : task_(&task) {}
+
+  [[nodiscard]] int pid() const override { return task_->pid(); }
+  [[nodiscard]] int tid() const override { return task_->tid(); }
+  [[nodiscard]] Credentials credentials() override { return credentialsOf(*task_); }
+  [[nodiscard]] bool isInTree(int id) const override {
+    return task_->tree().tasks.find(id) != nullptr;
+  }
+
+  [[nodiscard]] std::string executable() const override {
+    std::string path = readProcLink(tid(), "exe");
+    if (path.empty()) {
+      path = task_->procFile("comm");  // all that a non-dumpable process shows
+      path.resize(path.empty() ? 0 : path.size() - 1);
+    }
+    return path;
+  }
+
+  [[nodiscard]] std::vector<int> treeProcesses() const override {
+    std::vector<int> pids;
+    for (const ThreadGroup* group : task_->tree().tasks.groups()) {
+      pids.push_back(group->pid);
+    }
+    return pids;
+  }
+
+  std::size_t read(Address from, std::span<char> into) override {
+    return readMemory(*task_, from, into);
+  }
+  std::size_t write(Address into, std::string_view bytes) override {
+    return writeMemory(*task_, into, bytes);
+  }
+  Slot stage(std::size_t size) override { return chaperone::stage(*task_, size); }
+
+  Resolution resolve(const PathQuery& query, bool hold) override {
+    return hold && task_->is<phase::AtEntry>() && task_->tree().confining
+               ? holdOrAnchor(*task_, query)
+               : walkFor(*task_, query, WalkNeeds::Name).resolution;
+  }
+  Walk walk(const PathQuery& query) override {
+    return walkFor(*task_, query, WalkNeeds::Steps).steps;
+  }
+  std::string absolutePath(const PathQuery& query) override {
+    return chaperone::absolutePath(viewpointOf(*task_), query);
+  }
+  std::string descriptorPath(int fd) override {
+    return chaperone::descriptorPath({pid(), tid()}, fd);
+  }
+  std::optional<ProbeOutcome> probe(const RawCall& call, const PathQuery& query) override {
+    return answerEarly(*task_, call, query);
+  }
+  SocketAddress localAddress(int fd) override { return chaperone::localAddress(*task_, fd); }
+
+  void holdInterpreters(const PathQuery& program, const FileTest& accepts,
+                        const FileTest& mayBeWritten) override {
+    chaperone::holdInterpreters(*task_, program, accepts, mayBeWritten);
+  }
+  void holdDescriptors() override { chaperone::holdDescriptors(*task_); }
+  bool holdId(int id) override { return chaperone::holdId(*task_, id); }
+
+  void watch(const Subscription& calls) override { watchCalls(task_->group(), calls); }
+  void watchMemory(MemoryWatch watch) override { chaperone::watchMemory(*task_, watch); }
+  std::unique_ptr<Inspector> inspect(bool mayChange) override {
+    return makeInspector(*task_, mayChange);
+  }
+
+  void runCall(const RawCall& call, bool reportExit) override {
+    RawCall prepared = call;
+    if (const std::optional<std::int64_t> result = prepareSpecialCall(*task_, prepared)) {
+      skipCall(*task_, *result);
+    } else {
+      rewriteCall(*task_, prepared);
+    }
+    task_->currentCall().atExit.set<at_exit::Report>(reportExit);
+  }
+  void answerCall(std::int64_t result) override { skipCall(*task_, result); }
+  std::int64_t makeCall(Sys id, std::span<const CallArgument> arguments) override {
+    return chaperone::makeCall(*task_, id, arguments);
+  }
+
+  void setResult(std::int64_t result) override {
+    if (auto* exit = task_->in<phase::AtExit>()) {
+      exit->newResult = result;
+    }
+  }
+  void suppressSignal() override {
+    if (auto* delivery = task_->in<phase::AtSignal>()) {
+      delivery->signal = 0;
+    }
+  }
+  void sendSignal(int signal) override { task_->sendSignal(signal); }
+
+ private:
+  Task* task_;
+};
+
+}  // namespace
+
+std::unique_ptr<Tracee> makeTracee(Task& task) { return std::make_unique<TaskTracee>(task); }
+
+}  // namespace chaperone

@@ -6,6 +6,8 @@ import sys
 from harness.stage import SOURCE_ROOT
 
 HEADERS = [
+    "arch/linux/abi/registers.h",
+    "arch/linux/ptrace_backend.h",
     "arch/linux/task/task.h",
     "arch/x86/frame.h",
     "ghost-emu/options.h",
@@ -15,8 +17,10 @@ HEADERS = [
     "supervisors/confine/rules.h",
 ]
 ALLOWED = [
-    ("arch/linux/a.cc", '#include "runtime/context.h"\n#include <sys/ptrace.h>'),
-    ("arch/x86/a.cc", '#include "arch/linux/task/task.h"\n#include "frame.h"'),
+    ("arch/linux/host/a.cc", '#include "runtime/context.h"\n#include <sys/ptrace.h>\n::ptrace();'),
+    ("arch/linux/names/a.cc", '#include "arch/linux/task/task.h"'),
+    ("arch/linux/launch/a.cc", '#include "arch/linux/ptrace_backend.h"'),
+    ("arch/x86/a.cc", '#include "arch/linux/abi/registers.h"\n#include "frame.h"'),
     ("ghost-emu/cpu/a.cc", '#include "ghost-emu/options.h"'),
     ("monitor/a.cc", '#include "arch/linux/task/task.h"'),
     ("shred/a.cc", "#include <chaperone/plugin.h>\n#include <vector>"),
@@ -27,6 +31,10 @@ BREACHES = [
     ("runtime/spec/b.cc", "#include <linux/seccomp.h>"),
     ("runtime/include/chaperone/b.h", '#include "runtime/context.h"'),
     ("arch/linux/b.cc", '#include "arch/x86/frame.h"'),
+    ("arch/linux/host/b.cc", '#include "arch/linux/task/task.h"'),
+    ("arch/linux/names/b.cc", '#include "arch/linux/ptrace_backend.h"'),
+    ("arch/linux/task/b.cc", "::ptrace(PTRACE_CONT, tid);"),
+    ("runtime/call/b.cc", '#include "runtime/context.h"'),
     ("arch/riscv/b.cc", '#include "../x86/frame.h"'),
     ("arch/x86/b.cc", '#include "monitor/options.h"'),
     ("specc/b.cc", '#include "runtime/context.h"'),

@@ -10,29 +10,54 @@ from collections.abc import Iterator
 from pathlib import Path
 
 PUBLIC = "runtime/include/"
+ANYTHING = "*"
+
+# The folders of the two large parts, lowest first; "" is the part's own top. Each may include those
+# before it, so there is no cycle.
+RUNTIME_ORDER = ("base/", "syntax/", "backend/", "call/", "log/", "loading/", "", "spec/")
+BACKEND_ORDER = (
+    "abi/",
+    "host/",
+    "seccomp/",
+    "path/",
+    "task/",
+    "names/",
+    "restart/",
+    "memory/",
+    "guards/",
+    "",
+    "launch/",
+    "report/",
+)
+RUNTIME = tuple(f"runtime/{folder}" for folder in RUNTIME_ORDER)
+BACKEND = tuple(f"arch/linux/{folder}" for folder in BACKEND_ORDER)
 
 # What a folder may include beside itself and the public headers. The longest match applies, and a
 # folder with no row is refused, so that a new one gets its rule.
 MAY_INCLUDE: dict[str, tuple[str, ...]] = {
     PUBLIC: (),
-    "runtime/": (),
-    "arch/linux/": ("runtime/",),
-    "arch/*/": ("arch/linux/", "runtime/"),
+    **{folder: RUNTIME[:index] for index, folder in enumerate(RUNTIME)},
+    **{folder: RUNTIME + BACKEND[:index] for index, folder in enumerate(BACKEND)},
+    "arch/*/": ("arch/linux/abi/", *RUNTIME),
     "specc/": ("runtime/base/",),
     "supervisors/*/": (),
     "supervisors/learn/": ("supervisors/confine/",),
     "rg-supervisor/": (),
     "shred/": (),
-    "ghost-emu/": ("runtime/",),
+    "ghost-emu/": RUNTIME,
     "ghost-emu/stackghost/": (),
-    "monitor/": ("arch/linux/", "ghost-emu/loader/sparc_header.h", "runtime/", "specc/"),
+    "monitor/": (*RUNTIME, *BACKEND, "ghost-emu/loader/sparc_header.h", "specc/"),
     "tests/supervisors/": (),
-    "tests/": ("",),
-    "bench/": ("",),
+    "tests/": (ANYTHING,),
+    "bench/": (ANYTHING,),
 }
 
 # The mechanisms that only arch/ may know.
 BACKEND_HEADER = re.compile(r"(sys|linux)/(ptrace|seccomp|landlock|filter|audit|user|reg|procfs)\.h|asm/.*")
+
+# Above these folders, only the class Kernel leads to a tracee.
+PTRACE_CALL = re.compile(r"::(ptrace|waitid)\(")
+MAY_PTRACE = re.compile(r"arch/linux/(abi|host)/|arch/(?!linux/)|tests/|bench/")
 
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)[>"]')
 
@@ -65,6 +90,8 @@ def breaches(file: str) -> Iterator[str]:
         return
     folder, others = rule
     for number, line in enumerate(Path(file).read_text(encoding="utf-8").splitlines(), 1):
+        if PTRACE_CALL.search(line) and not MAY_PTRACE.match(folder):
+            yield f"{file}:{number}: {folder} may not trace or wait by itself; ask the Kernel"
         if not (match := INCLUDE.match(line)):
             continue
         bracket, name = match.groups()
@@ -72,10 +99,10 @@ def breaches(file: str) -> Iterator[str]:
         if target is None:
             if folder.startswith("runtime/") and BACKEND_HEADER.fullmatch(name):
                 yield f"{file}:{number}: {folder} may not include <{name}>; that belongs in arch/"
-        elif not target.startswith((PUBLIC, *others)):
+        elif ANYTHING not in others and target not in others:
             # A folder with a row of its own is no part of the one around it.
             owner = rule_for(target)
-            if owner is None or owner[0] != folder:
+            if owner is None or owner[0] not in (folder, PUBLIC, *others):
                 yield f"{file}:{number}: {folder} may not include {target}"
 
 

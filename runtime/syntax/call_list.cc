@@ -1,4 +1,4 @@
-#include "runtime/syntax/call_list.h"
+
 
 #include <fmt/format.h>
 
@@ -59,14 +59,6 @@ Subscription callsNamed(std::string_view name) {
 }
 
 }  // namespace
-
-Subscription subscribeTo(std::span<const Sys> calls) {
-  Subscription subscription;
-  for (const Sys call : calls) {
-    subscription.add(call);
-  }
-  return subscription;
-}
 
 Subscription callsWith(Effect anyOf) {
   Subscription calls;

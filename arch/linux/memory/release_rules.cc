@@ -132,10 +132,10 @@ bool canReplace(const Task& task, SpaceFiles& files, const RawCall& call, Memory
 }  // namespace
 
 Subscription releasingCalls() {
-  Subscription calls;
-  // exit_group is the last chance to get into a process that is not dumpable.
-  for (const Sys call : {Sys::munmap, Sys::mremap, Sys::execve, Sys::execveat, Sys::exit_group}) {
-    calls.add(call);
+  Subscription calls = callsWith(Effect::MemoryRelease);
+  // These release nothing with most arguments.
+  for (const Sys call : {Sys::brk, Sys::mmap, Sys::madvise}) {
+    calls.remove(call);
   }
   calls.add(Sys::brk, {{0, Compare::NotEqual, 0}});
   calls.add(Sys::mmap, {{3, Compare::Equal, MAP_FIXED, kReplacingMask}});

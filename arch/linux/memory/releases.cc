@@ -238,6 +238,7 @@ std::optional<Release> findReleaseByCall(Task& task) {
   return unlessUnreadable(task, [&]() -> std::optional<Release> {
     const RawCall call = callToRun(task);
     recordCall(task, call);
+    // This is the last chance to get into a process that is not dumpable.
     if (call.id == Sys::exit_group) {
       SpaceFiles(task).mappings({});
       return std::nullopt;

@@ -1,29 +1,19 @@
 #include "arch/linux/names/gate_rules.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "arch/linux/task/coverage.h"
 #include "arch/linux/task/tree.h"
-#include "runtime/syntax/call_list.h"
 
 namespace chaperone {
 namespace {
 
 // Unlinking and removing a directory count, since another kind of file can then take the name.
 // Making a directory does not: the resolver takes a missing one for an empty one.
-constexpr std::array kNameChangers{Sys::rename,     Sys::renameat, Sys::renameat2, Sys::link,
-                                   Sys::linkat,     Sys::symlink,  Sys::symlinkat, Sys::unlink,
-                                   Sys::unlinkat,   Sys::mount,    Sys::umount2,   Sys::move_mount,
-                                   Sys::pivot_root, Sys::chroot,   Sys::fchroot,   Sys::chdir,
-                                   Sys::fchdir,     Sys::setns,    Sys::rmdir,     Sys::unshare};
-
-constexpr std::array kDescriptorChangers{Sys::close, Sys::close_range, Sys::dup2, Sys::dup3};
-
-bool contains(std::span<const Sys> calls, Sys call) {
-  return std::ranges::find(calls, call) != calls.end();
-}
+constexpr Effect kChangesNames = Effect::NamesSymlink | Effect::NamesLink | Effect::NamesRename |
+                                 Effect::NamesRemove | Effect::NamesChdir | Effect::NamesRoot |
+                                 Effect::NamesMount;
 
 bool mayLookUp(Sys call) {
   return std::ranges::any_of(callInfo(call).args, [](const ArgInfo& arg) {
@@ -42,14 +32,15 @@ void haltChangers(std::span<Task* const> threads, const Subscription& changers) 
 
 }  // namespace
 
-Subscription nameChangers() { return subscribeTo(kNameChangers); }
+Subscription nameChangers() { return callsWith(kChangesNames); }
 
 GateAccess gateAccessOf(const Task& task, Sys call) {
   const bool confining = task.tree().confining;
   const ThreadGroup& group = task.group();
   // pidfd_getfd must not overlap with the making of a region: it could take the unsealed file.
-  if ((confining && (contains(kNameChangers, call) || call == Sys::pidfd_getfd)) ||
-      ((confining || group.coverage.watchesDescriptors) && contains(kDescriptorChangers, call))) {
+  if ((confining && (callInfo(call).has(kChangesNames) || call == Sys::pidfd_getfd)) ||
+      ((confining || group.coverage.watchesDescriptors) &&
+       callInfo(call).has(Effect::NamesClose))) {
     return GateAccess::Change;
   }
   return mayLookUp(call) || group.memory.awaitsGuardedRegion ? GateAccess::Lookup
@@ -66,7 +57,7 @@ void enterGate(Task& task) {
     call.claim.require(GateAccess::Change);
   }
   if (call.claim.access != GateAccess::None) {
-    call.claim.usesName |= contains(kNameChangers, call.original.raw.id);
+    call.claim.usesName |= callInfo(call.original.raw.id).has(kChangesNames);
     task.tree().gate.enter(task, call.claim.access);
     call.atExit.set<at_exit::LeaveGate>();
   }
@@ -93,7 +84,7 @@ bool watchDescriptorsOf(Task& caller, int ownerTid) {
   if (isPrivate || (home.coverage.watchesDescriptors && !home.mayShareDescriptors)) {
     return false;
   }
-  const Subscription changers = subscribeTo(kDescriptorChangers);
+  const Subscription changers = callsWith(Effect::NamesClose);
   std::vector<Task*> unwatched;
   for (ThreadGroup* group : caller.tree().tasks.groups()) {
     if (group->descriptorTable == home.descriptorTable &&

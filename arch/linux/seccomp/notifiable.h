@@ -9,8 +9,11 @@
 
 namespace chaperone {
 
-bool isProbe(Sys call);
-bool isNotifiable(const AbiTable& abi, Sys call);
+// They are frequent, seldom rewritten, and never wait for a signal. So if one is interrupted, it
+// has only withdrawn its notification.
+inline bool isNotifiable(const AbiTable& abi, Sys call) {
+  return &abi == &abiTables().front() && callInfo(call).has(Effect::StopNotify);
+}
 
 // No such call has a sixth argument. With this in its place, the filter stops the call for ptrace.
 inline constexpr std::size_t kMarkedArgument = 5;

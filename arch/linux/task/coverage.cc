@@ -4,7 +4,6 @@
 #include <linux/seccomp.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 
 #include "arch/linux/host/proc_files.h"
@@ -27,9 +26,6 @@ SharedSubscription joined(const SharedSubscription& old, const Subscription& mor
   return both;
 }
 
-// These wait for a child or a thread that may be waiting for us, and have had their effect by then.
-constexpr std::array kAwaitingUs{Sys::vfork, Sys::clone, Sys::clone3, Sys::execve, Sys::execveat};
-
 // An interrupted thread cannot get back to user mode, but may have yet to finish its call.
 bool mayBeBusyWith(const Task& thread, const Subscription& calls) {
   if (thread.isStopped() || thread.isGone() || thread.isExiting()) {
@@ -50,8 +46,9 @@ bool mayBeBusyWith(const Task& thread, const Subscription& calls) {
       return row != nullptr && accepts(row->id);
     });
   };
+  // A call that waits for a child or a thread has had its effect by then.
   const bool mayAwaitUs =
-      state == 'D' && isAmong([](Sys call) { return std::ranges::count(kAwaitingUs, call) > 0; });
+      state == 'D' && isAmong([](Sys call) { return callInfo(call).has(Effect::SleepOnTracee); });
   return !mayAwaitUs && isAmong([&](Sys call) { return calls.has(call); });
 }
 

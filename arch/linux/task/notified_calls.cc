@@ -26,7 +26,7 @@ bool mayNotify(const Task& task, const AbiTable& abi, int number) {
 
 // The call has run with our interrupt pending, which a FUSE server, say, may take to heart.
 bool mayBeDisturbed(Sys call, std::int64_t result) {
-  if (isProbe(call)) {
+  if (callInfo(call).has(Effect::NamesProbe)) {
     return result < 0 && result != -ENOENT && result != -ENOTDIR && result != -EACCES;
   }
   return isRestartCode(result);

@@ -4,8 +4,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
 #include <string>
 
 #include "arch/linux/host/proc_files.h"
@@ -13,24 +11,11 @@
 #include "arch/linux/task/task.h"
 #include "arch/linux/task/tree.h"
 #include "runtime/base/fast_paths.h"
-#include "runtime/syntax/call_list.h"
 
 namespace chaperone {
 namespace {
 
-// These reach other threads too, at a moment that we do not see.
-constexpr std::array kRootChangers{Sys::chroot, Sys::fchroot, Sys::pivot_root, Sys::setns,
-                                   Sys::unshare};
-
-// These change the calling thread alone.
-constexpr std::array kRightsChangers{Sys::setuid,   Sys::setgid,           Sys::setreuid,
-                                     Sys::setregid, Sys::setresuid,        Sys::setresgid,
-                                     Sys::setfsuid, Sys::setfsgid,         Sys::setgroups,
-                                     Sys::capset,   Sys::lsm_set_self_attr};
-
-bool changesRights(Sys call) {
-  return std::ranges::find(kRightsChangers, call) != kRightsChangers.end();
-}
+bool changesRights(Sys call) { return callInfo(call).has(Effect::NamesRights); }
 
 // What the kernel weighs in a lookup, but for the security label; empty if we cannot tell.
 std::string rightsOf(int tid) {
@@ -65,14 +50,11 @@ bool accessHasOurRights() {
 
 }  // namespace
 
-Subscription rootAndRightsChangers() {
-  Subscription calls = subscribeTo(kRootChangers);
-  calls.add(subscribeTo(kRightsChangers));
-  return calls;
-}
+Subscription rootAndRightsChangers() { return callsWith(Effect::NamesRoot | Effect::NamesRights); }
 
 void noteCall(Task& task, Sys call) {
-  if (std::ranges::find(kRootChangers, call) != kRootChangers.end()) {
+  // A new root reaches other threads too, at a moment that we do not see.
+  if (callInfo(call).has(Effect::NamesRoot)) {
     task.tree().mayHaveNewRoots = true;
   } else if (changesRights(call)) {
     task.state().known.hasOurRights.reset();

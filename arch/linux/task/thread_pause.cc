@@ -1,7 +1,6 @@
 #include "arch/linux/task/thread_pause.h"
 
 #include <algorithm>
-#include <array>
 
 #include "arch/linux/host/proc_files.h"
 #include "arch/linux/task/notified_calls.h"
@@ -15,11 +14,6 @@ using namespace std::chrono_literals;
 constexpr auto kPatience = 500ms;
 constexpr auto kPatienceWithDisk = 5ms;
 constexpr auto kStep = 20us;
-
-// These fail with EINTR, come back short, or start their timeout anew.
-constexpr std::array kLightSleeps{Sys::io_uring_enter, Sys::io_pgetevents, Sys::ioctl,
-                                  Sys::recvmmsg,       Sys::sendmmsg,      Sys::splice,
-                                  Sys::pwritev2,       Sys::preadv2};
 
 }  // namespace
 
@@ -46,7 +40,7 @@ bool sleepsLightly(const Task& task) {
   const std::optional<std::uint64_t> number = numberAt(task.procFile("syscall"));
   return number && std::ranges::any_of(abiTables(), [&](const AbiTable& abi) {
            const AbiCall* row = findAbiCall(abi, static_cast<int>(*number), 0);
-           return row != nullptr && std::ranges::find(kLightSleeps, row->id) != kLightSleeps.end();
+           return row != nullptr && callInfo(row->id).has(Effect::SleepNoRestart);
          });
 }
 

@@ -117,7 +117,7 @@ os.chmod("./file", 0o600)
     file = box.write("file", "")
     outcome = box.native(confined(box, ["--write", "file", "--log", "log"], python(script)))
     assert outcome.returncode == 1 and file.stat().st_mode & 0o777 == 0o644
-    assert [event["message"] for event in box.events() if event["call"] == "chmod"] == [
+    assert [event["message"] for event in box.events() if "cannot make" in event["message"]] == [
         "cannot make the call fcntl in this process: its own seccomp filter forbids it"]
     assert box.native(python(script)).returncode == 0 and file.stat().st_mode & 0o777 == 0o600
 

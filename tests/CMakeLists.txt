@@ -10,7 +10,7 @@ find_library(SECCOMP_LIBRARY seccomp REQUIRED)
 add_compile_options(-O0)
 
 file(GLOB_RECURSE unit_test_sources CONFIGURE_DEPENDS
-  runtime/*_test.cc arch/*_test.cc confine/*_test.cc)
+  runtime/*.cc arch/*.cc confine/*_test.cc)
 add_executable(unit_tests ${unit_test_sources} $<TARGET_OBJECTS:confine_policy>)
 set_target_properties(unit_tests PROPERTIES
   ENABLE_EXPORTS ON

@@ -81,7 +81,8 @@ class TaskInspector final : public Inspector {
   std::optional<ThreadRegisters> pause(int tid) override {
     Task* thread = threadOf(tid);
     if (thread == nullptr || !foreignUsers(*thread).empty() ||
-        (!thread->isStopped() && (thread->schedulerState() == 'D' || sleepsLightly(*thread)))) {
+        (!thread->isStopped() &&
+         (thread->schedulerState() == 'D' || sleepsWithoutRestart(*thread)))) {
       return std::nullopt;
     }
     const std::optional<Registers> registers = pauseThread(*thread);

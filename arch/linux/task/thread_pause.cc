@@ -36,7 +36,7 @@ std::optional<Registers> pauseThread(Task& task) {
   return registers;
 }
 
-bool sleepsLightly(const Task& task) {
+bool sleepsWithoutRestart(const Task& task) {
   const std::optional<std::uint64_t> number = numberAt(task.procFile("syscall"));
   return number && std::ranges::any_of(abiTables(), [&](const AbiTable& abi) {
            const AbiCall* row = findAbiCall(abi, static_cast<int>(*number), 0);

@@ -15,7 +15,7 @@ class Task;
 std::optional<Registers> pauseThread(Task& task);
 
 // Whether it sleeps in a call that restart/ could not take up again unnoticed.
-bool sleepsLightly(const Task& task);
+bool sleepsWithoutRestart(const Task& task);
 
 // Waits, for a moment at most, until the thread is in none of these states of proc(5).
 void awaitOtherState(const Task& task, std::string_view states);

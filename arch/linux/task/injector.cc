@@ -196,10 +196,17 @@ std::optional<CallStop> Injector::runTo(CallStop::Kind kind) {
       if (stop && stop->kind == kind) {
         return stop;
       }
-      // With no answer it has just been killed, and the next round sees that.
-      if (stop && stop->kind != CallStop::Kind::Seccomp) {
-        break;
+      if (stop && stop->kind == CallStop::Kind::Seccomp) {
+        continue;
       }
+      // A kill may have taken it on to its next stop, which is then for the main loop.
+      const bool hasLeftCallStop =
+          event->kind == WaitEvent::Kind::Call && (!stop || stop->kind == CallStop::Kind::None);
+      if (hasLeftCallStop || task_->kernel().hasBeenKilled(tid)) {
+        task_->moveTo<phase::Lost>();
+        return std::nullopt;
+      }
+      break;
     }
   }
   loseThread(*task_, std::nullopt);

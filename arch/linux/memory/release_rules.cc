@@ -1,5 +1,6 @@
 #include "arch/linux/memory/release_rules.h"
 
+#include <fmt/core.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
@@ -166,6 +167,10 @@ Ranges rangesGivenBack(Task& task, const RawCall& call) {
     if ((call.args[3] & MREMAP_FIXED) != 0) {
       includeMovedOver(ranges, task, named, pagesAt(argument(call, 4), argument(call, 2)));
     }
+  } else if (call.id != Sys::madvise && call.id != Sys::mmap &&
+             callInfo(call.id).has(Effect::MemoryRelease)) {
+    throw ArgumentError(ENOSYS, ArgumentError::Blame::Monitor,
+                        fmt::format("the monitor has no rule for {}", callInfo(call.id).name));
   }
   return ranges;
 }

@@ -15,7 +15,8 @@ class Task;
 
 Subscription releasingCalls();
 
-// The addresses whose pages the call discards if it succeeds. The thread is at its entry.
+// The addresses whose pages the call discards if it succeeds. The thread is at its entry. Throws
+// ArgumentError if we cannot tell.
 Ranges rangesGivenBack(Task& task, const RawCall& call);
 
 // Whether the call must succeed, and another thread that looks meanwhile can see nothing but the

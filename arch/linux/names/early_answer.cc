@@ -89,7 +89,10 @@ Answer answerFromWalk(Task& task, const RawCall& probe, const PathQuery& query,
   if (probe.id == Sys::statx) {
     return answerStatx(task, probe, walk.handle);
   }
-  return answerAccess(walk.handle, probe.args[probe.id == Sys::access ? 1 : 2]);
+  if (probe.id == Sys::access || probe.id == Sys::faccessat || probe.id == Sys::faccessat2) {
+    return answerAccess(walk.handle, probe.args[probe.id == Sys::access ? 1 : 2]);
+  }
+  return std::nullopt;
 }
 
 }  // namespace

@@ -20,9 +20,8 @@ set_source_files_properties(${CHAPERONE_GENERATED_RUNTIME_SOURCES} PROPERTIES GE
 add_library(chaperone_runtime OBJECT ${sources} ${CHAPERONE_GENERATED_RUNTIME_SOURCES})
 target_include_directories(chaperone_runtime PUBLIC "${PROJECT_SOURCE_DIR}")
 target_include_directories(chaperone_runtime SYSTEM PUBLIC "${UTFCPP_INCLUDE_DIR}")
-# Debian's compiled {fmt} is a shared library, and would bring the shared libstdc++ with it.
 target_link_libraries(chaperone_runtime PUBLIC
-  chaperone_headers fmt::fmt-header-only static_libelf ${CMAKE_DL_LIBS})
+  chaperone_headers fmt::fmt static_libelf ${CMAKE_DL_LIBS})
 
 # Parsing these takes half of a typical file's time. A target with the same options can share them
 # through REUSE_FROM.

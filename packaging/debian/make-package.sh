@@ -37,7 +37,7 @@ find $tree/usr/bin $tree/usr/lib/chaperone -type f \
 
 # Where Debian wants things, and in which form.
 mv $share/zsh/site-functions $share/zsh/vendor-completions
-cp $share/doc/chaperone/LICENSE $share/doc/chaperone/copyright
+cat $share/doc/chaperone/LICENSE "$here/linked-libraries" >$share/doc/chaperone/copyright
 install -m 644 debian/changelog $share/doc/chaperone/
 gzip -9n $share/man/man1/*.1 $share/doc/chaperone/changelog
 

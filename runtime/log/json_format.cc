@@ -1,11 +1,12 @@
 #include "runtime/log/json_format.h"
 
-#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
+#include <ctime>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -282,7 +283,11 @@ void JsonFormat::appendTime(std::string& out, std::chrono::system_clock::time_po
   const auto second = std::chrono::floor<std::chrono::seconds>(time);
   if (second != second_) {
     second_ = second;
-    secondText_ = fmt::format("{:%FT%T}.", fmt::gmtime(second.time_since_epoch().count()));
+    const std::time_t count = second.time_since_epoch().count();
+    std::tm parts{};
+    std::array<char, 32> text{};
+    secondText_.assign(
+        text.data(), std::strftime(text.data(), text.size(), "%FT%T.", ::gmtime_r(&count, &parts)));
   }
   constexpr std::size_t kFractionDigits = 6;
   const fmt::format_int fraction(

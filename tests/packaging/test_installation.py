@@ -157,6 +157,13 @@ def test_a_prefix_needs_nothing_from_the_build(box):
     installation.builds_supervisors()
 
 
+def test_the_monitor_loads_no_library_that_would_slow_its_start(box):
+    if box.stage.sanitized:
+        pytest.skip("the sanitizers need the shared libstdc++")
+    needed = re.findall(r"NEEDED +(lib\w+)", check("objdump", "-p", box.stage.prefix / "bin/chaperone"))
+    assert "libc" in needed and not {"libfmt", "libstdc", "libelf"} & set(needed)
+
+
 @pytest.mark.slow
 @pytest.mark.timeout(180)
 def test_the_package_works_and_depends_on_the_libraries_that_it_uses(box):

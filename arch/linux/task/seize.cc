@@ -1,18 +1,17 @@
 #include "arch/linux/task/seize.h"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
 
 #include "arch/linux/host/proc_files.h"
 #include "runtime/base/descriptor.h"
+#include "runtime/base/elf_reader.h"
 
 namespace chaperone {
 namespace {
@@ -25,9 +24,8 @@ bool knowsNarrowAbi() {
 
 bool runsNarrowProgram(int pid) {
   const Descriptor file(::open(fmt::format("/proc/{}/exe", pid).c_str(), O_RDONLY | O_CLOEXEC));
-  std::array<char, EI_NIDENT> identity{};
-  return ::read(file.get(), identity.data(), identity.size()) == EI_NIDENT &&
-         identity[EI_CLASS] == ELFCLASS32;
+  const std::optional<GElf_Ehdr> header = ElfReader(file.get()).header();
+  return header && header->e_ident[EI_CLASS] == ELFCLASS32;
 }
 
 int tracerOf(int tid) { return static_cast<int>(statusNumber(tid, "TracerPid").value_or(0)); }

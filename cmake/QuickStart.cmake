@@ -20,12 +20,6 @@ foreach(target chaperone audit_supervisor inject_supervisor confine_supervisor l
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS "${exports}")
 endforeach()
 
-# Debian's {fmt} is a shared library, which would bring the shared libstdc++ back, and its
-# header-only form in every file would double the time of a build. GCC can keep that form's
-# functions in one file, which leaves the shared library unused.
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  add_library(compiled_fmt OBJECT "${PROJECT_SOURCE_DIR}/monitor/quick_start/compiled_fmt.cc")
-  target_link_libraries(compiled_fmt PRIVATE fmt::fmt)
-  target_compile_options(compiled_fmt PRIVATE -fkeep-inline-functions -ffunction-sections)
-  target_link_libraries(chaperone PRIVATE compiled_fmt)
-endif()
+add_library(compiled_fmt OBJECT "${PROJECT_SOURCE_DIR}/monitor/quick_start/compiled_fmt.cc")
+target_link_libraries(compiled_fmt PRIVATE fmt::fmt)
+target_link_libraries(chaperone PRIVATE compiled_fmt)

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <cstdint>
-#include <iterator>
 
 #include "runtime/base/utf8.h"
 
@@ -22,7 +21,7 @@ void appendByteEscape(std::string& out, char byte) {
       out += "\\t";
       break;
     default:
-      fmt::format_to(std::back_inserter(out), "\\x{:02x}", static_cast<unsigned char>(byte));
+      out += fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
   }
 }
 
@@ -36,7 +35,7 @@ void appendEscaped(std::string& out, std::string_view bytes, bool inQuotes) {
       }
       out += bytes.substr(0, size);
     } else if (character && size > 1) {
-      fmt::format_to(std::back_inserter(out), "\\u{:04x}", std::uint32_t{character->code});
+      out += fmt::format("\\u{:04x}", std::uint32_t{character->code});
     } else {
       appendByteEscape(out, bytes.front());
     }

@@ -138,7 +138,7 @@ bool appendValue(std::string& out, const Value& value) {
                    value.number > kLargestExact || value.number < 0);
       break;
     case Value::Kind::Decimal:
-      out += std::isfinite(value.decimal) ? fmt::to_string(value.decimal) : "null";
+      out += std::isfinite(value.decimal) ? fmt::format("{}", value.decimal) : "null";
       break;
     case Value::Kind::Boolean:
       out += value.number != 0 ? "true" : "false";

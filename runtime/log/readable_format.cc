@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <iterator>
 #include <span>
 #include <system_error>
 
@@ -44,7 +43,7 @@ void appendValue(std::string& out, const Value& value) {
       out += fmt::format_int(static_cast<std::uint64_t>(value.number)).c_str();
       break;
     case Value::Kind::Decimal:
-      out += fmt::to_string(value.decimal);
+      out += fmt::format("{}", value.decimal);
       break;
     case Value::Kind::Boolean:
       out += value.number != 0 ? "true" : "false";
@@ -69,9 +68,9 @@ void appendValue(std::string& out, const Value& value) {
 
 void appendProcess(std::string& out, const Record& record) {
   appendPrintable(out, record.exe.substr(record.exe.rfind('/') + 1));
-  fmt::format_to(std::back_inserter(out), "[{}", record.pid);
+  out += fmt::format("[{}", record.pid);
   if (record.tid != 0 && record.tid != record.pid) {
-    fmt::format_to(std::back_inserter(out), "/{}", record.tid);
+    out += fmt::format("/{}", record.tid);
   }
   if (!record.abi.empty()) {
     out += ' ';
@@ -87,8 +86,8 @@ void appendCall(std::string& out, const Record& record) {
     appendFields(out, '(', record.args, ')');
   }
   if (record.error != 0) {
-    fmt::format_to(std::back_inserter(out), " = -1 {} ({})", errnoName(record.error),
-                   std::generic_category().message(record.error));
+    out += fmt::format(" = -1 {} ({})", errnoName(record.error),
+                       std::generic_category().message(record.error));
   } else if (record.result) {
     out += " = ";
     appendValue(out, *record.result);
@@ -123,8 +122,7 @@ void appendReadableLine(std::string& out, const Record& record) {
     appendPrintable(out, record.message);
   }
   if (!record.where.file.empty()) {
-    fmt::format_to(std::back_inserter(out), " ({}:{})", printable(record.where.file),
-                   record.where.line);
+    out += fmt::format(" ({}:{})", printable(record.where.file), record.where.line);
   }
   out += '\n';
 }

@@ -161,7 +161,7 @@ def test_the_monitor_loads_no_library_that_would_slow_its_start(box):
     if box.stage.sanitized:
         pytest.skip("the sanitizers need the shared libstdc++")
     needed = re.findall(r"NEEDED +(lib\w+)", check("objdump", "-p", box.stage.prefix / "bin/chaperone"))
-    assert "libc" in needed and not {"libfmt", "libstdc", "libelf"} & set(needed)
+    assert "libc" in needed and not {"libelf", "libfmt", "libm", "libstdc"} & set(needed)
 
 
 @pytest.mark.slow

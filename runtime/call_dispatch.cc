@@ -44,7 +44,7 @@ void CallDispatch::enter(const RawCall& raw, EntryOptions options) {
   recheck();
   giveLastWords();
   if (!call_->answer) {
-    release(options);
+    letRun(options);
   }
   announceVerdict();
   if (call_->answer) {
@@ -143,7 +143,7 @@ void CallDispatch::recheck() {
 }
 
 // Lets the call run, or else leaves an answer.
-void CallDispatch::release(EntryOptions options) {
+void CallDispatch::letRun(EntryOptions options) {
   CallState& state = call_->state;
   state.beginTurn({});
   try {

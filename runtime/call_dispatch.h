@@ -28,7 +28,7 @@ class CallDispatch {
   void runEntry(Participant& participant, bool isLastWord = false);
   void giveLastWords();
   void recheck();
-  void release(EntryOptions options);
+  void letRun(EntryOptions options);
   void announceVerdict();
   void runExits();
   [[nodiscard]] Context context(LayerPtr layer = nullptr) const;

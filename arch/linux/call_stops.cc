@@ -1,5 +1,7 @@
 #include "arch/linux/call_stops.h"
 
+#include <sys/wait.h>
+
 #include <cerrno>
 #include <memory>
 #include <utility>
@@ -48,8 +50,8 @@ Handled handleEntry(StoppedTask stop, const CallStop& entry) {
     std::move(stop).park(until::GateOpens{access});
     return {};
   }
-  if (task.group().memory.awaitsGuardedRegion) {
-    installGuardedRegion(task);
+  if (task.group().memory.awaitsFixedRegion) {
+    installFixedRegion(task);
   }
   if (task.state().unfiltered) {
     completeFilter(task);
@@ -91,7 +93,13 @@ struct EarlyExitAction {
       killEscapedChild(*task, static_cast<int>(result));
     }
   }
-  void operator()(const auto& /*laterAction*/) const {}
+
+  // These come later: the first in handleExit(), and the others in concludeExit().
+  void operator()(at_exit::Report /*action*/) const {}
+  void operator()(at_exit::RestoreRegisters /*action*/) const {}
+  void operator()(at_exit::RestoreFirstArgument /*action*/) const {}
+  void operator()(const at_exit::FreeSlot& /*action*/) const {}
+  void operator()(at_exit::StopSharingPages /*action*/) const {}
 };
 
 // Another thread's checked name may lead through the same number as an anchor.
@@ -202,6 +210,20 @@ void concludeExit(Task& task) {
   task.tree().gate.leave(task);   // it may have been put there in mid-call; see gate_rules.cc
   task.become(phase::AtEvent{});  // which frees the slots
   resumption::afterExit(task);
+}
+
+// Only SECCOMP_RET_KILL_THREAD leaves the others running, on the pages that we have overwritten.
+void concludeKilledCall(Task& task) {
+  KernelCall* call = task.call();
+  if (call == nullptr || !call->atExit.has<at_exit::SettleRelease>() ||
+      WTERMSIG(task.kernel().eventMessage(task.tid()).value_or(0)) != SIGSYS) {
+    return;
+  }
+  while (const std::optional<ExitAction> action = call->atExit.takeEarly()) {
+    if (const auto* settle = std::get_if<at_exit::SettleRelease>(&*action)) {
+      settleRelease(task, *settle->release, -ENOSYS);
+    }
+  }
 }
 
 }  // namespace chaperone

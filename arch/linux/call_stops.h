@@ -26,4 +26,7 @@ Handled handleCallStop(StoppedTask stop);
 void concludeEntry(Task& task);
 void concludeExit(Task& task);
 
+// At the end of a thread whose call has had no exit.
+void concludeKilledCall(Task& task);
+
 }  // namespace chaperone

@@ -282,6 +282,7 @@ Handled PtraceBackend::onExec(Task& leader, const WaitEvent& event) {
 Handled PtraceBackend::onExiting(Task& task, const WaitEvent& event) {
   tree_.gate.leave(task);
   tree_.parking.forget(task.tid());
+  concludeKilledCall(task);
   task.become(phase::AtEnd{});
   Handled handled{StoppedTask(task, event)};
   if (std::optional<Release> release = findReleaseByEnd(task)) {

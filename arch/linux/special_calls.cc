@@ -23,11 +23,17 @@ constexpr std::size_t kMaxThreadsToNote = 16;
 // still checks its own rights.
 std::int64_t signalAllButMonitor(Task& task, std::int64_t signal) {
   Injector injector(task);
-  std::int64_t result = -ESRCH;
-  for (const int pid : listNumbers("/proc")) {
-    if (pid == 1 || pid == task.pid() || pid == ::getpid()) {
-      continue;
+  std::vector<int> pids = listNumbers("/proc");
+  std::erase_if(pids, [&](int pid) { return pid == 1 || pid == task.pid() || pid == ::getpid(); });
+  // All or none.
+  for (const int pid : pids) {
+    if (const std::optional<InjectionFailure> objection =
+            injector.objectionTo(Sys::kill, {pid, signal})) {
+      throw injectionError(Sys::kill, *objection);
     }
+  }
+  std::int64_t result = -ESRCH;
+  for (const int pid : pids) {
     const std::int64_t one = injector.call(Sys::kill, {pid, signal}).resultOrThrow();
     if (one != -ESRCH) {
       result = one == -EPERM ? 0 : one;

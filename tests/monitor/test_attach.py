@@ -102,6 +102,17 @@ def test_audit_sees_old_threads_and_new_children(box):
     finish(target)
 
 
+def test_memory_is_put_back_if_a_filter_kills_the_thread_that_was_to_release_it(box):
+    argv = [box.guest("killed_releaser")]
+    assert box.native(argv).stdout == "ready\nintact\n"
+    target = box.start(argv)
+    assert target.stdout.readline() == "ready\n"
+    attachment = Attachment(box, target, ["-s", "shred"])
+    assert ask(target) == "intact"
+    finish(target)
+    assert attachment.command.wait() == 0
+
+
 @both_endings
 def test_inject_acts_only_while_it_is_attached(box, ending):
     target = start(box, MAKER)

@@ -13,8 +13,8 @@
 namespace chaperone {
 namespace {
 
-constexpr std::uint64_t kStart = kGuardedRegionStart;
-constexpr std::uint64_t kEnd = kGuardedRegionStart + kRegionSize;
+constexpr std::uint64_t kStart = kFixedRegionStart;
+constexpr std::uint64_t kEnd = kFixedRegionStart + kRegionSize;
 
 // The kernel may ignore a tag in an address's top byte.
 constexpr std::uint64_t kUntagged = (std::uint64_t{1} << 56) - 1;

@@ -37,7 +37,7 @@ inline constexpr char kHiddenState = '?';
 // know to follow a thread: its state in /proc, and the time. Tests put a script in its place.
 class Kernel {
  public:
-  static constexpr int kAnyTask = 0;
+  static constexpr int kAnyTask = -1;
 
   Kernel() = default;
   Kernel(const Kernel&) = delete;

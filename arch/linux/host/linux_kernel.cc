@@ -49,7 +49,7 @@ WaitEvent::Kind kindOfStop(int signal, int ptraceEvent) {
 
 std::optional<WaitEvent> pollTask(int tid, int options) {
   siginfo_t info{};
-  if (::waitid(tid == Kernel::kAnyTask ? P_ALL : P_PID, static_cast<id_t>(tid), &info,
+  if (::waitid(tid == Kernel::kAnyTask ? P_ALL : P_PID, static_cast<id_t>(std::max(tid, 0)), &info,
                options | WNOHANG | __WALL) != 0 ||
       info.si_pid == 0) {
     return std::nullopt;

@@ -43,8 +43,7 @@ GateAccess gateAccessOf(const Task& task, Sys call) {
        callInfo(call).has(Effect::NamesClose))) {
     return GateAccess::Change;
   }
-  return mayLookUp(call) || group.memory.awaitsGuardedRegion ? GateAccess::Lookup
-                                                             : GateAccess::None;
+  return mayLookUp(call) || group.memory.awaitsFixedRegion ? GateAccess::Lookup : GateAccess::None;
 }
 
 void enterGate(Task& task) {

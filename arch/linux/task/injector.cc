@@ -44,6 +44,13 @@ std::string_view describe(InjectionFailure failure) {
   return kCauses.at(static_cast<std::size_t>(failure));
 }
 
+ArgumentError injectionError(Sys call, InjectionFailure failure) {
+  if (failure == InjectionFailure::ThreadDied) {
+    return {ESRCH, ArgumentError::Blame::Program, std::string(describe(failure))};
+  }
+  return {EPERM, ArgumentError::Blame::Monitor, cannotMake(call, describe(failure))};
+}
+
 std::optional<std::int64_t> InjectedCall::result() const {
   const auto* value = std::get_if<std::int64_t>(&outcome_);
   return value != nullptr ? std::optional(*value) : std::nullopt;
@@ -53,11 +60,7 @@ std::int64_t InjectedCall::resultOrThrow() const {
   if (const std::optional<std::int64_t> value = result()) {
     return *value;
   }
-  const InjectionFailure failure = std::get<InjectionFailure>(outcome_);
-  if (failure == InjectionFailure::ThreadDied) {
-    throw ArgumentError(ESRCH, ArgumentError::Blame::Program, std::string(describe(failure)));
-  }
-  throw ArgumentError(EPERM, ArgumentError::Blame::Monitor, cannotMake(id_, describe(failure)));
+  throw injectionError(id_, std::get<InjectionFailure>(outcome_));
 }
 
 Injector::Injector(Task& task)
@@ -70,6 +73,7 @@ Injector::Injector(Task& task)
   }
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the thread must not run on with our registers.
 Injector::~Injector() {
   if (!hasMoved_ || !saved_ || task_->isGone()) {
     return;
@@ -200,9 +204,7 @@ std::optional<CallStop> Injector::runTo(CallStop::Kind kind) {
         continue;
       }
       // A kill may have taken it on to its next stop, which is then for the main loop.
-      const bool hasLeftCallStop =
-          event->kind == WaitEvent::Kind::Call && (!stop || stop->kind == CallStop::Kind::None);
-      if (hasLeftCallStop || task_->kernel().hasBeenKilled(tid)) {
+      if (!stop || (event->kind == WaitEvent::Kind::Call && stop->kind == CallStop::Kind::None)) {
         task_->moveTo<phase::Lost>();
         return std::nullopt;
       }

@@ -13,6 +13,9 @@ enum class InjectionFailure : std::uint8_t { ThreadDied, NotInAbi, OwnFilterObje
 
 std::string_view describe(InjectionFailure failure);
 
+// What denies the thread's own call, which needed ours.
+ArgumentError injectionError(Sys call, InjectionFailure failure);
+
 class InjectedCall {
  public:
   InjectedCall(Sys id, std::variant<std::int64_t, InjectionFailure> outcome)
@@ -22,7 +25,7 @@ class InjectedCall {
   [[nodiscard]] std::optional<std::int64_t> result() const;
   [[nodiscard]] bool gave(std::int64_t expected) const { return result() == expected; }
 
-  // Throws the ArgumentError that denies the thread's own call.
+  // Throws injectionError().
   [[nodiscard]] std::int64_t resultOrThrow() const;
 
  private:

@@ -105,7 +105,7 @@ Address mapIntoProgram(Task& task, Injector& injector, std::int64_t fd, std::int
     return Address{static_cast<std::uint64_t>(
         require(injector.call(Sys::mmap, {0, size, PROT_READ, flags, fd, 0}), "mmap"))};
   }
-  constexpr auto kStart = static_cast<std::int64_t>(kGuardedRegionStart);
+  constexpr auto kStart = static_cast<std::int64_t>(kFixedRegionStart);
   const InjectedCall start =
       injector.call(Sys::mmap, {kStart, size, PROT_READ, MAP_SHARED | MAP_FIXED_NOREPLACE, fd, 0});
   if (require(start, "mmap") != kStart) {
@@ -115,7 +115,7 @@ Address mapIntoProgram(Task& task, Injector& injector, std::int64_t fd, std::int
   if (!task.group().coverage.hasOwnFilter() && ::prctl(PR_GET_SECCOMP) == 0) {
     injector.call(Sys::mseal, {kStart, size, 0});
   }
-  return Address{kGuardedRegionStart};
+  return Address{kFixedRegionStart};
 }
 
 void install(Task& task) {
@@ -142,8 +142,8 @@ void install(Task& task) {
 
 }  // namespace
 
-void installGuardedRegion(Task& task) {
-  task.group().memory.awaitsGuardedRegion = false;
+void installFixedRegion(Task& task) {
+  task.group().memory.awaitsFixedRegion = false;
   install(task);
 }
 

@@ -9,7 +9,7 @@ namespace chaperone {
 class Task;
 
 // For a confined tree, at the first call after an exec. A failure is kept for regionOf().
-void installGuardedRegion(Task& task);
+void installFixedRegion(Task& task);
 
 // Outside a confined tree, the region is made on first use, wherever the kernel puts it. Throws
 // ArgumentError if there is none.

@@ -47,7 +47,7 @@ void StoppedTask::resume() && {
   const int signal = delivery != nullptr ? delivery->signal : 0;
   leaveStop(task);
   const bool steps = task.is<phase::InCall>() || state.unfiltered || state.restart.needsSteps() ||
-                     task.group().memory.awaitsGuardedRegion;
+                     task.group().memory.awaitsFixedRegion;
   task.kernel().resume(task.tid(), steps ? RunUntil::AnyCallStop : RunUntil::FilteredCall, signal);
 }
 

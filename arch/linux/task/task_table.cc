@@ -93,7 +93,7 @@ void TaskTable::finishExec(Task& task) {
   node.key() = task.tid();
   tasks_.insert(std::move(node));
 
-  group.memory = {.awaitsGuardedRegion = task.tree().confining};
+  group.memory = {.awaitsFixedRegion = task.tree().confining};
   group.descriptorTable = ++descriptorTables_;
   group.mayShareDescriptors = false;
 }

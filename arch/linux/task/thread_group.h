@@ -21,8 +21,8 @@ using SharedSubscription = std::shared_ptr<const Subscription>;
 // What the backend knows of a process's memory. An exec starts it afresh.
 struct AddressSpace {
   std::shared_ptr<LockRegion> region;
-  bool awaitsGuardedRegion = false;  // it is made at the first call, while there is one thread
-  std::string regionFailure;         // why there is none
+  bool awaitsFixedRegion = false;  // it is made at the first call, while there is one thread
+  std::string regionFailure;       // why there is none
 
   // /proc/PID/mem, kept only for a process that we could not read otherwise.
   std::shared_ptr<Descriptor> memoryFile;

@@ -17,12 +17,16 @@
 
 #define CHMOD 90
 #define FIRST 6
-#define SECOND 9
+#define SECOND 13
 #define MARKED_MODE 0666
 
-// x86-64: mov $CHMOD, %eax; nop; and twice: syscall; ret
-static const unsigned char kCode[] = {0xb8, CHMOD, 0, 0, 0, 0x90, 0x0f, 5, 0xc3, 0x0f, 5, 0xc3};
-static const uint16_t kInstructions[] = {0x050f, 0x01eb};  // syscall; jmp SECOND
+// For x86-64. If the jump comes too early, no call is made.
+static const unsigned char kCode[] = {
+    0xb8, CHMOD, 0,    0, 0, 0x90,  // mov $CHMOD, %eax; nop
+    0x0f, 5,     0xc3,              // FIRST: syscall; ret
+    0x3c, CHMOD, 0x74, 2,           // cmp $CHMOD, %al; je to the ret
+    0x0f, 5,     0xc3};             // SECOND: syscall; ret
+static const uint16_t kInstructions[] = {0x050f, 0x01eb};  // syscall; jmp to the cmp
 
 static void* keepTurning(void* instruction) {
   for (unsigned turn = 0;; ++turn) {
@@ -38,7 +42,6 @@ int main(int argc, char** argv) {
   memcpy(code, kCode, sizeof kCode);
   struct sock_filter rules[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ, CHMOD, 1, 0),  // a race lost too early never reaches the monitor
       BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_fcntl, 0, 3),
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, instruction_pointer)),
       BPF_JUMP(BPF_JMP | BPF_JEQ, (uint32_t)(uintptr_t)(code + SECOND + 2), 0, 1),

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "runtime/call_dispatch.h"
 
 namespace chaperone {
@@ -133,21 +135,28 @@ void EventLoop::startProgram(Process& process, Tracee& tracee) {
 }
 
 void EventLoop::applyMapping(Process& process, Tracee& tracee, std::string_view executable) {
-  const Blueprint* mapped = policy_->mappedTo(executable);
-  // A program must not shed its history, or a switch, by running itself again.
-  if (mapped == nullptr || mapped == process.mapped) {
+  const Blueprint* chosen = policy_->mappedTo(executable);
+  const std::size_t first = policy_->stack.size();
+  // Otherwise a layer could not be copied, and the process is being killed.
+  if (chosen == nullptr || process.layers.size() < first + process.mapped.size()) {
     return;
   }
-  const std::size_t place = policy_->stack.size();
-  if (process.layers.size() < place + (process.mapped != nullptr ? 1 : 0)) {
-    return;  // a layer could not be copied, and the process is being killed
+  // A program must not shed its history, or a switch, by running itself again; nor its confinement
+  // by running something that is only watched.
+  for (auto index = std::ssize(process.mapped) - 1; index >= 0; --index) {
+    const auto choice = process.mapped.begin() + index;
+    const auto layer = process.layers.begin() + static_cast<std::ptrdiff_t>(first) + index;
+    if (*choice != chosen &&
+        (chosen->role() == Role::Confine || (*layer)->blueprint->role() != Role::Confine)) {
+      process.mapped.erase(choice);
+      process.layers.erase(layer);
+    }
   }
-  if (process.mapped != nullptr) {
-    process.layers.erase(process.layers.begin() + static_cast<std::ptrdiff_t>(place));
+  if (std::ranges::count(process.mapped, chosen) == 0) {
+    addLayer(process, tracee, first + process.mapped.size(), *chosen, chosen->prototype());
+    process.mapped.push_back(chosen);
+    tracee.watch(chosen->stops());
   }
-  process.mapped = mapped;
-  addLayer(process, tracee, place, *mapped, mapped->prototype());
-  tracee.watch(mapped->stops());
 }
 
 void EventLoop::handle(const stop::SignalDelivery& delivery) {

@@ -29,8 +29,9 @@ struct Process {
   int pid = 0;
   std::string executable;
   std::vector<LayerPtr> layers;  // in entry order
-  // The mapping file's last choice. Its layer follows the policy's stack, and may have switched.
-  const Blueprint* mapped = nullptr;
+  // The mapping file's choices that are still on. Their layers follow the policy's stack, and may
+  // have switched.
+  std::vector<const Blueprint*> mapped;
   bool warnedOfUnreadable = false;
   bool warnedOfUnmadeCall = false;
 

@@ -49,6 +49,19 @@ def test_a_program_cannot_undo_a_switch_by_running_itself_again(box, mapped):
     assert mapped(rules, "./one sid exec ./one ppid exec ./two ppid")[1:] == ["changed", "real"]
 
 
+@pytest.mark.parametrize("watcher", ["audit calls=getsid", "inject calls=getppid errno=EIO"])
+def test_a_supervisor_that_does_not_confine_ends_no_confinement(mapped, watcher):
+    words = "./one sid exec ./two sid exec ./one sid exec ./two sid"
+    assert mapped(f"two {watcher}\n", words, ["--log", "log"]) == ["ESRCH"] * 4
+    assert mapped(f"one SUP mode=count\ntwo {watcher}\n", words, ["--log", "log"]) == ["1", "2", "3", "4"]
+
+
+def test_it_is_added_for_its_own_program_only(box, mapped):
+    words = "./one sid exec ./two sid exec ./one sid"
+    mapped("one SUP mode=count\ntwo audit calls=getsid\n", words, ["--log", "log"])
+    assert [event["exe"] for event in box.events() if event["supervisor"] == "audit"] == [str(box.dir / "two")]
+
+
 def test_supervisors_given_with_s_stay_on(box, mapped):
     options = ["-s", box.supervisor("rewrite")]
     assert mapped("one SUP mode=count\n", "./one sid ppid", options) == ["1", "changed"]

@@ -69,9 +69,22 @@ void EventLoop::handle(const stop::Start& start) {
   }
   command_ = {.pid = process.pid, .executable = process.executable};
   commandHasStarted_ = start.isRunning;
+  reportWarnings(process, *start.tracee);
   if (start.isRunning) {
     applyMapping(process, *start.tracee, process.executable);
     startProgram(process, *start.tracee);
+  }
+}
+
+void EventLoop::reportWarnings(Process& process, Tracee& tracee) {
+  Context monitor(services_, process, &tracee);
+  for (const std::string& warning : policy_->warnings) {
+    monitor.report({.message = warning});
+  }
+  for (const auto& blueprint : services_.catalog->blueprints()) {
+    for (const std::string& warning : blueprint->warnings()) {
+      monitor.report({.message = fmt::format("{}: {}", blueprint->name(), warning)});
+    }
   }
 }
 

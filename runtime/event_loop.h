@@ -37,6 +37,7 @@ class EventLoop {
   void addLayer(Process& process, Tracee& tracee, std::size_t place, const Blueprint& blueprint,
                 const Supervisor& original);
   void applyMapping(Process& process, Tracee& tracee, std::string_view executable);
+  void reportWarnings(Process& process, Tracee& tracee);
   void startProgram(Process& process, Tracee& tracee);
   void endTree();
 

@@ -210,6 +210,9 @@ class Emitter {
       out_.line(
           fmt::format("pin(setup, Use::{}, {});", kUses.at(static_cast<std::size_t>(use)), code));
     }
+    for (const auto& [name, code] : expressions_.directoryParameters) {
+      out_.line(fmt::format("expectDirectory(setup, {}, {});", quoteForCpp(name), code));
+    }
     if (!families_.empty()) {
       out_.line("for (const Family& family : kFamilies) addFamily(family);");
     }

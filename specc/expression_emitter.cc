@@ -196,6 +196,11 @@ std::string ExpressionEmitter::emitBraces(const Expr& braces, bool isConstant) {
 }
 
 std::string ExpressionEmitter::emitBuiltin(const Expr& call, bool isConstant) {
+  if (const Variable* directory =
+          call.builtin->name == "isInDir" ? call.operands[1]->variable : nullptr;
+      directory != nullptr && directory->storage == Storage::Param) {
+    directoryParameters[directory->name.text] = nameOf(*directory);
+  }
   const std::string& pattern = call.builtin->code;
   std::string code;
   for (std::size_t i = 0; i < pattern.size(); ++i) {

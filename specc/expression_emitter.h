@@ -47,6 +47,7 @@ class ExpressionEmitter {
   std::vector<const Event*> events;
   std::vector<Hoisted> hoisted;  // sets and maps that are built once
   std::set<std::pair<Use, std::string>> pins;
+  std::map<std::string, std::string> directoryParameters;  // the name, and the code
 
  private:
   std::string translate(const Expr& expression, Use use, bool isConstant);

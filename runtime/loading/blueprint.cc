@@ -70,6 +70,7 @@ void Blueprint::configure(Setup& setup) {
   role_ = setup.role();
   memory_ = setup.memory();
   preloads_ = setup.preloads();
+  warnings_ = setup.warnings();
   entries_ = std::move(setup.entries());
   exits_ = std::move(setup.exits());
 }

@@ -25,6 +25,7 @@ class Blueprint {
   [[nodiscard]] MemoryWatch memory() const { return memory_; }
   [[nodiscard]] Supervisor& prototype() const { return *prototype_; }
   [[nodiscard]] const std::vector<std::string>& preloads() const { return preloads_; }
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
   // The calls that must stop for it.
   [[nodiscard]] Subscription stops() const;
@@ -49,6 +50,7 @@ class Blueprint {
   Subscription exits_;
   MemoryWatch memory_;
   std::vector<std::string> preloads_;
+  std::vector<std::string> warnings_;
 };
 
 }  // namespace chaperone

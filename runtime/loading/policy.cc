@@ -27,7 +27,9 @@ bool mayLockNames(const Blueprint* supervisor) {
 }  // namespace
 
 void Policy::addMappings(const std::string& file, Catalog& catalog) {
-  for (MappingRule& rule : readMappingFile(file, catalog.startDirectory())) {
+  std::vector<MappingRule> rules = readMappingFile(file, catalog.startDirectory());
+  warnings = findShadowedRules(rules);
+  for (MappingRule& rule : rules) {
     try {
       mappings.push_back(
           {std::move(rule.executable), &catalog.configureOnce(rule.supervisor, rule.settings)});

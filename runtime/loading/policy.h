@@ -22,6 +22,8 @@ struct Policy {
   std::vector<Mapping> mappings;         // the first match runs after the stack
   std::vector<const Blueprint*> guards;  // the backend's own rules, which run last
 
+  std::vector<std::string> warnings;  // about the mapping file
+
   // Adds the rules of a mapping file. Throws an Error that names the line.
   void addMappings(const std::string& file, Catalog& catalog);
 

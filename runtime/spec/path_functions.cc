@@ -1,6 +1,10 @@
 // SpecSupervisor's functions on paths and addresses.
 
+#include <fmt/core.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
 
 #include "runtime/spec/session.h"
 
@@ -43,6 +47,22 @@ void SpecSupervisor::pin(Setup& setup, Use use, std::string_view text) {
 void SpecSupervisor::pin(Setup& setup, Use use, const Table& texts) {
   for (const Item& item : texts.items()) {
     pin(setup, use, item.text);
+  }
+}
+
+// No error, since the program may be about to make it.
+void SpecSupervisor::expectDirectory(Setup& setup, std::string_view parameter,
+                                     const std::string& name) {
+  const Meaning* meaning = session_->names.pinnedMeaning(name);
+  if (meaning != nullptr && ::access(meaning->followed.c_str(), F_OK) != 0 && errno == ENOENT) {
+    setup.warn(fmt::format("parameter '{}' names '{}', which does not exist; check its spelling",
+                           parameter, name));
+  }
+}
+
+void SpecSupervisor::expectDirectory(Setup& setup, std::string_view parameter, const Table& names) {
+  for (const Item& item : names.items()) {
+    expectDirectory(setup, parameter, item.text);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
 
 #include "chaperone/errors.h"
 #include "runtime/base/printable.h"
@@ -182,6 +183,54 @@ bool Glob::matches(std::string_view absolutePath) const {
   return std::ranges::any_of(prefixes_, [&](const std::string& prefix) {
     return absolutePath.starts_with(prefix) && stepsMatch(absolutePath.substr(prefix.size()));
   });
+}
+
+// With the literal part, whose resolved spelling is the last.
+std::vector<Glob::Step> Glob::resolvedSteps() const {
+  std::vector<Step> steps;
+  steps.reserve(prefixes_.back().size() + steps_.size());
+  for (const char byte : prefixes_.back()) {
+    steps.push_back({Step::Kind::One, ByteSet().set(static_cast<unsigned char>(byte))});
+  }
+  steps.insert(steps.end(), steps_.begin(), steps_.end());
+  return steps;
+}
+
+// As runSteps(), with the other's steps for bytes.
+bool Glob::covers(const Glob& other) const {
+  if (!other.prefixes_.back().starts_with(prefixes_.back())) {
+    return false;
+  }
+  const std::vector<Step> theirs = other.resolvedSteps();
+  const auto startsName = [&](std::size_t n) {
+    return n == theirs.size() || theirs[n].kind == Step::Kind::Components ||
+           (theirs[n].kind == Step::Kind::One && theirs[n].bytes == ByteSet().set('/'));
+  };
+  std::vector<bool> reached(theirs.size() + 1);
+  std::vector<bool> next(reached.size());
+  reached[prefixes_.back().size()] = true;
+  for (const Step& step : steps_) {
+    const bool mayBeEmpty = step.kind != Step::Kind::One;
+    bool pastSlash = false;
+    next[0] = mayBeEmpty && reached[0];
+    for (std::size_t n = 0; n < theirs.size(); ++n) {
+      pastSlash = pastSlash || (reached[n] && startsName(n));
+      const bool takesIt = theirs[n].kind == Step::Kind::Components
+                               ? step.bytes.all()
+                               : (mayBeEmpty || theirs[n].kind == Step::Kind::One) &&
+                                     (theirs[n].bytes & ~step.bytes).none();
+      const bool consumes = step.kind == Step::Kind::Components
+                                ? pastSlash
+                                : (mayBeEmpty ? next : reached)[n] && takesIt;
+      next[n + 1] = consumes || (mayBeEmpty && reached[n + 1]);
+    }
+    reached.swap(next);
+    if (std::ranges::find(reached, true) == reached.end()) {
+      return false;
+    }
+  }
+  return std::ranges::any_of(std::views::iota(std::size_t{0}, reached.size()),
+                             [&](std::size_t n) { return reached[n] && startsName(n); });
 }
 
 std::vector<std::size_t> Glob::progressIn(std::string_view directory) const {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <set>
 #include <span>
@@ -62,6 +63,24 @@ std::vector<MappingRule> readMappingFile(const std::string& file, std::string_vi
         {std::move(executable), std::move(supervisor), std::move(settings), line.place});
   }
   return rules;
+}
+
+std::vector<std::string> findShadowedRules(std::span<const MappingRule> rules) {
+  // So that the time grows no faster than the file.
+  constexpr std::size_t kMostCompared = 100;
+  constexpr std::size_t kMostWarnings = 10;
+  std::vector<std::string> warnings;
+  for (std::size_t i = 0; i < rules.size() && warnings.size() < kMostWarnings; ++i) {
+    const auto before = rules.first(std::min(i, kMostCompared));
+    const auto winner = std::ranges::find_if(before, [&](const MappingRule& rule) {
+      return rule.executable.covers(rules[i].executable);
+    });
+    if (winner != before.end()) {
+      warnings.push_back(fmt::format("{}: this rule never applies, since {} fits first; swap them",
+                                     rules[i].place, winner->place));
+    }
+  }
+  return warnings;
 }
 
 }  // namespace chaperone

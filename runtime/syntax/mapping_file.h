@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,5 +20,8 @@ struct MappingRule {
 
 // The rules in the file's order. Throws Error.
 std::vector<MappingRule> readMappingFile(const std::string& file, std::string_view startDirectory);
+
+// A warning for each rule that can never win, since an earlier one fits all that it does.
+std::vector<std::string> findShadowedRules(std::span<const MappingRule> rules);
 
 }  // namespace chaperone

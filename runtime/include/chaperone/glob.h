@@ -28,6 +28,9 @@ class CHAPERONE_API Glob {
   // Takes time in proportion to the pattern's length times the path's, at worst.
   [[nodiscard]] bool matches(std::string_view absolutePath) const;
 
+  // Whether it matches every resolved name that `other` does. In doubt, false.
+  [[nodiscard]] bool covers(const Glob& other) const;
+
   // Whatever matches is one of these paths, or lies in one. The root is "".
   [[nodiscard]] const std::vector<std::string>& prefixes() const { return prefixes_; }
 
@@ -46,6 +49,7 @@ class CHAPERONE_API Glob {
     std::bitset<256> bytes;
   };
 
+  [[nodiscard]] std::vector<Step> resolvedSteps() const;
   void addSteps(std::string_view component, bool mayCross);
   [[nodiscard]] bool stepsMatch(std::string_view rest) const;
   std::vector<bool> runSteps(std::string_view rest, std::vector<std::size_t>* atEnd) const;

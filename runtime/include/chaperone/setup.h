@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "chaperone/api.h"
@@ -70,6 +71,10 @@ class CHAPERONE_API Setup {
   void preload(std::string_view supervisor) { preloads_.emplace_back(supervisor); }
   [[nodiscard]] const std::vector<std::string>& preloads() const { return preloads_; }
 
+  // For what is probably a mistake of the user's, but no reason to refuse. It becomes a `note`.
+  void warn(std::string message) { warnings_.push_back(std::move(message)); }
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
+
   void setRole(Role role) { role_ = role; }
   [[nodiscard]] Role role() const { return role_; }
 
@@ -81,6 +86,7 @@ class CHAPERONE_API Setup {
   Subscription exits_;
   MemoryWatch memory_;
   std::vector<std::string> preloads_;
+  std::vector<std::string> warnings_;
   Role role_ = Role::Confine;
 };
 

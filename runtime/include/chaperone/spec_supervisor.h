@@ -111,6 +111,10 @@ class CHAPERONE_API SpecSupervisor : public Supervisor {
   void pin(Setup& setup, Use use, std::string_view text);
   void pin(Setup& setup, Use use, const Table& texts);
 
+  // For a parameter that isInDir() takes.
+  void expectDirectory(Setup& setup, std::string_view parameter, const std::string& name);
+  void expectDirectory(Setup& setup, std::string_view parameter, const Table& names);
+
   // Once the names are pinned.
   void addFamily(const Family& family);
 

@@ -78,3 +78,15 @@ def test_relative_names_start_where_chaperone_did(box):
     box.write("map", "bin/one own.so mode=fake value=1\n")
     argv = ["env", "-C", "/", box.dir / "bin/one", "sid"]
     assert box.run(["--map", "map"], argv).stdout == "1\n"
+
+
+@pytest.mark.parametrize("first, second, is_shadowed", [
+    ("*", "one", True), ("o*", "on?", True), ("/usr/bin/*", "/usr/bin/py*", True), ("one", "./one", True),
+    ("/usr", "/usr/**/x", True), ("one", "one", True), ("one", "*", False), ("on?", "o*", False),
+    ("/usr/bin/py*", "/usr/bin/*", False), ("./one", "one", False), ("/usr/b", "/usr/bin", False),
+])
+def test_a_rule_that_can_never_apply_gets_a_note(box, first, second, is_shadowed):
+    box.write("map", f"{first} audit calls=net\n{second} audit calls=ipc\n")
+    outcome = box.run(["--map", "map"], ["true"])
+    assert outcome.returncode == 0
+    assert ("map:2: this rule never applies, since map:1 fits first" in outcome.stderr) == is_shadowed

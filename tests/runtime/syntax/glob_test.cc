@@ -189,5 +189,30 @@ TEST(Glob, DirectoriesWithTheSameProgressHoldTheSameMatches) {
   EXPECT_GT(alike, 500);
 }
 
+TEST(GlobCovers, HoldsOnlyIfItMatchesAllThatTheOtherDoes) {
+  std::minstd_rand random(1);
+  const auto make = [&](std::initializer_list<const char*> pieces, unsigned most) {
+    std::string text;
+    for (auto count = 1 + (random() % most); count > 0; --count) {
+      text += pieces.begin()[random() % pieces.size()];
+    }
+    return text;
+  };
+  int covered = 0;
+  for (int round = 0; round < 3000; ++round) {
+    const std::string first = make({"a", "b", "/", "*", "**", "?", "[ab]"}, 4);
+    const std::string second = make({"a", "b", "/", "*", "**", "?", "[ab]"}, 5);
+    const Glob wide(first, "/");
+    const Glob narrow(second, "/");
+    covered += wide.covers(narrow) ? 1 : 0;
+    for (int sample = 0; sample < 40 && wide.covers(narrow); ++sample) {
+      const std::string path = make({"/a", "/b", "/c", "/ab", "/ba", "/abc"}, 4);
+      ASSERT_TRUE(wide.matches(path) || !narrow.matches(path))
+          << first << ' ' << second << ' ' << path;
+    }
+  }
+  EXPECT_GT(covered, 100);
+}
+
 }  // namespace
 }  // namespace chaperone

@@ -259,7 +259,10 @@ void checkChange(Frame& frame, const Expr& target) {
   if (target.type.is(Kind::Invalid)) {
     return;
   }
-  if (variable == nullptr) {
+  if (variable == nullptr && target.form == Expr::Form::Call && target.type.is(Kind::Integer)) {
+    frame.error(target.where,
+                fmt::format("'{0}' belongs to the call; use .{0}.set(...)", target.text));
+  } else if (variable == nullptr) {
     frame.error(target.where, "only a variable can be changed");
   } else if (variable->storage == Storage::State || variable->storage == Storage::Shared) {
     frame.addEffects(WritesState, target.where, target.text);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 
 #include "specc/window_rules.h"
 
@@ -72,6 +73,13 @@ std::string explainMismatch(const Expr& call, std::span<const Builtin> overloads
       call.operands, [](const Expr* operand) { return operand->type.is(Kind::Bool); });
   if (hasBool && (call.text == "&" || call.text == "|")) {
     message += "; as in C++, comparisons bind more tightly, so add parentheses";
+  }
+  const bool takesPath = std::ranges::any_of(overloads, [](const Builtin& builtin) {
+    return !builtin.parameters.empty() && builtin.parameters[0].is(Kind::Path);
+  });
+  if (takesPath && std::isalpha(call.text.front()) != 0 && !call.operands.empty() &&
+      call.operands[0]->type.is(Kind::Integer)) {
+    message += "; for the file behind a descriptor, write path(fd)";
   }
   return message;
 }

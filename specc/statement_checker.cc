@@ -114,10 +114,11 @@ class StatementChecker {
       return;
     }
     checkChange(*frame_, *checkExpression(*frame_, target));
-    statement.value = target->type.isArgument() && target->variable != nullptr &&
-                              target->variable->storage != Variable::Storage::Local
-                          ? checkExpression(*frame_, statement.value)
-                          : checkAs(*frame_, statement.value, target->type);
+    statement.value =
+        target->type.isArgument() && (target->variable == nullptr ||
+                                      target->variable->storage != Variable::Storage::Local)
+            ? checkExpression(*frame_, statement.value)
+            : checkAs(*frame_, statement.value, target->type);
   }
 
   void checkFor(Statement& loop) {

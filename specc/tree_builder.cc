@@ -46,6 +46,9 @@ int TreeBuilder::deeper(const Location& where, int depth) {
 }
 
 Name TreeBuilder::name(std::string_view text) {
+  if (text == "while") {
+    lastWhile_ = token_;
+  }
   if (text.size() > kMaxNameLength) {
     diagnostics_->fatal(token_, fmt::format("a name has at most {} characters", kMaxNameLength));
   }
@@ -105,6 +108,10 @@ void TreeBuilder::error(const Location& where, std::string message) {
 
 void TreeBuilder::syntaxError(const Location& where, std::string_view found,
                               const std::vector<std::string>& expected) {
+  if (lastWhile_ && where.file->text().find_first_of(";{", lastWhile_->end) >= where.begin) {
+    error(*lastWhile_, "there is no 'while', so that every rule ends; use 'for (x in s)'");
+    throw Abandoned();
+  }
   constexpr std::size_t kMostListed = 6;
   const auto wants = [&](std::string_view token) {
     return std::ranges::find(expected, token) != expected.end();

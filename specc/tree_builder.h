@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -56,6 +57,7 @@ class TreeBuilder {
   Module* module_;
   Diagnostics* diagnostics_;
   Location token_;
+  std::optional<Location> lastWhile_;  // it reads as a name
   int nesting_ = 0;
   bool isInSupervisor_ = false;
 };

@@ -68,6 +68,11 @@ ERRORS = {
     'param string s = "c" in {"a", "b"};': "include the default",
     'on getuid { makeCall("clsoe", 1); }': "name of a system call",
     "after getuid { skipAfter(); }": "too late",
+    "after clock_gettime(_, t) { t.sec = 1; }": "use .sec.set(...)",
+    "state int n; on write { while (n < 3) { n++; } }": "there is no 'while'",
+    "state int n; on write { while (n < 3) n++; }": "there is no 'while'",
+    "on write(fd) when isFile(fd) {}": "write path(fd)",
+    'on write(fd) when isInDir(fd, "x") {}': "write path(fd)",
     "extern fn delete();": "cannot be the name of a C++ function",
 }
 

@@ -127,6 +127,16 @@ void Context::handle(const ArgumentError& error) {
   }
 }
 
+void Context::hideVdso() {
+  if (layer_->blueprint->hidesVdso() && !process_->lacksVdso) {
+    process_->lacksVdso = tracee().hideVdso();
+    if (!process_->lacksVdso) {
+      report(
+          {.message = "until its next exec, the vDSO answers this process's clock calls unseen"});
+    }
+  }
+}
+
 void Context::switchTo(std::string_view supervisor, const Settings& settings) {
   const Blueprint& next = services_->catalog->configureOnce(supervisor, settings);
   if (next.role() == Role::Confine && !services_->confining) {
@@ -140,6 +150,7 @@ void Context::switchTo(std::string_view supervisor, const Settings& settings) {
     const LayerPtr successor = *place = makeLayer(next, next.prototype());
     tracee().watch(next.stops());
     tracee().watchMemory(process_->memoryWatch());
+    Context(*services_, *process_, tracee_, successor).hideVdso();
     Context(*services_, *process_, tracee_, successor).run([](Supervisor& object) {
       object.onSwitch();
     });

@@ -96,6 +96,7 @@ void EventLoop::handle(const stop::Fork& fork) {
   Process& child = processes_.add(fork.child->pid());
   child.executable = parent->executable;
   child.mapped = parent->mapped;
+  child.lacksVdso = parent->lacksVdso;
   for (const LayerPtr& layer : parent->layers) {
     addLayer(child, *fork.child, child.layers.size(), *layer->blueprint, *layer->object);
     if (layer->timerPeriod.count() > 0 && !child.layers.empty()) {
@@ -144,6 +145,10 @@ void EventLoop::handle(const stop::Exec& exec) {
 
 void EventLoop::startProgram(Process& process, Tracee& tracee) {
   tracee.watchMemory(process.memoryWatch());
+  process.lacksVdso = false;
+  for (const LayerPtr& layer : process.layers) {
+    Context(services_, process, &tracee, layer).hideVdso();
+  }
   notify(process, tracee, [](Supervisor& object) { object.onExec(); });
 }
 

@@ -32,6 +32,7 @@ struct Process {
   // The mapping file's choices that are still on. Their layers follow the policy's stack, and may
   // have switched.
   std::vector<const Blueprint*> mapped;
+  bool lacksVdso = false;
   bool warnedOfUnreadable = false;
   bool warnedOfUnmadeCall = false;
 

@@ -7,6 +7,7 @@
 #include "arch/linux/made_call.h"
 #include "arch/linux/memory/inspector.h"
 #include "arch/linux/memory/memory_watch.h"
+#include "arch/linux/memory/program_start.h"
 #include "arch/linux/names/early_answer.h"
 #include "arch/linux/names/exec_chain.h"
 #include "arch/linux/names/gate_rules.h"
@@ -87,6 +88,7 @@ class TaskTracee final : public Tracee {
 
   void watch(const Subscription& calls) override { watchCalls(task_->group(), calls); }
   void watchMemory(MemoryWatch watch) override { chaperone::watchMemory(*task_, watch); }
+  bool hideVdso() override { return chaperone::hideVdso(*task_); }
   std::unique_ptr<Inspector> inspect(bool mayChange) override {
     return makeInspector(*task_, mayChange);
   }

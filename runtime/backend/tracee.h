@@ -69,6 +69,9 @@ class Tracee {
   virtual void watch(const Subscription& calls) = 0;
   virtual void watchMemory(MemoryWatch /*watch*/) {}
 
+  // False unless a program is about to start, which will then not find the vDSO.
+  virtual bool hideVdso() { return true; }
+
   virtual std::unique_ptr<Inspector> inspect(bool /*mayChange*/) {
     throw Error("this backend cannot inspect a process");
   }

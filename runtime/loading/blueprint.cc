@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <new>
 #include <set>
 #include <utility>
@@ -32,6 +33,17 @@ Setup::Values applySettings(const Plugin& plugin, const Settings& settings) {
     found->second = value;
   }
   return values;
+}
+
+bool namesVdsoCall(const Plugin& plugin, Setup& setup) {
+  return std::ranges::any_of(callTable(), [&](const CallInfo& call) {
+    const auto names = [&](const Subscription& calls) {
+      return calls.has(call.id) &&
+             (!calls.has(Sys::unknown) ||
+              std::ranges::count(plugin.handlers, call.id, &CallHandler::call) > 0);
+    };
+    return call.has(Effect::StopVdso) && (names(setup.entries()) || names(setup.exits()));
+  });
 }
 
 }  // namespace
@@ -71,6 +83,7 @@ void Blueprint::configure(Setup& setup) {
   memory_ = setup.memory();
   preloads_ = setup.preloads();
   warnings_ = setup.warnings();
+  hidesVdso_ = setup.hidesVdso().value_or(namesVdsoCall(*plugin_, setup));
   entries_ = std::move(setup.entries());
   exits_ = std::move(setup.exits());
 }

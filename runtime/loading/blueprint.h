@@ -23,6 +23,7 @@ class Blueprint {
   [[nodiscard]] const Subscription& entries() const { return entries_; }
   [[nodiscard]] const Subscription& exits() const { return exits_; }
   [[nodiscard]] MemoryWatch memory() const { return memory_; }
+  [[nodiscard]] bool hidesVdso() const { return hidesVdso_; }
   [[nodiscard]] Supervisor& prototype() const { return *prototype_; }
   [[nodiscard]] const std::vector<std::string>& preloads() const { return preloads_; }
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
@@ -49,6 +50,7 @@ class Blueprint {
   Subscription entries_;
   Subscription exits_;
   MemoryWatch memory_;
+  bool hidesVdso_ = false;
   std::vector<std::string> preloads_;
   std::vector<std::string> warnings_;
 };

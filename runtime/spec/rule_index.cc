@@ -60,11 +60,15 @@ void RuleIndex::build(std::span<const Rule> rules, Setup& setup) {
 
   setup.setRole(confines_ ? Role::Confine : Role::Intervene);
   setup.entries() = setup.exits() = {};
+  setup.hideVdso(false);
   for (const CallInfo& call : callTable()) {
     for (const Entry& entry : entries_[static_cast<std::size_t>(call.id)]) {
       if (needsStop(call.id, entry)) {
         const Condition condition(testsOf(*entry.trigger).begin(), testsOf(*entry.trigger).end());
         setup.entries().add(call.id, condition);
+        if (call.has(Effect::StopVdso) && entry.trigger->fit != Trigger::Fit::EveryCall) {
+          setup.hideVdso(true);
+        }
         if (entry.rule->form == Form::After) {
           setup.exits().add(call.id, condition);
         }

@@ -12,7 +12,7 @@ constexpr Effect kHarmless = Effect::NamesProbe | Effect::NamesLookup | Effect::
                              Effect::NamesRights | Effect::MemoryQuery | Effect::MemoryAdjust |
                              Effect::MemoryRelease | Effect::MemoryDisplace | Effect::MemoryDetach |
                              Effect::OthersQuery | Effect::SleepOnTracee | Effect::SleepNoRestart |
-                             Effect::StopNotify;
+                             Effect::StopNotify | Effect::StopVdso;
 
 // The monitor answers these with ENOSYS, from which programs know how to fall back.
 constexpr Effect kOpaque = Effect::NamesOpaque | Effect::MemoryOpaque | Effect::OthersOpaque;

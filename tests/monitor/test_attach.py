@@ -113,6 +113,13 @@ def test_memory_is_put_back_if_a_filter_kills_the_thread_that_was_to_release_it(
     assert attachment.command.wait() == 0
 
 
+def test_it_says_that_the_vdso_keeps_answering(box):
+    target = start(box, MAKER)
+    Attachment(box, target, ["-s", "audit", "-p", "calls=clock_gettime"]).end()
+    assert "the vDSO answers" in box.events()[0]["message"]
+    finish(target)
+
+
 @both_endings
 def test_inject_acts_only_while_it_is_attached(box, ending):
     target = start(box, MAKER)

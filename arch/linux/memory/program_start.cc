@@ -18,6 +18,7 @@ struct Vectors {
   std::size_t environment = 0;
   std::size_t environmentEnd = 0;  // the offset of its null pointer
   bool isSecure = false;
+  std::optional<std::size_t> vdsoEntry;
 };
 
 std::optional<Vectors> readVectors(Task& task) {
@@ -43,6 +44,9 @@ std::optional<Vectors> readVectors(Task& task) {
   vectors.environmentEnd = at;
   for (at += size; wordAt(at) != AT_NULL; at += 2 * size) {
     vectors.isSecure |= wordAt(at) == AT_SECURE && wordAt(at + size) != 0;
+    if (wordAt(at) == AT_SYSINFO_EHDR) {
+      vectors.vdsoEntry = at;
+    }
   }
   vectors.bytes.resize(at + (2 * size));
   return vectors;
@@ -95,6 +99,18 @@ std::optional<std::uint64_t> extendEnvironment(Task& task, std::span<const std::
   task.setRegisters(vectors->registers);
   task.state().history.stackEntry = newPointer;
   return first;
+}
+
+bool hideVdso(Task& task) try {
+  const std::optional<Vectors> vectors = readVectors(task);
+  if (vectors && vectors->vdsoEntry) {
+    std::string entry(2 * vectors->wordSize, '\0');
+    storeInteger(entry, 0, vectors->wordSize, AT_IGNORE);
+    writeBytes(task.tracee(), vectors->registers.stackPointer() + *vectors->vdsoEntry, entry);
+  }
+  return vectors || (task.is<phase::AtProgramStart>() && !task.registers());  // it has been killed
+} catch (const ArgumentError& error) {
+  return error.blame() == ArgumentError::Blame::Program;
 }
 
 }  // namespace chaperone

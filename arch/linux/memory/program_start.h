@@ -17,4 +17,7 @@ class Task;
 std::optional<ProgramStart> readProgramStart(Task& task);
 std::optional<std::uint64_t> extendEnvironment(Task& task, std::span<const std::string> entries);
 
+// As Tracee::hideVdso(). It stays mapped, since signals and 32-bit calls may return through it.
+bool hideVdso(Task& task);
+
 }  // namespace chaperone

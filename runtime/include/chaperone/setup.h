@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -75,6 +76,12 @@ class CHAPERONE_API Setup {
   void warn(std::string message) { warnings_.push_back(std::move(message)); }
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
+  // Whether programs start without the vDSO, which answers clock_gettime(2) and a few more with no
+  // call. Unless it is set, they do if the supervisor subscribes to one of those, but not to all
+  // calls.
+  void hideVdso(bool hides) { hidesVdso_ = hides; }
+  [[nodiscard]] std::optional<bool> hidesVdso() const { return hidesVdso_; }
+
   void setRole(Role role) { role_ = role; }
   [[nodiscard]] Role role() const { return role_; }
 
@@ -87,6 +94,7 @@ class CHAPERONE_API Setup {
   MemoryWatch memory_;
   std::vector<std::string> preloads_;
   std::vector<std::string> warnings_;
+  std::optional<bool> hidesVdso_;
   Role role_ = Role::Confine;
 };
 

@@ -82,6 +82,8 @@ OpenFile RtIfc::descriptor(int fd) const {
   return found.error == 0 ? OpenFile{std::move(found.path), found.facts} : OpenFile{};
 }
 
+bool RtIfc::isOpenForWriting(int fd) const { return context().tracee().isOpenForWriting(fd); }
+
 SocketAddress RtIfc::localAddress(int fd) const { return context().tracee().localAddress(fd); }
 
 std::size_t RtIfc::readMemory(Address from, std::span<char> into) const {

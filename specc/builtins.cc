@@ -173,6 +173,7 @@ constexpr Row kFunctions[] = {
     {"isFifo", kBool, "(fileType($0) == 0010000)", kPath},
     {"isSocket", kBool, "(fileType($0) == 0140000)", kPath},
     {"isUnlinked", kBool, "$0.facts().isUnlinked", kPath},
+    {"isOpenForWriting", kBool, "isWritable($0)", kInteger},
     {"isSymlink", kBool, "(fileType($0.entry()) == 0120000)", kPath},
     {"identity", kString, "fileIdentity($0)", kPath},
     {"isShared", kBool, "isShared($0, Int(credentials().euid))", kPath},

@@ -1,5 +1,8 @@
 #include "arch/linux/task_tracee.h"
 
+#include <fmt/core.h>
+#include <sys/stat.h>
+
 #include <string>
 #include <vector>
 
@@ -76,6 +79,12 @@ class TaskTracee final : public Tracee {
   }
   std::optional<ProbeOutcome> probe(const RawCall& call, const PathQuery& query) override {
     return answerEarly(*task_, call, query);
+  }
+  // The link's own mode shows the descriptor's; see proc_pid_fd(5).
+  bool isOpenForWriting(int fd) override {
+    struct stat link{};
+    return ::lstat(fmt::format("/proc/{}/fd/{}", tid(), fd).c_str(), &link) != 0 ||
+           (link.st_mode & S_IWUSR) != 0;
   }
   SocketAddress localAddress(int fd) override { return chaperone::localAddress(*task_, fd); }
 

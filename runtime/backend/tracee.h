@@ -61,6 +61,7 @@ class Tracee {
   virtual std::optional<ProbeOutcome> probe(const RawCall& /*call*/, const PathQuery& /*query*/) {
     return std::nullopt;
   }
+  virtual bool isOpenForWriting(int /*fd*/) { return true; }
   virtual SocketAddress localAddress(int /*fd*/) { return {}; }
 
   virtual void sendSignal(int signal) = 0;

@@ -78,6 +78,10 @@ Arg SpecSupervisor::pathOfDescriptor(Int fd) {
   return Arg(session_->addFixed({.number = fd})).descriptorPath();
 }
 
+bool SpecSupervisor::isWritable(const Arg& fd) {
+  return isOpenForWriting(descriptorIn(*fd.source()));
+}
+
 Arg SpecSupervisor::executablePath() {
   return Arg(
       session_->addFixed({.text = executable(), .raw = executable(), .entry = executable()}));

@@ -128,15 +128,6 @@ Content readSocketPath(const Source& address) {
   return {.text = path, .raw = name, .entry = path};
 }
 
-// Whatever else the tree does, the call will find the same file there.
-int descriptorIn(const Source& number) {
-  if (number.form == Form::Argument) {
-    std::ignore = locked(number, integerOf(number)).path();
-  }
-  const Int fd = numberOf(number);
-  return fd == static_cast<int>(fd) ? static_cast<int>(fd) : -1;
-}
-
 Content readDescriptor(const Source& number) {
   Session& session = *number.session;
   if (number.form == Form::Argument && callOf(number).hasResult()) {
@@ -213,6 +204,14 @@ void writeArgument(const Source& source, const Content& content) {
 }
 
 }  // namespace
+
+int descriptorIn(const Source& number) {
+  if (number.form == Form::Argument) {
+    std::ignore = locked(number, integerOf(number)).path();
+  }
+  const Int fd = numberOf(number);
+  return fd == static_cast<int>(fd) ? static_cast<int>(fd) : -1;
+}
 
 const Content& contentOf(const Source& source) {
   if (source.form != Form::Fixed && (!source.content || source.readAt != source.session->changes)) {

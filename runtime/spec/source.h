@@ -83,4 +83,7 @@ std::string identityOf(const Source& source);
 // Locks and resolves an input at the entry, for a rule that runs at the exit.
 void prepareForExit(const Source& argument);
 
+// Whatever else the tree does, the call will find the same file there.
+int descriptorIn(const Source& number);
+
 }  // namespace chaperone::spec

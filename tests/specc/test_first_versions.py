@@ -38,3 +38,26 @@ def test_the_vdso_is_hidden_only_from_those_who_name_its_calls(box, compiled):
         (compiled(spec('on clock_getres { log("x"); } on default when pid == 0 { abort(EPERM); }')), "False"),
     ]:
         assert box.run(options, has_vdso).stdout.strip() == expected, options
+
+
+def test_a_mapping_is_a_write_only_if_it_can_ever_be_written(box, compiled, notes):
+    watch = compiled(spec('on writeFd(fd) when path(fd) == "file" { log("write"); }'))
+    box.write("file", "text")
+    for mode, expected in [("rb", []), ("r+b", ["write"])]:
+        script = f"import mmap; f = open('file', '{mode}'); mmap.mmap(f.fileno(), 4, prot=mmap.PROT_READ)"
+        assert box.run(watch, python(script)).returncode == 0
+        assert notes() == expected
+
+
+def test_a_quota_counts_no_address_of_a_read_only_mapping(box, compiled):
+    quota = compiled(spec("""shared int total;
+        on writeFd(fd) when total >= 100000 && isFile(path(fd)) { abort(ENOSPC); }
+        after writeFd(fd) returns n when n > 0 && isFile(path(fd)) { total += n; }"""))
+    box.write("in", "text")
+    box.run(quota, python("""if True:
+        import mmap
+        with open("in", "rb") as source, open("out", "wb", 0) as out:
+            mmap.mmap(source.fileno(), 4, prot=mmap.PROT_READ)
+            for _ in range(100):
+                out.write(bytes(4096))"""))
+    assert (box.dir / "out").stat().st_size == 102400

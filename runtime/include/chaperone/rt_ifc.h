@@ -93,6 +93,7 @@ class CHAPERONE_API RtIfc {
 
   // Of the calling thread's descriptors. Lock the argument first, if a verdict depends on these.
   [[nodiscard]] OpenFile descriptor(int fd) const;
+  [[nodiscard]] bool isOpenForWriting(int fd) const;       // true also if we cannot tell
   [[nodiscard]] SocketAddress localAddress(int fd) const;  // empty if it is no socket
 
   // For pointers that the table does not describe. Not locked. Return the bytes transferred.

@@ -125,6 +125,7 @@ class CHAPERONE_API SpecSupervisor : public Supervisor {
   Arg walkedPath(const std::string& name);
   Arg pathOfDescriptor(Int fd);
   Arg executablePath();
+  bool isWritable(const Arg& fd);
 
   bool isNamed(const Arg& path, const std::string& name);
   bool isInDir(const Arg& path, const std::string& directory);

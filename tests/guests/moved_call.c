@@ -21,12 +21,11 @@
 #define MARKED_MODE 0666
 
 // For x86-64. If the jump comes too early, no call is made.
-static const unsigned char kCode[] = {
-    0xb8, CHMOD, 0,    0, 0, 0x90,  // mov $CHMOD, %eax; nop
-    0x0f, 5,     0xc3,              // FIRST: syscall; ret
-    0x3c, CHMOD, 0x74, 2,           // cmp $CHMOD, %al; je to the ret
-    0x0f, 5,     0xc3};             // SECOND: syscall; ret
-static const uint16_t kInstructions[] = {0x050f, 0x01eb};  // syscall; jmp to the cmp
+static const unsigned char kCode[] = {0xb8, CHMOD, 0,    0, 0, 0x90,  // mov $CHMOD, %eax; nop
+                                      0x0f, 5,     0xc3,              // FIRST: syscall; ret
+                                      0x3c, CHMOD, 0x74, 2,  // cmp $CHMOD, %al; je to the ret
+                                      0x0f, 5,     0xc3};    // SECOND: syscall; ret
+static const uint16_t kInstructions[] = {0x050f, 0x01eb};    // syscall; jmp to the cmp
 
 static void* keepTurning(void* instruction) {
   for (unsigned turn = 0;; ++turn) {

@@ -126,10 +126,13 @@ static void turnByCloseOnExec(int side) {
 }
 
 static void turnByNewProcess(int side) {
+  static unsigned turns;
   turnDirectory(side);
+  // Now and then one outlasts a whole check, however slow the monitor is.
+  const useconds_t life = ++turns % 32 == 0 ? 40000 : 1000;
   const pid_t child = fork();
   if (child == 0) {
-    usleep(1000);
+    usleep(life);
     _exit(0);
   }
   waitpid(child, NULL, 0);

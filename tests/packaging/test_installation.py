@@ -230,4 +230,5 @@ def test_a_fresh_clone_installs(box):
 def test_the_monitor_neither_loads_nor_exports_its_plumbing(box):
     """A library would slow every start, and shred's libdw would take an exported libelf for its own."""
     dynamic = check("objdump", "-pT", box.stage.chaperone)
-    assert re.findall(r"NEEDED +lib(?:elf|fmt|z)\.\S+|\bg?elf_\w+$", dynamic, re.MULTILINE) == []
+    shared = ["libfmt"] if box.stage.sanitized else []  # that build is not made to start quickly
+    assert re.findall(r"(?:NEEDED +(?=lib)|\b)(lib(?:elf|fmt|z)(?=\.)|g?elf_\w+$)", dynamic, re.MULTILINE) == shared

@@ -23,7 +23,8 @@ STRESSORS = {
         sigsegv 100, sigsuspend 100, sigtrap 100, timer 100 --timer-freq 2000, usersyscall 100""",
     "file": """
         access 4, chdir 2 --chdir-dirs 64, chmod 1, chown 20, copy-file 2 --copy-file-bytes 128m,
-        dentry 100 --dentries 32, dir 50 --dir-dirs 64, dirdeep 50, fcntl 20, fifo 200,
+        dentry 100 --dentries 32, dir 50 --dir-dirs 64, dirdeep 50 --temp-path own,
+        fcntl 20, fifo 200,
         fallocate 1 --fallocate-bytes 1m, filename 20, flock 50, hdd 20 --hdd-bytes 1m, lockf 200,
         pipe 200, rename 100, sendfile 10 --sendfile-size 64k, touch 100, utime 20""",
     "memory": """
@@ -40,8 +41,11 @@ PATIENCE = 240
 
 def in_namespaces(box, argv):
     """A shell is the init, so that stress-ng and the monitor are ordinary processes."""
+    box.write("own/keep", "")
     if os.geteuid() == 0:
         user, lower = [], ["setpriv", f"--reuid={box.uid}", f"--regid={box.gid}", "--clear-groups"]
+        # dirdeep watches its file system's free inodes, which other tests change.
+        lower = ["sh", "-c", 'mount -t tmpfs none own && exec "$@"', "sh", *lower]
         identity = {"user": 0}
     else:
         user, lower, identity = ["--map-current-user"], [], {}
@@ -51,8 +55,8 @@ def in_namespaces(box, argv):
 
 def stress(name, operations, options, seed):
     return [
-        *("stress-ng", f"--{name}", 1, f"--{name}-ops", operations, *options, "--seed", seed),
-        *("--verify", "--metrics-brief", "--timeout", PATIENCE, "--temp-path", "."),
+        *("stress-ng", f"--{name}", 1, f"--{name}-ops", operations, "--seed", seed),
+        *("--verify", "--metrics-brief", "--timeout", PATIENCE, "--temp-path", ".", *options),
     ]
 
 

@@ -81,6 +81,15 @@ void Context::kill(int signal, std::string_view message, Where where) {
   }
 }
 
+void Context::killTree(std::string_view message, Where where) {
+  requireRightToAct("killTree");
+  killWith(SIGKILL,
+           {Action::Kill, std::string(message.empty() ? "killed the tree" : message), where});
+  if (tracee_ != nullptr) {
+    tracee_->killTree();
+  }
+}
+
 void Context::killWith(int signal, const Event& event) {
   Event full = event;
   full.withCall = call_ != nullptr;
@@ -127,7 +136,10 @@ void Context::handle(const ArgumentError& error) {
   }
 }
 
-void Context::hideVdso() {
+void Context::prepareProcess() {
+  if (layer_->blueprint->refusesDetachedFiles()) {
+    tracee().refuseDetachedFiles();
+  }
   if (layer_->blueprint->hidesVdso() && !process_->lacksVdso) {
     process_->lacksVdso = tracee().hideVdso();
     if (!process_->lacksVdso) {
@@ -150,7 +162,7 @@ void Context::switchTo(std::string_view supervisor, const Settings& settings) {
     const LayerPtr successor = *place = makeLayer(next, next.prototype());
     tracee().watch(next.stops());
     tracee().watchMemory(process_->memoryWatch());
-    Context(*services_, *process_, tracee_, successor).hideVdso();
+    Context(*services_, *process_, tracee_, successor).prepareProcess();
     Context(*services_, *process_, tracee_, successor).run([](Supervisor& object) {
       object.onSwitch();
     });

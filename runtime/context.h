@@ -62,8 +62,10 @@ class Context {
   void abort(int error, std::string_view message, Where where);
   void fake(std::int64_t value, Where where);
   void kill(int signal, std::string_view message, Where where);
-  // If its supervisor needs that. Says so if it is too late.
-  void hideVdso();
+  void killTree(std::string_view message, Where where);
+
+  // For what its supervisor needs. Says so if it is too late to hide the vDSO.
+  void prepareProcess();
 
   void switchTo(std::string_view supervisor, const Settings& settings);
   void setTimer(std::int64_t milliseconds);

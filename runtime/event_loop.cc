@@ -147,7 +147,7 @@ void EventLoop::startProgram(Process& process, Tracee& tracee) {
   tracee.watchMemory(process.memoryWatch());
   process.lacksVdso = false;
   for (const LayerPtr& layer : process.layers) {
-    Context(services_, process, &tracee, layer).hideVdso();
+    Context(services_, process, &tracee, layer).prepareProcess();
   }
   notify(process, tracee, [](Supervisor& object) { object.onExec(); });
 }

@@ -36,6 +36,8 @@ void RtIfc::kill(int signal, std::string_view message, Where where) {
   context().kill(signal, message, where);
 }
 
+void RtIfc::killTree(std::string_view message, Where where) { context().killTree(message, where); }
+
 void RtIfc::switchTo(std::string_view supervisor, const Settings& settings) {
   context().switchTo(supervisor, settings);
 }
@@ -80,6 +82,12 @@ OpenFile RtIfc::descriptor(int fd) const {
   Resolution found =
       context().tracee().resolve({.directory = fd, .emptyNamesDirectory = true}, false);
   return found.error == 0 ? OpenFile{std::move(found.path), found.facts} : OpenFile{};
+}
+
+std::vector<int> RtIfc::descriptors() const { return context().tracee().descriptors(); }
+
+DescriptorState RtIfc::descriptorState(int fd) const {
+  return context().tracee().descriptorState(fd);
 }
 
 bool RtIfc::isOpenForWriting(int fd) const { return context().tracee().isOpenForWriting(fd); }

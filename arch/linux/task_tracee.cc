@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -80,6 +82,22 @@ class TaskTracee final : public Tracee {
   std::optional<ProbeOutcome> probe(const RawCall& call, const PathQuery& query) override {
     return answerEarly(*task_, call, query);
   }
+  std::vector<int> descriptors() override {
+    const std::string directory = fmt::format("/proc/{}/fd", tid());
+    std::vector<int> open = listNumbers(directory);
+    if (open.empty() && ::access(directory.c_str(), R_OK) != 0 && !task_->isDying()) {
+      throw ArgumentError(EACCES, ArgumentError::Blame::Monitor,
+                          "cannot list the descriptors of a process that is not dumpable");
+    }
+    std::ranges::sort(open);
+    return open;
+  }
+  DescriptorState descriptorState(int fd) override {
+    constexpr int kOctal = 8;
+    const std::string info = readProcFile(tid(), fmt::format("fdinfo/{}", fd));
+    return {static_cast<std::int64_t>(numberAt(fieldOf(info, "pos")).value_or(0)),
+            static_cast<int>(numberAt(fieldOf(info, "flags"), 0, kOctal).value_or(0))};
+  }
   // The link's own mode shows the descriptor's; see proc_pid_fd(5).
   bool isOpenForWriting(int fd) override {
     struct stat link{};
@@ -92,11 +110,15 @@ class TaskTracee final : public Tracee {
                         const FileTest& mayBeWritten) override {
     chaperone::holdInterpreters(*task_, program, accepts, mayBeWritten);
   }
+  std::vector<OpenFile> findInterpreters(const PathQuery& program) override {
+    return chaperone::findInterpreters(*task_, program);
+  }
   void holdDescriptors() override { chaperone::holdDescriptors(*task_); }
   bool holdId(int id) override { return chaperone::holdId(*task_, id); }
 
   void watch(const Subscription& calls) override { watchCalls(task_->group(), calls); }
   void watchMemory(MemoryWatch watch) override { chaperone::watchMemory(*task_, watch); }
+  void refuseDetachedFiles() override { task_->tree().refusesDetachedFiles = true; }
   bool hideVdso() override { return chaperone::hideVdso(*task_); }
   std::unique_ptr<Inspector> inspect(bool mayChange) override {
     return makeInspector(*task_, mayChange);
@@ -127,6 +149,12 @@ class TaskTracee final : public Tracee {
     }
   }
   void sendSignal(int signal) override { task_->sendSignal(signal); }
+  // A child that is not among these has never run, and will not: its parent cannot claim it now.
+  void killTree() override {
+    for (Task* task : task_->tree().tasks.all()) {
+      task->sendSignal(SIGKILL);
+    }
+  }
 
  private:
   Task* task_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cerrno>
+#include <csignal>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -53,6 +54,7 @@ class Tracee {
   virtual Resolution resolve(const PathQuery& query, bool hold) = 0;
   virtual void holdInterpreters(const PathQuery& /*program*/, const FileTest& /*accepts*/,
                                 const FileTest& /*mayBeWritten*/) {}
+  virtual std::vector<OpenFile> findInterpreters(const PathQuery& /*program*/) { return {}; }
   virtual Walk walk(const PathQuery& /*query*/) { throw Error("this backend walks no names"); }
   virtual std::string absolutePath(const PathQuery& query) = 0;
   virtual std::string descriptorPath(int fd) = 0;
@@ -61,14 +63,19 @@ class Tracee {
   virtual std::optional<ProbeOutcome> probe(const RawCall& /*call*/, const PathQuery& /*query*/) {
     return std::nullopt;
   }
+  virtual std::vector<int> descriptors() { return {}; }
+  virtual DescriptorState descriptorState(int /*fd*/) { return {}; }
   virtual bool isOpenForWriting(int /*fd*/) { return true; }
   virtual SocketAddress localAddress(int /*fd*/) { return {}; }
 
   virtual void sendSignal(int signal) = 0;
+  virtual void killTree() { sendSignal(SIGKILL); }
 
   // From now on the process and its later children also stop for these calls.
   virtual void watch(const Subscription& calls) = 0;
   virtual void watchMemory(MemoryWatch /*watch*/) {}
+
+  virtual void refuseDetachedFiles() {}  // in the whole tree; see Setup
 
   // False unless a program is about to start, which will then not find the vDSO.
   virtual bool hideVdso() { return true; }

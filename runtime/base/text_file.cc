@@ -64,6 +64,10 @@ std::string readWholeFile(const std::string& file, std::size_t limit) {
   if (!fd) {
     rejectUnreadable(file);
   }
+  return readWholeFile(fd, file, limit);
+}
+
+std::string readWholeFile(const Descriptor& fd, const std::string& file, std::size_t limit) {
   std::string bytes;
   std::array<char, 16384> chunk{};
   while (bytes.size() <= limit) {

@@ -99,6 +99,14 @@ std::uint64_t capacityOf(CallState& call, std::size_t index) {
   return *capacity;
 }
 
+std::uint64_t vectorCapacity(CallState& call, std::size_t index) {
+  std::uint64_t total = 0;
+  for (const Extent& extent : extentsOf(call, index)) {
+    total = std::min(total + extent.size, kMaxTransfer);
+  }
+  return total;
+}
+
 std::uint64_t dataSize(CallState& call, std::size_t index) {
   const ArgInfo& info = call.argInfo(index);
   if (const Copy& copy = call.arg(index).value; copy.replaced) {
@@ -113,10 +121,7 @@ std::uint64_t dataSize(CallState& call, std::size_t index) {
                ? std::min(size, static_cast<std::uint64_t>(call.result()) * call.elementSize(index))
                : size;
   }
-  std::uint64_t total = 0;
-  for (const Extent& extent : extentsOf(call, index)) {
-    total = std::min(total + extent.size, kMaxTransfer);
-  }
+  const std::uint64_t total = vectorCapacity(call, index);
   return info.direction == Direction::Out ? std::min(total, received(call, index)) : total;
 }
 

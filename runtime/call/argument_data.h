@@ -18,6 +18,7 @@ const std::vector<Extent>& extentsOf(CallState& call, std::size_t index);
 
 // The room that the program gave a Buffer, a SockAddr or a Message's address.
 std::uint64_t capacityOf(CallState& call, std::size_t index);
+std::uint64_t vectorCapacity(CallState& call, std::size_t index);
 
 // The bytes in a Buffer, an IoVector or a Message; of an output, those filled in.
 std::uint64_t dataSize(CallState& call, std::size_t index);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "chaperone/subscription.h"
 #include "runtime/call/call_state.h"
 
 namespace chaperone {
@@ -55,6 +56,17 @@ void Call::expect(std::size_t index, ArgKind kind) const {
   if (index >= info().args.size() || info().args[index].kind != kind) {
     throw Error(fmt::format("{} has no argument of that class at index {}", info().name, index));
   }
+}
+
+bool isAmong(const Call& call, const Subscription& calls) {
+  if (!calls.has(call.id())) {
+    return false;
+  }
+  ArgValues values{};
+  for (std::size_t i = 0; i < call.info().args.size(); ++i) {
+    values.at(i) = call.value(i);
+  }
+  return calls.matches(call.id(), values);
 }
 
 }  // namespace chaperone

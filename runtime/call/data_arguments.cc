@@ -93,6 +93,8 @@ void Buffer::lockVal(std::size_t size) {
 
 std::size_t IoVector::size() const { return dataSize(state(), index()); }
 
+std::size_t IoVector::capacity() const { return vectorCapacity(state(), index()); }
+
 std::string_view IoVector::get(std::size_t limit) const {
   return std::string_view(loadData(state(), index(), limit).bytes).substr(0, limit);
 }

@@ -174,6 +174,15 @@ void lockInterpreters(Path program, const FileTest& accepts, const FileTest& may
   call.tracee().holdInterpreters(makeQuery(call, index, name), accepts, mayBeWritten);
 }
 
+std::vector<OpenFile> findInterpreters(Path program) {
+  CallState& call = ArgumentAccess::call(program);
+  if (call.hasResult() || !call.info().has(Effect::NamesRun)) {
+    throw Error("findInterpreters() works only at the entry of an exec");
+  }
+  return call.tracee().findInterpreters(
+      makeQuery(call, ArgumentAccess::index(program), program.get()));
+}
+
 std::optional<std::int64_t> answerProbe(CallState& call) {
   const std::optional<std::size_t> index = nameOfPlainProbe(call);
   if (!index || !isOn(FastPath::EarlyAnswers)) {

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "runtime/base/suggestion.h"
+#include "runtime/call/name_guard.h"
 
 namespace chaperone {
 namespace {
@@ -86,6 +87,15 @@ void Blueprint::configure(Setup& setup) {
   hidesVdso_ = setup.hidesVdso().value_or(namesVdsoCall(*plugin_, setup));
   entries_ = std::move(setup.entries());
   exits_ = std::move(setup.exits());
+  refusesDetachedFiles_ = setup.refusesDetachedFiles();
+  guardedNames_ = setup.guardedNames();
+  if (!guardedNames_.empty()) {
+    if (role_ != Role::Confine) {
+      throw Error("guardNames() needs the role Confine");
+    }
+    ownEntries_ = entries_;
+    entries_.add(namingCalls());
+  }
 }
 
 Subscription Blueprint::stops() const {
@@ -95,6 +105,17 @@ Subscription Blueprint::stops() const {
 }
 
 void Blueprint::handle(Supervisor& object, Call& call) const {
+  if (guardedNames_.empty() || call.hasResult()) {
+    return runHandlers(object, call);
+  }
+  if (isAmong(call, ownEntries_)) {
+    runHandlers(object, call);
+  }
+  GlobRules rules(guardedNames_);
+  guardNames(object, call, rules);
+}
+
+void Blueprint::runHandlers(Supervisor& object, Call& call) const {
   const bool atExit = call.hasResult();
   if (atExit) {
     Integer result = call.result();

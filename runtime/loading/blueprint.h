@@ -24,6 +24,7 @@ class Blueprint {
   [[nodiscard]] const Subscription& exits() const { return exits_; }
   [[nodiscard]] MemoryWatch memory() const { return memory_; }
   [[nodiscard]] bool hidesVdso() const { return hidesVdso_; }
+  [[nodiscard]] bool refusesDetachedFiles() const { return refusesDetachedFiles_; }
   [[nodiscard]] Supervisor& prototype() const { return *prototype_; }
   [[nodiscard]] const std::vector<std::string>& preloads() const { return preloads_; }
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
@@ -35,13 +36,14 @@ class Blueprint {
     return plugin_->clone(object);
   }
 
-  // Runs the hook for any call, then the call's own handler.
+  // Runs the hook for any call, then the call's own handler, then the guard of its names.
   void handle(Supervisor& object, Call& call) const;
 
  private:
   using Handlers = std::array<void (*)(Supervisor&, Call&), 2>;  // at entry, at exit
 
   void configure(Setup& setup);
+  void runHandlers(Supervisor& object, Call& call) const;
 
   const Plugin* plugin_;
   std::unique_ptr<Supervisor> prototype_;
@@ -49,8 +51,11 @@ class Blueprint {
   Role role_ = Role::Confine;
   Subscription entries_;
   Subscription exits_;
+  std::vector<GuardedNames> guardedNames_;
+  Subscription ownEntries_;  // if there are guarded names: without the calls that those add
   MemoryWatch memory_;
   bool hidesVdso_ = false;
+  bool refusesDetachedFiles_ = false;
   std::vector<std::string> preloads_;
   std::vector<std::string> warnings_;
 };

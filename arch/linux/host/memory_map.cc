@@ -1,6 +1,7 @@
 #include "arch/linux/host/memory_map.h"
 
 #include <sys/ioctl.h>
+#include <sys/sysmacros.h>
 
 #include <array>
 #include <cerrno>
@@ -24,7 +25,8 @@ struct MapQuery {
   std::uint64_t pageSize = 0;
   std::uint64_t offset = 0;
   std::uint64_t inode = 0;
-  std::uint64_t device = 0;
+  std::uint32_t deviceMajor = 0;
+  std::uint32_t deviceMinor = 0;
   std::uint32_t nameSize = 0;
   std::uint32_t buildIdSize = 0;
   void* name = nullptr;
@@ -50,7 +52,8 @@ std::optional<std::vector<Mapping>> queryMappings(const Descriptor& maps, Memory
                        has(3),
                        query.offset,
                        query.inode,
-                       query.nameSize > 0 ? name.data() : ""});
+                       query.nameSize > 0 ? name.data() : "",
+                       makedev(query.deviceMajor, query.deviceMinor)});
     }
     next = query.end;
   }
@@ -85,6 +88,7 @@ Mapping parseLine(std::string_view line) {
   constexpr int kHex = 16;
   constexpr int kFieldsBeforeName = 5;
   const std::string_view rights = line.substr(line.find(' ') + 1, 4);
+  const std::size_t colon = line.find(':');
   std::size_t name = 0;
   for (int field = 0; field < kFieldsBeforeName; ++field) {
     name = line.find_first_not_of(' ', line.find(' ', name));
@@ -97,7 +101,9 @@ Mapping parseLine(std::string_view line) {
           rights.at(3) == 's',
           numberAt(line, 2, kHex).value_or(0),
           numberAt(line, 4).value_or(0),
-          std::string(line.substr(std::min(name, line.size())))};
+          std::string(line.substr(std::min(name, line.size()))),
+          makedev(numberAt(line.substr(0, colon), 3, kHex).value_or(0),
+                  numberAt(line.substr(colon + 1), 0, kHex).value_or(0))};
 }
 
 }  // namespace

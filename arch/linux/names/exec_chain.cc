@@ -129,13 +129,11 @@ Interpreters readInterpreters(Task& task, const PathQuery& query, const OpenFile
   return found;
 }
 
-}  // namespace
-
-void holdInterpreters(Task& task, const PathQuery& program, const FileTest& accepts,
-                      const FileTest& mayBeWritten) {
-  const auto hold = [&task](const PathQuery& query) {
-    const PathWalk walk = walkAndHold(task, query);
-    if (walk.passesUnsteadyLink) {
+void followChain(Task& task, const PathQuery& program, const FileTest& accepts,
+                 const FileTest& mayBeWritten, bool holds) {
+  const auto hold = [&](const PathQuery& query) {
+    const PathWalk walk = holds ? walkAndHold(task, query) : walkFor(task, query, WalkNeeds::Error);
+    if (holds && walk.passesUnsteadyLink) {
       refuse("the program", "its name leads through a link of another process in /proc");
     }
     if (walk.resolution.error != 0 || !walk.resolution.facts.exists) {
@@ -161,6 +159,23 @@ void holdInterpreters(Task& task, const PathQuery& program, const FileTest& acce
       return;
     }
   }
+}
+
+}  // namespace
+
+void holdInterpreters(Task& task, const PathQuery& program, const FileTest& accepts,
+                      const FileTest& mayBeWritten) {
+  followChain(task, program, accepts, mayBeWritten, true);
+}
+
+std::vector<OpenFile> findInterpreters(Task& task, const PathQuery& program) {
+  std::vector<OpenFile> found;
+  const auto collect = [&](const OpenFile& file) {
+    found.push_back(file);
+    return true;
+  };
+  followChain(task, program, collect, [](const OpenFile& /*file*/) { return false; }, false);
+  return found;
 }
 
 }  // namespace chaperone

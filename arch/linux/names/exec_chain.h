@@ -10,4 +10,7 @@ namespace chaperone {
 void holdInterpreters(Task& task, const PathQuery& program, const FileTest& accepts,
                       const FileTest& mayBeWritten);
 
+// The same files, with nothing held.
+std::vector<OpenFile> findInterpreters(Task& task, const PathQuery& program);
+
 }  // namespace chaperone

@@ -13,10 +13,13 @@ PathWalk walkFor(Task& task, const PathQuery& query, WalkNeeds needs) {
   PathWalk walk = resolvePath(viewpointOf(task), query, needs);
   // A killed thread loses its directories before we hear of its end, and its call never runs.
   if (walk.monitorFailed && !task.isGone() && task.kernel().isOurs(task.tid()) && !task.isDying()) {
-    throw ArgumentError(walk.resolution.error == ENOENT ? EACCES : walk.resolution.error,
-                        ArgumentError::Blame::Monitor,
-                        "cannot resolve a name: the process is not dumpable, or the monitor has "
-                        "run out of descriptors");
+    throw ArgumentError(
+        walk.resolution.error == ENOENT ? EACCES : walk.resolution.error,
+        ArgumentError::Blame::Monitor,
+        walk.meetsDetachedFile
+            ? "cannot resolve a name: it starts in a mount that this process does not have"
+            : "cannot resolve a name: the process is not dumpable, or the monitor has "
+              "run out of descriptors");
   }
   walk.resolution.passesOutsider = !std::ranges::all_of(
       walk.descriptorOwners, [&](int owner) { return task.tree().tasks.find(owner) != nullptr; });

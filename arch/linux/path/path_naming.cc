@@ -17,6 +17,7 @@
 #include <system_error>
 #include <utility>
 
+#include "arch/linux/host/proc_files.h"
 #include "chaperone/errors.h"
 #include "runtime/base/descriptor.h"
 
@@ -160,6 +161,15 @@ std::optional<MountedFile> identifyFile(int directory, const char* name) {
   return MountedFile{.mount = status.stx_mnt_id,
                      .device = makedev(status.stx_dev_major, status.stx_dev_minor),
                      .inode = status.stx_ino};
+}
+
+bool isMounted(int fd, int tid) {
+  const std::optional<MountedFile> file = identifyFile(fd);
+  const auto isListedFor = [&](int id) {
+    return ('\n' + readProcFile(id, "mountinfo")).find('\n' + std::to_string(file->mount) + ' ') !=
+           std::string::npos;
+  };
+  return file && (isListedFor(tid) || isListedFor(::getpid()));
 }
 
 Descriptor openHandle(int from, const char* name, std::uint64_t flags, std::uint64_t resolveFlags) {

@@ -38,4 +38,7 @@ std::optional<std::string> readLinkText(int directory, const char* name);
 // namespace. Throws ArgumentError rather than guess.
 std::string nameOpenFile(int fd, int tid, bool* hasLostName = nullptr);
 
+// Whether the file's mount is one that the thread sees, or that we do.
+bool isMounted(int fd, int tid);
+
 }  // namespace chaperone

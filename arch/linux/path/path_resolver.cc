@@ -192,7 +192,7 @@ class Walker {
     if (hasDescriptor(query_)) {
       noteOwner(viewpoint_.tid);
     }
-    if (!sharesOurRoot_ || !peek()) {
+    if (!sharesOurRoot_ || viewpoint_.checksMounts || !peek()) {
       jumpTo(openTaskLink(viewpoint_, directoryLink(query_)));
     }
   }
@@ -257,6 +257,12 @@ class Walker {
   void jumpTo(Descriptor file) {
     bool hasLostName = false;
     path_ = nameOpenFile(file.get(), viewpoint_.tid, &hasLostName);
+    // Only now, since it may have been detached just before we read the name.
+    if (viewpoint_.checksMounts && path_.starts_with('/') &&
+        !isMounted(file.get(), viewpoint_.tid)) {
+      walk_.meetsDetachedFile = true;
+      fail(EACCES, Blame::Monitor);
+    }
     endsUnlinked_ = hasLostName && rest_.empty();
     here_ = std::move(file);
   }

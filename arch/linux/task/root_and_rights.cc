@@ -68,7 +68,9 @@ Viewpoint viewpointOf(Task& task) {
           .tid = task.tid(),
           .sharesOurRoot = sharesOurRoot(task),
           .inheritsOurRoot =
-              !tree.isAttached && !tree.mayHaveNewRoots && !task.group().mayHaveOwnMounts};
+              !tree.isAttached && !tree.mayHaveNewRoots && !task.group().mayHaveOwnMounts,
+          .checksMounts =
+              tree.refusesDetachedFiles && (tree.mayHaveNewRoots || tree.tasks.hasClonedMounts())};
 }
 
 bool sharesOurRoot(Task& task) {

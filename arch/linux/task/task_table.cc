@@ -59,6 +59,7 @@ Task& TaskTable::addChild(Task& parent, int pid, std::uint64_t cloneFlags) {
       ThreadGroup{.pid = pid, .parentTid = parent.tid(), .coverage = home.coverage});
   group->coverage.unfiltered = parent.state().unfiltered;
   group->mayHaveOwnMounts = home.mayHaveOwnMounts || (cloneFlags & CLONE_NEWNS) != 0;
+  hasClonedMounts_ = hasClonedMounts_ || group->mayHaveOwnMounts;
 
   // A region made on first use may have come after the fork itself.
   if ((cloneFlags & CLONE_VM) != 0) {

@@ -26,7 +26,11 @@ class TaskTable {
 
   void remove(Task& task);
 
+  // Whether any process has ever been started in a mount namespace of its own.
+  [[nodiscard]] bool hasClonedMounts() const { return hasClonedMounts_; }
+
  private:
+  bool hasClonedMounts_ = false;
   Task& add(Tree& tree, const std::shared_ptr<ThreadGroup>& group, int tid);
 
   std::unordered_map<int, std::unique_ptr<Task>> tasks_;

@@ -22,6 +22,7 @@ struct Tree {
   bool confining = false;
   bool pushesDown = true;
   bool watchesNames = false;
+  bool refusesDetachedFiles = false;
   bool isAttached = false;  // the processes are not ours to kill
 
   bool mayHaveNewRoots = false;  // see root_and_rights.h

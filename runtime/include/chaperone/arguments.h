@@ -138,6 +138,7 @@ class CHAPERONE_API IoVector : public Pointer {
   using Pointer::Pointer;
 
   [[nodiscard]] std::size_t size() const;
+  [[nodiscard]] std::size_t capacity() const;  // of all the buffers, filled or not
   [[nodiscard]] std::string_view get(std::size_t limit = Buffer::kAll) const;
   void set(std::string_view bytes);
   void lockVal();

@@ -64,6 +64,11 @@ class CHAPERONE_API Call {
   CallState* state_;
 };
 
+class Subscription;
+
+// Whether the subscription wants the call, with the arguments that it has now.
+CHAPERONE_API bool isAmong(const Call& call, const Subscription& calls);
+
 // Every argument by name, decoded as the event log shows it, with buffers cut at `bufferLimit`
 // bytes. What cannot be read appears as its address.
 CHAPERONE_API std::vector<Field> describeArguments(const Call& call, std::size_t bufferLimit);

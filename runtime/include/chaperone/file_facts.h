@@ -24,4 +24,9 @@ struct OpenFile {
   FileFacts facts;
 };
 
+struct DescriptorState {
+  std::int64_t offset = 0;
+  int flags = 0;  // as open(2) takes them
+};
+
 }  // namespace chaperone

@@ -36,6 +36,7 @@ struct Mapping {
   std::uint64_t offset = 0;  // in the file
   std::uint64_t inode = 0;   // 0 if there is no file
   std::string name;          // a path, a label such as "[heap]", or nothing
+  std::uint64_t device = 0;
 };
 
 // Memory that is about to go back to the system: the argument of Supervisor::onRelease().

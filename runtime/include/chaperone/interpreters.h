@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <vector>
 
 #include "chaperone/api.h"
 #include "chaperone/arguments.h"
@@ -19,5 +20,8 @@ using FileTest = std::function<bool(const OpenFile&)>;
 // file for writing or truncates it. Throws ArgumentError if a file is missing or cannot be read.
 CHAPERONE_API void lockInterpreters(Path program, const FileTest& accepts,
                                     const FileTest& mayBeWritten);
+
+// The same files, for a record: nothing is locked.
+CHAPERONE_API std::vector<OpenFile> findInterpreters(Path program);
 
 }  // namespace chaperone

@@ -60,6 +60,9 @@ class CHAPERONE_API RtIfc {
   // Signals the process. At entry the call does not run, and fails with EPERM if it survives.
   void kill(int signal, std::string_view message = {}, Where where = Where::here());
 
+  // As kill() with SIGKILL, for every process under this monitor.
+  void killTree(std::string_view message = {}, Where where = Where::here());
+
   // Replaces this supervisor, for this process and its later children, from the next call on.
   void switchTo(std::string_view supervisor, const Settings& settings = {});
 
@@ -92,7 +95,9 @@ class CHAPERONE_API RtIfc {
   [[nodiscard]] Walk walk(std::string_view path, bool followLast = true) const;  // as Path::walk()
 
   // Of the calling thread's descriptors. Lock the argument first, if a verdict depends on these.
+  [[nodiscard]] std::vector<int> descriptors() const;  // those that are open, in order
   [[nodiscard]] OpenFile descriptor(int fd) const;
+  [[nodiscard]] DescriptorState descriptorState(int fd) const;
   [[nodiscard]] bool isOpenForWriting(int fd) const;       // true also if we cannot tell
   [[nodiscard]] SocketAddress localAddress(int fd) const;  // empty if it is no socket
 

@@ -10,6 +10,8 @@
 #include <vector>
 
 #include "chaperone/api.h"
+#include "chaperone/event.h"
+#include "chaperone/glob.h"
 #include "chaperone/launch.h"
 #include "chaperone/subscription.h"
 
@@ -39,6 +41,15 @@ struct MemoryWatch {
 
   [[nodiscard]] bool any() const { return releases || stacks; }
   void operator|=(MemoryWatch more) { *this = {releases || more.releases, stacks || more.stacks}; }
+};
+
+// The way in which a file may not cross the border of a glob by getting another name.
+enum class Crossing : std::uint8_t { Out, In, Both };
+
+struct GuardedNames {
+  Glob glob;
+  Crossing crossing;
+  Where where;
 };
 
 // What configure() works on, once, before the program starts.
@@ -82,6 +93,21 @@ class CHAPERONE_API Setup {
   void hideVdso(bool hides) { hidesVdso_ = hides; }
   [[nodiscard]] std::optional<bool> hidesVdso() const { return hidesVdso_; }
 
+  // For a rule that depends on whether a name matches the glob. A rename or a link that takes a
+  // file across that border then fails with EXDEV, and so mv(1) copies it, which the supervisor can
+  // judge. A mount that could do so fails with EPERM. The event names `where`.
+  void guardNames(std::string_view glob, Crossing crossing = Crossing::Both,
+                  Where where = Where::here()) {
+    guardedNames_.push_back({Glob(glob, startDirectory_), crossing, where});
+    refuseDetachedFiles();
+  }
+  [[nodiscard]] const std::vector<GuardedNames>& guardedNames() const { return guardedNames_; }
+
+  // When a mount namespace ends, what is open in it gets names that start at the top of its mount.
+  // After this call, such a name cannot be resolved.
+  void refuseDetachedFiles() { refusesDetachedFiles_ = true; }
+  [[nodiscard]] bool refusesDetachedFiles() const { return refusesDetachedFiles_; }
+
   void setRole(Role role) { role_ = role; }
   [[nodiscard]] Role role() const { return role_; }
 
@@ -94,7 +120,9 @@ class CHAPERONE_API Setup {
   MemoryWatch memory_;
   std::vector<std::string> preloads_;
   std::vector<std::string> warnings_;
+  std::vector<GuardedNames> guardedNames_;
   std::optional<bool> hidesVdso_;
+  bool refusesDetachedFiles_ = false;
   Role role_ = Role::Confine;
 };
 

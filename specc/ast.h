@@ -17,6 +17,7 @@ struct Builtin;
 struct Event;
 struct Expr;
 struct Function;
+struct Moment;
 struct WindowEvent;
 
 // What running some code may do, as bits.
@@ -85,13 +86,13 @@ struct Statement {
 };
 
 struct Pattern {
-  enum class Form : std::uint8_t { Call, Any, Where, Either, Then, Repeat, Not };
+  enum class Form : std::uint8_t { Call, Any, Where, Let, For, Either, Then, Repeat, Not };
 
   Form form = Form::Call;
   Location where;
   Name name;
   std::vector<Expr*> arguments;
-  Expr* condition = nullptr;
+  Expr* condition = nullptr;  // Let and For: the value for `name`
   std::vector<Pattern*> parts;
   bool isParenthesised = false;
   int depth = 1;
@@ -108,13 +109,23 @@ struct Binding {
   View view = View::Same;
 };
 
-// One way in which a pattern can match a call. With neither `call` nor `event`, any call.
+// A variable that `let` or `for` binds in a pattern.
+struct Computed {
+  Variable* variable;
+  Expr* value;
+  bool isLoop;
+  std::size_t position;  // how many of the conditions come first
+};
+
+// One way in which a pattern can match a call. With no `call`, `event` or `moment`, any call.
 struct Alternative {
   Location where;
   std::optional<Sys> call;
   Event* event = nullptr;
   std::vector<Binding> bindings;
   std::vector<Expr*> conditions;
+  std::vector<Computed> computed;
+  const Moment* moment = nullptr;
 };
 
 // A pattern for one call, flattened.
@@ -142,6 +153,8 @@ struct Function {
   Statement* body = nullptr;  // none for `extern fn`
 
   Effects effects = Pure;
+  int nesting = 0;         // of its deepest statement and its deepest expression
+  bool usesPaths = false;  // itself, or in a function that it calls
   Progress progress = Progress::Unchecked;
   int height = 1;
 };
@@ -177,6 +190,7 @@ struct SupervisorDefinition {
   Definitions members;
   std::vector<Rule*> rules;
   bool onlyIntervenes = false;
+  bool guardsNames = true;
 };
 
 struct Module {

@@ -83,7 +83,8 @@ bool ignoresOtherCalls(const Automaton& automaton, const std::vector<Step>& step
 
 bool isWildcard(const Step& step) {
   return !step.isNegated && step.alternatives.size() == 1 && !step.alternatives[0].call &&
-         step.alternatives[0].event == nullptr && step.alternatives[0].conditions.empty();
+         step.alternatives[0].event == nullptr && step.alternatives[0].moment == nullptr &&
+         step.alternatives[0].conditions.empty() && step.alternatives[0].computed.empty();
 }
 
 SlotSet slotsOf(const std::vector<Variable*>& variables) {

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "specc/cpp_names.h"
+#include "specc/moments.h"
 #include "specc/window_rules.h"
 
 namespace chaperone::specc {
@@ -154,6 +156,8 @@ void BodyEmitter::emitAlternative(const Alternative& alternative, const Step& st
   if (alternative.event != nullptr) {
     out_->open(fmt::format("for (Rows inner; const Row& outer : ({}(inner), inner))",
                            expressions_->nameOf(*alternative.event)));
+  } else if (alternative.moment != nullptr) {
+    out_->open(fmt::format("if (is({}))", alternative.moment->code));
   } else {
     out_->open(alternative.call ? fmt::format("if (is(Sys::{}))", callInfo(*alternative.call).name)
                                 : "");
@@ -168,21 +172,33 @@ void BodyEmitter::emitAlternative(const Alternative& alternative, const Step& st
       conditions.push_back(fmt::format("!{}.text().empty()", name));
     }
   }
-  const bool isAlone = conditions.size() + alternative.conditions.size() == 1;
-  for (const Expr* condition : alternative.conditions) {
-    conditions.push_back(isAlone ? expressions_->emitCondition(*condition)
-                                 : expressions_->emit(*condition));
+  std::size_t next = 0;
+  const auto takeTest = [&](std::size_t end) {
+    const bool isAlone = conditions.size() + end - next == 1;
+    for (; next < end; ++next) {
+      const Expr& condition = *alternative.conditions[next];
+      conditions.push_back(isAlone ? expressions_->emitCondition(condition)
+                                   : expressions_->emit(condition));
+    }
+    const std::vector<std::string> all = std::exchange(conditions, {});
+    return all.empty() ? "" : fmt::format("if ({}) ", fmt::join(all, " && "));
+  };
+  for (const auto& [variable, value, isLoop, position] : alternative.computed) {
+    const std::string test = takeTest(position);
+    out_->open(fmt::format("{}{} (const Arg {} {} {}{})", test, isLoop ? "for" : "if",
+                           expressions_->nameOf(*variable), isLoop ? ":" : "=",
+                           expressions_->emit(*value), isLoop ? "" : "; true"));
   }
   std::vector<std::string> outputs;
   outputs.reserve(step.outputs.size());
   for (const Variable* output : step.outputs) {
     outputs.push_back(fmt::format("{{{}, {}}}", output->slot, expressions_->nameOf(*output)));
   }
-  out_->line(
-      fmt::format("{}found.add({{{}}});",
-                  conditions.empty() ? "" : fmt::format("if ({}) ", fmt::join(conditions, " && ")),
-                  fmt::join(outputs, ", ")));
-  out_->close();
+  out_->line(fmt::format("{}found.add({{{}}});", takeTest(alternative.conditions.size()),
+                         fmt::join(outputs, ", ")));
+  for (std::size_t open = 0; open <= alternative.computed.size(); ++open) {
+    out_->close();
+  }
 }
 
 void BodyEmitter::emitStatements(const Statement& statement) {
@@ -208,8 +224,8 @@ void BodyEmitter::emitStatement(const Statement& statement) {
           fmt::format("{} {} = {};", cppType(variable->type), code.nameOf(*variable),
                       variable->initial != nullptr ? code.emit(*variable->initial) : "{}"));
     case Form::Assign:
-      return out_->line(
-          fmt::format("{} = {};", code.emit(*statement.target), code.emit(*statement.value)));
+      return out_->line(fmt::format("{} = {};", code.emitChanged(*statement.target),
+                                    code.emit(*statement.value)));
     case Form::If:
       out_->open(fmt::format("if ({})", code.emitCondition(*statement.value)));
       emitStatements(*statement.body[0]);
@@ -255,8 +271,7 @@ void BodyEmitter::emitCallStatement(const Expr& call) {
   }
   out_->open("");
   out_->line(fmt::format("const auto key = {};", expressions_->emit(*key)));
-  expressions_->substitute(*key, "key");
-  out_->line(expressions_->emit(call) + ';');
+  out_->line(expressions_->emitWith(call, {{key, "key"}}) + ';');
   out_->close();
 }
 

@@ -11,6 +11,7 @@ inline constexpr std::size_t kMaxFiles = 64;
 inline constexpr std::size_t kMaxNameLength = 128;
 inline constexpr int kMaxNesting = 200;         // of brackets, expressions, statements, patterns
 inline constexpr int kMaxDefinitionDepth = 32;  // of events or functions that use one another
+inline constexpr std::size_t kMaxRules = 4000;
 inline constexpr std::size_t kMaxPatternCalls = 2048;
 inline constexpr std::size_t kMaxSequenceSteps = 64;
 inline constexpr std::size_t kMaxVariables = 32;  // bound by one rule's or event's pattern

@@ -5,6 +5,7 @@
 #include <linux/sched.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
 #include <algorithm>
 #include <cctype>
@@ -29,6 +30,7 @@ constexpr Type kStrings{Kind::Set, Kind::String};
 constexpr Type kInteger{Kind::Integer};
 constexpr Type kCharPtr{Kind::CharPtr};
 constexpr Type kPath{Kind::Path};
+constexpr Type kPaths{Kind::Paths};
 constexpr Type kBuffer{Kind::Buffer};
 constexpr Type kSockAddr{Kind::SockAddr};
 constexpr Type kArray{Kind::StringArray};
@@ -56,6 +58,9 @@ constexpr Row kConversions[] = {
     {" items", kKey, "$0.items()", kMap},
     {" items", kString, "$0.strings()", kArray},
     {" items", kPath, "$0.steps()", kPath},
+    {" items", kPath, "$0", kPaths},
+    {" fixed", kInteger, "fixed($0)", kInt},
+    {" fixed", kCharPtr, "fixed($0)", kString},
 };
 
 constexpr Row kOperators[] = {
@@ -103,6 +108,7 @@ constexpr Row kOperators[] = {
     {">=", kBool, "($0 >= $1)", kString, kString},
     {"[]", kMapped, "$0.at($1)", kMap, kKey},
     {"[]", kString, "$0.element($1)", kArray, kInt},
+    {"[]", kInt, "byteAt($0, $1)", kString, kInt},
     {"in", kBool, "$0.contains($1)", kSet, kKey},
     {"in", kBool, "$0.contains($1)", kMap, kKey},
     {"in", kBool, "hasElement($0.strings(), $1)", kArray, kString},
@@ -130,9 +136,12 @@ constexpr Row kFunctions[] = {
     {"toString", kString, "show($0)", kInt},
     {"toString", kString, "$0", kString},
     {"toBytes", kString, "toBytes($0)", kInt},
+    {"fromByte", kString, "fromByte($0)", kInt},
+    {"hex", kString, "toHex($0)", kString},
+    {"replace", kString, "replaceAll($0, $1, $2)", kString, kString, kString},
+    {"lines", kStrings, "linesOf($0)", kString},
 
     // Paths.
-    {"raw", kString, "$0.raw()", kPath},
     {"entry", kPath, "$0.entry()", kPath},
     {"basename", kString, "baseName($0)", kString},
     {"dirname", kString, "dirName($0)", kString},
@@ -149,10 +158,27 @@ constexpr Row kFunctions[] = {
     {"path", kPath, "pathOfDescriptor($0)", kInt},
     {"path", kPath, "namedPath($0)", kString},
     {"parent", kPath, "$0.parent()", kPath},
-
-    // The steps of a lookup.
     {"walk", kPath, "$0.walk()", kPath},
     {"walk", kPath, "walkedPath($0)", kString},
+
+    // The caller.
+    {"pid", kInt, "Int(pid())"},
+    {"tid", kInt, "Int(tid())"},
+    {"uid", kInt, "Int(credentials().uid)"},
+    {"euid", kInt, "Int(credentials().euid)"},
+    {"gid", kInt, "Int(credentials().gid)"},
+    {"egid", kInt, "Int(credentials().egid)"},
+    {"executable", kPath, "executablePath()"},
+};
+
+constexpr Row kFacts[] = {
+    {"callName", kString, "std::string(call().info().name)"},
+    {"raw", kString, "$0.raw()", kPath},
+    {"mappedFiles", kPaths, "mappedFiles($0, $1, false)", kInt, kInt},
+    {"movedFiles", kPaths, "movedFiles($0, $1)", kPath, kPath},
+    {"sharedFiles", kPaths, "mappedFiles($0, $1, true)", kInt, kInt},
+
+    // The steps of a lookup.
     {"followsLast", kBool, "$0.lookup().followsLast", kPath},
     {"dirfd", kInt, "Int($0.lookup().dirfd)", kPath},
     {"remainder", kString, "$0.step().remainder", kPath},
@@ -173,6 +199,7 @@ constexpr Row kFunctions[] = {
     {"isFifo", kBool, "(fileType($0) == 0010000)", kPath},
     {"isSocket", kBool, "(fileType($0) == 0140000)", kPath},
     {"isUnlinked", kBool, "$0.facts().isUnlinked", kPath},
+    {"openFlags", kInt, "flagsOf($0)", kInteger},
     {"isOpenForWriting", kBool, "isWritable($0)", kInteger},
     {"isSymlink", kBool, "(fileType($0.entry()) == 0120000)", kPath},
     {"identity", kString, "fileIdentity($0)", kPath},
@@ -189,16 +216,26 @@ constexpr Row kFunctions[] = {
     {"peer", kSockAddr, "$0.peer()", kMessage},
     {"data", kBuffer, "$0.data()", kMessage},
     {"isNull", kBool, "$0.isNull()", {Kind::AnyPointer}},
+};
 
-    // The caller.
-    {"pid", kInt, "Int(pid())"},
-    {"tid", kInt, "Int(tid())"},
-    {"uid", kInt, "Int(credentials().uid)"},
-    {"euid", kInt, "Int(credentials().euid)"},
-    {"gid", kInt, "Int(credentials().gid)"},
-    {"egid", kInt, "Int(credentials().egid)"},
-    {"executable", kPath, "executablePath()"},
-    {"callName", kString, "std::string(call().info().name)"},
+constexpr Row kInterpreters[] = {{"interpreters", kPaths, "programFiles($0)", kPath}};
+
+constexpr Row kTransfers[] = {
+    {"readOffset", kInteger, "transferOffset($0, false)", kInteger},
+    {"writeOffset", kInteger, "transferOffset($0, true)", kInteger},
+    {"byteCount", kInteger, "transferCount($0)", kInteger},
+};
+
+constexpr Row kLoads[] = {{"load", kString, "load($0)", kString}};
+
+constexpr Row kSaves[] = {
+    {"save", kVoid, "doSave($0, $1)", kString, kString},
+    {"append", kVoid, "doAppend($0, $1)", kString, kString},
+};
+
+constexpr Row kCopies[] = {
+    {"copyFile", kVoid, "doCopy($0, $1, 0, INT64_MAX)", kPath, kString},
+    {"copyFile", kVoid, "doCopy($0, $1, $2, $3)", kPath, kString, kInt, kInt},
 };
 
 constexpr Row kContainerChanges[] = {
@@ -260,19 +297,34 @@ constexpr FieldRow kFields[] = {
     FIELD(statx, "gid", stx_gid),
     FIELD(statx, "size", stx_size),
     {"int", "value", 0, sizeof(int), true},
+    {"uint32_t", "value", 0, sizeof(std::uint32_t), false},
+    {"socklen_t", "value", 0, sizeof(std::uint32_t), false},
+    {"uint64_t", "value", 0, sizeof(std::uint64_t), false},
     {"int64_t", "value", 0, sizeof(std::int64_t), true},
     {"fd_pair", "first", 0, sizeof(int), true},
     {"fd_pair", "second", sizeof(int), sizeof(int), true},
 };
 
-void addRows(Table& table, std::span<const Row> rows, Effects effects = Pure,
-             bool changesFirst = false, bool takesMessage = false) {
+constexpr FieldRow kTextFields[] = {
+    FIELD(utsname, "sysname", sysname), FIELD(utsname, "nodename", nodename),
+    FIELD(utsname, "release", release), FIELD(utsname, "version", version),
+    FIELD(utsname, "machine", machine), FIELD(utsname, "domainname", domainname),
+};
+
+// Each row becomes a copy of `model`.
+void addRows(Table& table, std::span<const Row> rows, const Builtin& model = {}) {
   for (const Row& row : rows) {
-    std::vector<Type> parameters{row.first, row.second, row.third, row.fourth};
-    std::erase(parameters, kVoid);
-    table.push_back({row.name, std::move(parameters), row.result, std::string(row.code), effects,
-                     changesFirst, takesMessage});
+    Builtin& builtin = table.emplace_back(model);
+    builtin.name = row.name;
+    builtin.parameters = {row.first, row.second, row.third, row.fourth};
+    std::erase(builtin.parameters, kVoid);
+    builtin.result = row.result;
+    builtin.code = row.code;
   }
+}
+
+void addWithMessage(Table& table, const Row& row, Effects effects) {
+  addRows(table, {&row, 1}, {.effects = effects, .takesMessage = true});
 }
 
 Table makeTable() {
@@ -280,18 +332,31 @@ Table makeTable() {
   addRows(table, kConversions);
   addRows(table, kOperators);
   addRows(table, kFunctions);
-  addRows(table, kContainerChanges, Pure, true);
-  addRows(table, kActions, Acts);
-  addRows(table, {{{"fake", kVoid, "doFake($0)", kInt}}}, Acts | NeedsEntry);
-  addRows(table, {{{"abort", kVoid, "doAbort($0, $*)", kInt}}}, Acts | NeedsEntry, false, true);
-  addRows(table, {{{"kill", kVoid, "doKill($0, $*)", kInt}}}, Acts, false, true);
-  addRows(table, {{{"log", kVoid, "doLog($*)"}}}, Logs, false, true);
-  addRows(table, {{{"report", kVoid, "doReport($*)"}}}, Logs, false, true);
-  addRows(table, {{{"syslog", kVoid, "doSyslog($*)"}}}, Logs, false, true);
-  addRows(table, {{{"makeCall", kInt, "doMakeCall($0, {$+})", kString}}}, Acts, false, true);
-  addRows(table, {{{"about", kVoid, "call().setEventPath($0)", kString}}}, Logs);
-  addRows(table, {{{"skipAfter", kVoid, "call().skipExit()"}}}, Logs | NeedsEntry);
-  addRows(table, {{{"format", kString, "$*"}}}, Pure, false, true);
+  addRows(table, kFacts, {.isFact = true});
+  addRows(table, kInterpreters, {.isFact = true, .trait = "FollowsCode"});
+  addRows(table, kTransfers, {.isFact = true, .trait = "FollowsData"});
+  addRows(table, kLoads, {.isFact = true, .opensFiles = true});
+  addRows(table, kSaves, {.effects = WritesState, .opensFiles = true});
+  addRows(table, kCopies, {.effects = Acts | WritesState, .opensFiles = true});
+  addRows(table, kContainerChanges, {.changesFirst = true});
+  addRows(table, kActions, {.effects = Acts});
+  addRows(table, {{{"fake", kVoid, "doFake($0)", kInt}}}, {.effects = Acts | NeedsEntry});
+  addRows(table, {{{"about", kVoid, "call().setEventPath($0)", kString}}}, {.effects = Logs});
+  addRows(table, {{{"skipAfter", kVoid, "call().skipExit()"}}}, {.effects = Logs | NeedsEntry});
+  addWithMessage(table, {"abort", kVoid, "doAbort($0, $*)", kInt}, Acts | NeedsEntry);
+  addWithMessage(table, {"kill", kVoid, "doKill($0, $*)", kInt}, Acts);
+  addWithMessage(table, {"killTree", kVoid, "doKillTree($*)"}, Acts);
+  addWithMessage(table, {"log", kVoid, "doLog($*)"}, Logs);
+  addWithMessage(table, {"report", kVoid, "doReport($*)"}, Logs);
+  addWithMessage(table, {"syslog", kVoid, "doSyslog($*)"}, Logs);
+  addWithMessage(table, {"makeCall", kInt, "doMakeCall($0, {$+})", kString}, Acts);
+  addWithMessage(table, {"format", kString, "$*"}, Pure);
+  for (const FieldRow& field : kTextFields) {
+    table.push_back({field.name,
+                     {{.kind = Kind::Struct, .structName = field.structName}},
+                     kCharPtr,
+                     fmt::format("$0.textField({}, {})", field.offset, field.size)});
+  }
   for (const FieldRow& field : kFields) {
     table.push_back(
         {field.name,

@@ -18,6 +18,9 @@ struct Builtin {
   Effects effects = Pure;
   bool changesFirst = false;  // its first operand must be a variable that can change
   bool takesMessage = false;  // a format string and its values may follow the parameters
+  bool isFact = false;        // it does not follow from its operand's resolved name
+  bool opensFiles = false;    // in the monitor
+  std::string_view trait;     // that the runtime must be told of
 };
 
 // Names that start with a space are the checker's own, such as the conversions.

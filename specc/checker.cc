@@ -217,6 +217,8 @@ void Checker::check(Function& function, const Scope& scope) {
                 fmt::format("'{}' can get here without returning a value", function.name.text));
   }
   function.effects = frame.effects;
+  function.nesting = function.body->depth + frame.deepestExpression;
+  function.usesPaths = frame.usesPaths;
   function.height = frame.height + 1;
   requireShallow(*diagnostics_, function.height, function.name.where);
 }

@@ -63,6 +63,8 @@ struct Frame {
   std::string_view place;  // for messages: "a condition"
   bool isAfterCall = false;
   bool isBeforeStart = false;
+  bool usesPaths = false;
+  int deepestExpression = 0;
   int height = 0;
 
   [[nodiscard]] Variable* findLocal(std::string_view name) const;

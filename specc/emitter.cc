@@ -6,6 +6,7 @@
 
 #include "specc/body_emitter.h"
 #include "specc/cpp_names.h"
+#include "specc/move_emitter.h"
 #include "specc/table_emitter.h"
 
 namespace chaperone::specc {
@@ -89,7 +90,7 @@ class Emitter {
     }
     out_.line("namespace chaperone::spec {\nnamespace {\n\nusing namespace std::literals;\n");
     emitClass();
-    emitRuleTables(out_, plans);
+    emitRuleTables(out_, plans, judgingMoves_);
     emitFamilyTables(out_, families_);
     emitStart(plans.empty());
     out_.line("\n}  // namespace\n}  // namespace chaperone::spec\n");
@@ -120,6 +121,9 @@ class Emitter {
     }
     for (std::size_t i = 0; i < families_.size(); ++i) {
       bodies.emitStep(familyName(i), families_[i].step);
+    }
+    if (supervisor_->guardsNames && !supervisor_->onlyIntervenes) {
+      judgingMoves_ = emitMoveJudges(plans, expressions_, members_);
     }
     bodies.emitWindowRules(supervisor_->rules);
     if (plans.empty() && !supervisor_->rules.empty()) {
@@ -206,6 +210,16 @@ class Emitter {
     for (const auto& [type, name, value] : expressions_.hoisted) {
       out_.line(fmt::format("tree->{} = {};", name, value));
     }
+    for (const std::string_view trait : expressions_.traits) {
+      out_.line(fmt::format("declare(Trait::{});", trait));
+    }
+    for (const Variable* variable : *variables_) {
+      // A file's name may start with any of these.
+      if (expressions_.opensFiles && variable->type.is(Kind::String) &&
+          (variable->storage == Storage::Param || variable->storage == Storage::Const)) {
+        expressions_.pins.emplace(Use::Name, expressions_.nameOf(*variable));
+      }
+    }
     for (const auto& [use, code] : expressions_.pins) {
       out_.line(
           fmt::format("pin(setup, Use::{}, {});", kUses.at(static_cast<std::size_t>(use)), code));
@@ -223,6 +237,7 @@ class Emitter {
   const SupervisorDefinition* supervisor_;
   const std::vector<Variable*>* variables_;
   std::vector<RuleFamily> families_;
+  std::set<std::size_t> judgingMoves_;
   ExpressionEmitter expressions_;
   CodeWriter members_{1};
   CodeWriter start_{1};

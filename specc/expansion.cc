@@ -28,9 +28,11 @@ std::vector<Leaf> Expander::expand(const Alternative& alternative) {
   if (event != nullptr && !events_.contains(event)) {
     events_[event] = expand(event->step);
   }
-  std::vector<Leaf> leaves =
-      event != nullptr ? events_[event]
-                       : std::vector<Leaf>{{alternative.call, alternative.where, always()}};
+  std::vector<Leaf> leaves = event != nullptr ? events_[event]
+                                              : std::vector<Leaf>{{.call = alternative.call,
+                                                                   .named = alternative.where,
+                                                                   .tests = always(),
+                                                                   .moment = alternative.moment}};
   for (Leaf& leaf : leaves) {
     const auto inner = std::exchange(leaf.places, {});
     for (const Binding& binding : alternative.bindings) {
@@ -41,6 +43,11 @@ std::vector<Leaf> Expander::expand(const Alternative& alternative) {
       leaf.places[binding.variable] = place;
       leaf.reads |= binding.variable->isUsed ? 1U << place.arg : 0U;
       leaf.isUnconditional = leaf.isUnconditional && binding.view != View::SocketPath;
+    }
+    for (const Computed& computed : alternative.computed) {
+      leaf.places[computed.variable] = {kMaxArgs, true};
+      leaf.reads |= 1U << kMaxArgs;
+      leaf.isUnconditional = leaf.isUnconditional && !computed.isLoop;
     }
     for (const Expr* condition : alternative.conditions) {
       narrow(leaf, *condition);

@@ -13,7 +13,7 @@ namespace chaperone::specc {
 
 // One system call that a pattern can match, once all its events are written out.
 struct Leaf {
-  std::optional<Sys> call;  // nothing for `any`
+  std::optional<Sys> call;  // nothing for `any` and for a moment
   Location named;
   Tests tests;
   bool isUnconditional = true;
@@ -23,7 +23,8 @@ struct Leaf {
     bool isViewed;  // the variable is something derived from the argument
   };
   std::map<const Variable*, Place> places;
-  std::uint8_t reads = 0;  // bit N: argument N is looked at
+  std::uint8_t reads = 0;  // bit N: argument N is looked at; bit kMaxArgs: a variable is computed
+  const Moment* moment = nullptr;
 };
 
 class Expander {

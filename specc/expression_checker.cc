@@ -149,8 +149,7 @@ void checkName(Frame& frame, Expr& name) {
     name.number = *constant;
     name.type = {Kind::Int};
   } else if (isHidden) {
-    frame.error(name.where,
-                fmt::format("'{}' is not bound, with one type, on every way here", name.text));
+    frame.error(name.where, explainHiddenName(frame, name.text));
   } else if (const Builtin* property = chooseOverload(findBuiltins(name.text), {});
              property != nullptr && !property->takesMessage) {
     name.form = Form::Call;
@@ -224,6 +223,9 @@ Expr* checkExpression(Frame& frame, Expr* expression) {
       break;
   }
   expression->isChecked = true;
+  frame.deepestExpression = std::max(frame.deepestExpression, expression->depth);
+  frame.usesPaths = frame.usesPaths || expression->type.is(Kind::Path) ||
+                    (expression->function != nullptr && expression->function->usesPaths);
   return expression;
 }
 
@@ -259,7 +261,8 @@ void checkChange(Frame& frame, const Expr& target) {
   if (target.type.is(Kind::Invalid)) {
     return;
   }
-  if (variable == nullptr && target.form == Expr::Form::Call && target.type.is(Kind::Integer)) {
+  if (variable == nullptr && target.form == Expr::Form::Call &&
+      (target.type.is(Kind::Integer) || target.type.is(Kind::CharPtr))) {
     frame.error(target.where,
                 fmt::format("'{0}' belongs to the call; use .{0}.set(...)", target.text));
   } else if (variable == nullptr) {

@@ -16,7 +16,41 @@ namespace {
 using Form = Expr::Form;
 using Storage = Variable::Storage;
 
-// Known once the parameters are.
+const Variable* parameterIn(const Expr& expression) {
+  if (const Variable* variable = expression.variable) {
+    return variable->storage == Storage::Param ? variable : nullptr;
+  }
+  for (const Expr* operand : expression.operands) {
+    if (const Variable* parameter = parameterIn(*operand)) {
+      return parameter;
+    }
+  }
+  return nullptr;
+}
+
+Use useOfOperand(const Builtin& builtin, std::size_t index) {
+  const auto takes = [&](Kind kind) {
+    return std::ranges::find(builtin.parameters, kind, &Type::kind) != builtin.parameters.end();
+  };
+  if (builtin.name == "switchTo") {
+    return index == 0 ? Use::Supervisor : Use::Text;
+  }
+  if (builtin.opensFiles) {
+    return index == (builtin.name == "copyFile" ? 1 : 0) ? Use::Name : Use::Text;
+  }
+  if (builtin.name == "isInNet") {
+    return Use::Network;
+  }
+  if (builtin.name == "matches" && takes(Kind::Path)) {
+    return Use::Glob;
+  }
+  const bool mayMeetPath =
+      takes(Kind::Path) || takes(Kind::SockAddr) || takes(Kind::Set) || takes(Kind::Map);
+  return mayMeetPath && builtin.name != "set" ? Use::Name : Use::Text;
+}
+
+}  // namespace
+
 bool isFixedAtStart(const Expr& expression) {
   if (const Variable* variable = expression.variable) {
     return variable->storage == Storage::Const || variable->storage == Storage::Param;
@@ -32,26 +66,6 @@ bool isFixedAtStart(const Expr& expression) {
                              [](const Expr* one) { return isFixedAtStart(*one); });
 }
 
-Use useOfOperand(const Builtin& builtin, std::size_t index) {
-  const auto takes = [&](Kind kind) {
-    return std::ranges::find(builtin.parameters, kind, &Type::kind) != builtin.parameters.end();
-  };
-  if (builtin.name == "switchTo") {
-    return index == 0 ? Use::Supervisor : Use::Text;
-  }
-  if (builtin.name == "isInNet") {
-    return Use::Network;
-  }
-  if (builtin.name == "matches" && takes(Kind::Path)) {
-    return Use::Glob;
-  }
-  const bool mayMeetPath =
-      takes(Kind::Path) || takes(Kind::SockAddr) || takes(Kind::Set) || takes(Kind::Map);
-  return mayMeetPath && builtin.name != "set" ? Use::Name : Use::Text;
-}
-
-}  // namespace
-
 std::string cppType(const Type& type) {
   switch (type.kind) {
     case Kind::Void:
@@ -66,6 +80,8 @@ std::string cppType(const Type& type) {
       return fmt::format("Set<{}>", cppType({type.key}));
     case Kind::Map:
       return fmt::format("Map<{}, {}>", cppType({type.key}), cppType({type.mapped}));
+    case Kind::Paths:
+      return "std::vector<Arg>";
     default:
       return "Arg";
   }
@@ -117,8 +133,12 @@ std::string ExpressionEmitter::nameOf(const Event& event) {
   return uniqueName(&event, "event", event.name.text);
 }
 
-void ExpressionEmitter::substitute(const Expr& expression, std::string code) {
-  substitutes_[&expression] = std::move(code);
+std::string ExpressionEmitter::emitWith(const Expr& expression,
+                                        std::map<const Expr*, std::string> substitutes) {
+  substitutes_ = std::move(substitutes);
+  std::string code = emit(expression);
+  substitutes_.clear();
+  return code;
 }
 
 std::string ExpressionEmitter::emit(const Expr& expression, Use use) {
@@ -132,6 +152,11 @@ std::string ExpressionEmitter::emit(const Expr& expression, Use use) {
     pins.emplace(use, expression.form == Form::String ? code + 'v' : code);
   }
   return code;
+}
+
+std::string ExpressionEmitter::emitChanged(const Expr& name) {
+  const std::string code = nameOf(*name.variable);
+  return name.variable->storage >= Storage::State ? "changing(" + code + ')' : code;
 }
 
 std::string ExpressionEmitter::emitCondition(const Expr& expression) {
@@ -191,15 +216,32 @@ std::string ExpressionEmitter::emitBraces(const Expr& braces, bool isConstant) {
   if (!isConstant || !hoists_ || braces.operands.empty()) {
     return code;
   }
-  hoisted.push_back({cppType(braces.type), fmt::format("literal{}", hoisted.size()), code});
-  return "tree->" + hoisted.back().name;
+  std::string& name = names_[&braces];
+  if (name.empty()) {
+    name = fmt::format("literal{}", hoisted.size());
+    hoisted.push_back({cppType(braces.type), name, code});
+  }
+  return "tree->" + name;
+}
+
+void ExpressionEmitter::expectDirectory(const Expr& directory) {
+  if (directory.form == Form::Choice) {
+    expectDirectory(*directory.operands[1]);
+    expectDirectory(*directory.operands[2]);
+  } else if (const Variable* parameter =
+                 isFixedAtStart(directory) ? parameterIn(directory) : nullptr) {
+    std::string code = emit(directory);
+    directoryParameters.emplace(parameter->name.text, std::move(code));
+  }
 }
 
 std::string ExpressionEmitter::emitBuiltin(const Expr& call, bool isConstant) {
-  if (const Variable* directory =
-          call.builtin->name == "isInDir" ? call.operands[1]->variable : nullptr;
-      directory != nullptr && directory->storage == Storage::Param) {
-    directoryParameters[directory->name.text] = nameOf(*directory);
+  if (call.builtin->name == "isInDir") {
+    expectDirectory(*call.operands[1]);
+  }
+  opensFiles = opensFiles || call.builtin->opensFiles;
+  if (!call.builtin->trait.empty()) {
+    traits.insert(call.builtin->trait);
   }
   const std::string& pattern = call.builtin->code;
   std::string code;
@@ -208,6 +250,8 @@ std::string ExpressionEmitter::emitBuiltin(const Expr& call, bool isConstant) {
       code += pattern[i];
     } else if (pattern[++i] == '*') {
       code += emitMessage(call);
+    } else if (pattern[i] == '0' && call.builtin->changesFirst) {
+      code += emitChanged(*call.operands[0]);
     } else if (pattern[i] == '+') {
       for (std::size_t rest = 1; rest < call.operands.size(); ++rest) {
         code += (rest == 1 ? "" : ", ") + emit(*call.operands[rest], Use::Text);

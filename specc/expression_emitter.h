@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "specc/ast.h"
@@ -13,6 +14,9 @@ namespace chaperone::specc {
 // What a string is good for, which decides how the supervisor prepares it at the start.
 enum class Use : std::uint8_t { Name, Glob, Network, Supervisor, Text };
 
+// Known once the parameters are.
+bool isFixedAtStart(const Expr& expression);
+
 std::string cppType(const Type& type);
 std::string cppNumber(std::int64_t number);
 
@@ -21,14 +25,17 @@ class ExpressionEmitter {
  public:
   std::string emit(const Expr& expression, Use use = Use::Name);
 
+  // A variable that is about to change.
+  std::string emitChanged(const Expr& name);
+
   // Without the outer parentheses, for `if (...)`.
   std::string emitCondition(const Expr& expression);
 
   // Sets are built in place here, since the hoisted ones may depend on the variable.
   std::string emitInitialValue(const Variable& variable);
 
-  // From now on `code` stands for the expression, so that it is evaluated only once.
-  void substitute(const Expr& expression, std::string code);
+  // With other code in the place of some of its parts.
+  std::string emitWith(const Expr& expression, std::map<const Expr*, std::string> substitutes);
 
   // Every name has a prefix, so none can be a keyword or a macro.
   std::string nameOf(const Variable& variable);
@@ -47,12 +54,16 @@ class ExpressionEmitter {
   std::vector<const Event*> events;
   std::vector<Hoisted> hoisted;  // sets and maps that are built once
   std::set<std::pair<Use, std::string>> pins;
-  std::map<std::string, std::string> directoryParameters;  // the name, and the code
+  std::set<std::pair<std::string, std::string>>
+      directoryParameters;            // a name, and code that uses it
+  std::set<std::string_view> traits;  // as chaperone/spec_supervisor.h names them
+  bool opensFiles = false;
 
  private:
   std::string translate(const Expr& expression, Use use, bool isConstant);
   std::string emitBraces(const Expr& braces, bool isConstant);
   std::string emitBuiltin(const Expr& call, bool isConstant);
+  void expectDirectory(const Expr& directory);
   std::string emitMessage(const Expr& call);
   std::string emitShown(const Expr& value);
   std::string uniqueName(const void* definition, std::string_view prefix, const std::string& name);

@@ -36,7 +36,7 @@ std::optional<std::size_t> countPlaceholders(std::string_view format) {
 void checkMessage(Frame& frame, const Expr& call) {
   const auto message = std::span(call.operands).subspan(call.builtin->parameters.size());
   for (const Expr* value : message) {
-    if (value->type.is(Kind::Void) ||
+    if (value->type.is(Kind::Void) || value->type.is(Kind::Paths) ||
         (value->type.isContainer() && value->type.key == Kind::Void)) {
       frame.error(value->where, "this has no value to print");
     }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "specc/moments.h"
 #include "specc/window_rules.h"
 
 namespace chaperone::specc {
@@ -41,6 +42,23 @@ std::string explainUnknownName(const Frame& frame, std::string_view name) {
   return fmt::format("unknown name '{}'{}", name, suggest(name, names));
 }
 
+std::string explainHiddenName(const Frame& frame, std::string_view name) {
+  std::vector<Type> types;
+  for (const Variable* hidden : frame.hidden) {
+    if (hidden->name.text == name) {
+      types.push_back(hidden->type);
+    }
+  }
+  if (types.size() < 2) {
+    return fmt::format("'{}' is not bound on every way here", name);
+  }
+  return fmt::format(
+      "'{0}' is not bound with one type: it is {1} on one way here and {2} on another; write two "
+      "rules, or "
+      "an event whose parameter has one type, as in 'event e(Path {0}) ::= ...'",
+      name, types[0].name(), types[1].name());
+}
+
 std::string explainUnknownFunction(const Frame& frame, std::string_view name) {
   std::vector<std::string_view> names = builtinNames();
   frame.scope->addNames<Function>(names);
@@ -53,6 +71,7 @@ std::string explainUnknownEvent(const Frame& frame, std::string_view name) {
   }
   std::vector<std::string_view> names;
   std::ranges::transform(kWindowEvents, std::back_inserter(names), &WindowEvent::name);
+  std::ranges::transform(kMoments, std::back_inserter(names), &Moment::name);
   frame.scope->addNames<Event>(names);
   for (const CallInfo& call : callTable()) {
     names.push_back(call.name);

@@ -12,6 +12,7 @@
 namespace chaperone::specc {
 
 std::string explainUnknownName(const Frame& frame, std::string_view name);
+std::string explainHiddenName(const Frame& frame, std::string_view name);
 std::string explainUnknownFunction(const Frame& frame, std::string_view name);
 std::string explainUnknownEvent(const Frame& frame, std::string_view name);
 std::string explainMismatch(const Expr& call, std::span<const Builtin> overloads);

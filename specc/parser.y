@@ -91,7 +91,8 @@ std::vector<T> appended(std::vector<T> list, T item) {
 %type <std::vector<Expr*>> arguments values pairs
 %type <Statement*> block statement
 %type <std::vector<Statement*>> statements
-%type <Pattern*> choice sequence repeated negated primary
+%type <Pattern*> choice sequence repeated negated primary narrowed
+%type <Pattern> clause
 
 %%
 
@@ -113,7 +114,7 @@ help: %empty {} | TEXT;
 members
   : %empty
   | members definition
-  | members NAME NAME SEMICOLON { tree.declareRole($2, $3); }
+  | members NAME NAME SEMICOLON { tree.declare($2, $3); }
   | members SEMICOLON
   | members error skipped
   ;
@@ -194,9 +195,18 @@ primary
   | NAME arguments { $$ = tree.add(Pattern{Pattern::Form::Call, @$, $1, $2}); }
   | ANY { $$ = tree.add(Pattern{Pattern::Form::Any, @$}); }
   | OPEN sequence CLOSE { $$ = $2; $$->isParenthesised = true; }
-  | OPEN sequence BAR expression CLOSE {
-      $$ = tree.add(Pattern{.form = Pattern::Form::Where, .where = @$, .condition = $4, .parts = {$2}});
-    }
+  | OPEN narrowed CLOSE { $$ = $2; $$->where = @$; }
+  ;
+
+narrowed
+  : sequence BAR clause { $$ = tree.narrow($1, $3); }
+  | narrowed COMMA clause { $$ = tree.narrow($1, $3); }
+  ;
+
+clause
+  : expression { $$ = Pattern{.form = Pattern::Form::Where, .where = @$, .condition = $1}; }
+  | LET NAME ASSIGN expression { $$ = Pattern{Pattern::Form::Let, @$, $2, {}, $4}; }
+  | FOR NAME IN expression { $$ = Pattern{Pattern::Form::For, @$, $2, {}, $4}; }
   ;
 
 block

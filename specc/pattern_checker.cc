@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <cctype>
 #include <set>
+#include <utility>
 
 #include "specc/bounds.h"
 #include "specc/builtins.h"
 #include "specc/expression_checker.h"
+#include "specc/moments.h"
 #include "specc/name_advice.h"
 
 namespace chaperone::specc {
@@ -131,6 +133,16 @@ class PatternChecker {
           alternative.conditions.push_back(pattern.condition);
         }
         break;
+      case Form::Let:
+      case Form::For: {
+        alternatives = flatten(*pattern.parts[0]);
+        Variable& variable = checkComputed(pattern);
+        for (Alternative& alternative : alternatives) {
+          alternative.computed.push_back({&variable, pattern.condition, pattern.form == Form::For,
+                                          alternative.conditions.size()});
+        }
+        break;
+      }
       case Form::Either:
         checkBranches(pattern, [&](Pattern& part) {
           std::ranges::move(flatten(part), std::back_inserter(alternatives));
@@ -142,6 +154,53 @@ class PatternChecker {
         checkBranches(pattern, [&](Pattern& part) { flatten(part); });
     }
     return alternatives;
+  }
+
+  // A pattern's variables are arguments, so an int becomes an Integer and a string a CharPtr.
+  Type checkComputedValue(Pattern& clause) {
+    const Effects outer = std::exchange(frame_->allowed, CallsHelper);
+    frame_->place = "a pattern";
+    Expr*& value = clause.condition;
+    value = checkExpression(*frame_, value);
+    frame_->allowed = outer;
+    const Type type = value->type;
+    if (clause.form == Form::For) {
+      if (type.is(Kind::Paths) || type.is(Kind::Path)) {
+        value = makeCall(*frame_, value->where, " items", {value});
+        return value->type;
+      }
+    } else if (type.is(Kind::Int) || type.is(Kind::String)) {
+      value = makeCall(*frame_, value->where, " fixed", {value});
+      return value->type;
+    } else if (type.isArgument()) {
+      return type;
+    }
+    if (!type.is(Kind::Invalid)) {
+      frame_->error(value->where,
+                    clause.form == Form::For
+                        ? "in a pattern, 'for' goes over a list of files or a Path's steps"
+                        : "in a pattern, 'let' takes an int, a string or an argument");
+    }
+    return {};
+  }
+
+  Variable& checkComputed(Pattern& clause) {
+    const Type type = checkComputedValue(clause);
+    const Name& name = clause.name;
+    if (frame_->findLocal(name.text) != nullptr) {
+      frame_->error(name.where, fmt::format("'{}' is bound already", name.text));
+    }
+    Variable* variable = findParameter(name.text);
+    if (variable == nullptr) {
+      variable = &variableFor(name, type);
+    } else if (variable->type.is(Kind::Void)) {
+      variable->type = type;
+    } else if (findView(type, variable->type, {}) != View::Same) {
+      frame_->error(name.where, fmt::format("'{}' is declared as {}, but this value is {}",
+                                            name.text, variable->type.name(), type.name()));
+    }
+    frame_->locals.push_back(variable);
+    return *variable;
   }
 
   template <class Check>
@@ -184,6 +243,12 @@ class PatternChecker {
     } else if (const std::optional<Sys> call = findCall(name.text)) {
       alternative.call = call;
       std::ranges::transform(callInfo(*call).args, std::back_inserter(types), typeOf);
+    } else if (const auto* moment = std::ranges::find(kMoments, name.text, &Moment::name);
+               moment != kMoments.end()) {
+      alternative.moment = moment;
+      for (const Kind kind : std::span(moment->arguments).first(moment->argumentCount)) {
+        types.push_back({kind});
+      }
     } else {
       frame_->error(name.where, explainUnknownEvent(*frame_, name.text));
       isKnown = false;

@@ -1,7 +1,10 @@
 #include "specc/plan.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "specc/moments.h"
 #include "specc/siblings.h"
 #include "specc/unsigned_arguments.h"
 
@@ -29,6 +32,22 @@ RulePlan planRule(const Rule& rule, Expander& expander) {
   return plan;
 }
 
+void checkMoments(const RulePlan& plan, Diagnostics& diagnostics) {
+  const Rule& rule = *plan.rule;
+  for (const Leaf& leaf : plan.leaves) {
+    if (leaf.moment == nullptr) {
+      continue;
+    }
+    if (rule.form == Rule::Form::After || rule.form == Rule::Form::Instead) {
+      diagnostics.error(rule.where,
+                        fmt::format("'{}' is no call, so it takes only 'on'", leaf.moment->name));
+    } else if (leaf.moment->isEnd && (rule.effects & NeedsEntry) != 0 && !rule.isSequence()) {
+      diagnostics.error(rule.where, fmt::format("at '{}' there is nothing left to refuse or fake",
+                                                leaf.moment->name));
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<RulePlan> planRules(const Program& program, Diagnostics& diagnostics) {
@@ -40,7 +59,7 @@ std::vector<RulePlan> planRules(const Program& program, Diagnostics& diagnostics
   plans.reserve(program.rules.size());
   for (const Rule& rule : program.rules) {
     if (rule.window == nullptr) {
-      plans.push_back(planRule(rule, expander));
+      checkMoments(plans.emplace_back(planRule(rule, expander)), diagnostics);
     }
   }
   warnOfMissedSiblings(plans, diagnostics);

@@ -53,6 +53,9 @@ std::optional<Key> keyOf(const Rule& rule) {
   const Step& step = rule.steps.front();
   const Expr* first = rule.when;
   for (const Alternative& alternative : step.alternatives) {
+    if (!alternative.computed.empty()) {
+      return std::nullopt;
+    }
     if (!alternative.conditions.empty()) {
       first = step.alternatives.size() == 1 ? alternative.conditions.front() : nullptr;
     }
@@ -83,7 +86,8 @@ std::vector<RuleFamily> findFamilies(const std::vector<RulePlan>& plans) {
   std::map<std::string, std::size_t> places;
   for (std::size_t i = 0; i < plans.size(); ++i) {
     const std::optional<Key> key = keyOf(*plans[i].rule);
-    if (!key) {
+    if (!key || std::ranges::any_of(plans[i].leaves,
+                                    [](const Leaf& leaf) { return leaf.moment != nullptr; })) {
       continue;
     }
     const auto [place, isNew] = places.try_emplace(signatureOf(plans[i], *key), families.size());

@@ -124,7 +124,7 @@ class StatementChecker {
   void checkFor(Statement& loop) {
     const Type type = checkExpression(*frame_, loop.value)->type;
     if ((type.isContainer() && type.key != Kind::Void) || type.is(Kind::StringArray) ||
-        type.is(Kind::Path)) {
+        type.is(Kind::Path) || type.is(Kind::Paths)) {
       loop.value = makeCall(*frame_, loop.value->where, " items", {loop.value});
       loop.variable->type = loop.value->type;
     } else if (!type.is(Kind::Invalid)) {

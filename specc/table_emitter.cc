@@ -7,6 +7,7 @@
 
 #include "specc/cpp_names.h"
 #include "specc/expression_emitter.h"
+#include "specc/moments.h"
 
 namespace chaperone::specc {
 namespace {
@@ -14,6 +15,10 @@ namespace {
 std::string cppTrigger(const Leaf& leaf, const Condition& condition) {
   constexpr std::array<std::string_view, 6> kCompares{"Equal",   "NotEqual", "Less",
                                                       "NotLess", "Below",    "NotBelow"};
+  if (leaf.moment != nullptr) {
+    return fmt::format("{{.call = Sys::unknown, .fit = Fit::Maybe, .moment = {}}},",
+                       leaf.moment->code);
+  }
   if (!leaf.call) {
     return "{Sys::unknown, Fit::EveryCall},";
   }
@@ -67,6 +72,8 @@ std::string stepName(std::size_t rule, std::size_t step) {
 
 std::string actionName(std::size_t rule) { return fmt::format("rule{}_action", rule + 1); }
 
+std::string moveName(std::size_t rule) { return fmt::format("rule{}_move", rule + 1); }
+
 std::string familyName(std::size_t family) { return fmt::format("family{}", family + 1); }
 
 std::vector<std::string> triggersOf(const RulePlan& plan) {
@@ -92,13 +99,15 @@ std::string_view powerOf(const Rule& rule) {
   return rule.body->body.empty() ? "Nothing" : "Logs";
 }
 
-void emitRuleTables(CodeWriter& out, const std::vector<RulePlan>& plans) {
+void emitRuleTables(CodeWriter& out, const std::vector<RulePlan>& plans,
+                    const std::set<std::size_t>& judgingMoves) {
   constexpr std::array<std::string_view, 6> kForms{"On",      "After",    "Instead",
                                                    "Default", "Sequence", "SharedSequence"};
   out.line();
   out.line("using Fit = Trigger::Fit;");
   out.line("using Match = decltype(Step::match);");
   out.line("using Run = decltype(Rule::run);");
+  out.line("using Judge = decltype(Rule::judgeMove);");
   std::vector<std::string> rules;
   for (std::size_t i = 0; i < plans.size(); ++i) {
     const RulePlan& plan = plans[i];
@@ -110,10 +119,12 @@ void emitRuleTables(CodeWriter& out, const std::vector<RulePlan>& plans) {
         emitArray(out, "Step", fmt::format("kSteps{}", i + 1), stepsOf(plan, i));
     rules.push_back(fmt::format(
         "{{Rule::Form::{}, {{{}, {}}}, Rule::Power::{}, {}, {}, {:#b}, {:#b}, "
-        "static_cast<Run>(&Spec::{})}},",
+        "static_cast<Run>(&Spec::{}){}}},",
         kForms.at(static_cast<std::size_t>(rule.form)), quoteForCpp(rule.where.file->baseName()),
         rule.where.line(), powerOf(rule), triggers, steps,
-        plan.automaton ? plan.automaton->first : 1, slotsOf(rule.usedByBody), actionName(i)));
+        plan.automaton ? plan.automaton->first : 1, slotsOf(rule.usedByBody), actionName(i),
+        judgingMoves.contains(i) ? fmt::format(", static_cast<Judge>(&Spec::{})", moveName(i))
+                                 : ""));
   }
   out.line();
   emitArray(out, "Rule", "kRules", rules);

@@ -183,6 +183,11 @@ Pattern* TreeBuilder::add(Pattern pattern) {
   return &program_->patterns.emplace_back(std::move(pattern));
 }
 
+Pattern* TreeBuilder::narrow(Pattern* inner, Pattern clause) {
+  clause.parts = {inner};
+  return add(std::move(clause));
+}
+
 Pattern* TreeBuilder::join(Pattern::Form form, Pattern* left, Pattern* right,
                            const Location& where) {
   const bool isOpenList = !left->isParenthesised && (left->form == Pattern::Form::Either ||
@@ -226,18 +231,33 @@ void TreeBuilder::define(Rule rule) {
     error(rule.where, "a rule belongs inside 'supervisor NAME { ... }'");
     return;
   }
+  if (program_->rules.size() == kMaxRules) {
+    diagnostics_->fatal(rule.where,
+                        fmt::format("too many rules; the limit is {}, so put the names in a set "
+                                    "and test that in one rule",
+                                    kMaxRules));
+  }
   module_->supervisors.back().rules.push_back(&program_->rules.emplace_back(std::move(rule)));
 }
 
-void TreeBuilder::declareRole(const Name& keyword, const Name& role) {
-  if (keyword.text != "role") {
-    constexpr std::array<std::string_view, 5> kKeywords{"on", "after", "role", "state", "event"};
+void TreeBuilder::declare(const Name& keyword, const Name& choice) {
+  SupervisorDefinition outside;
+  SupervisorDefinition& supervisor = isInSupervisor_ ? module_->supervisors.back() : outside;
+  if (keyword.text == "role") {
+    supervisor.onlyIntervenes = choice.text == "intervene";
+    if (choice.text != "intervene" && choice.text != "confine") {
+      error(choice.where, "the role is 'confine' or 'intervene'");
+    }
+  } else if (keyword.text == "names") {
+    supervisor.guardsNames = choice.text == "guarded";
+    if (choice.text != "guarded" && choice.text != "unguarded") {
+      error(choice.where, "names are 'guarded' or 'unguarded'");
+    }
+  } else {
+    constexpr std::array<std::string_view, 6> kKeywords{"on",    "after", "role",
+                                                        "names", "state", "event"};
     error(keyword.where,
           fmt::format("unexpected '{}'{}", keyword.text, suggest(keyword.text, kKeywords)));
-  } else if (role.text != "intervene" && role.text != "confine") {
-    error(role.where, "the role is 'confine' or 'intervene'");
-  } else if (isInSupervisor_) {
-    module_->supervisors.back().onlyIntervenes = role.text == "intervene";
   }
 }
 

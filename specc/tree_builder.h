@@ -37,6 +37,7 @@ class TreeBuilder {
   Expr* call(const Location& where, std::string name, std::vector<Expr*> operands);
   Statement* add(Statement statement);
   Pattern* add(Pattern pattern);
+  Pattern* narrow(Pattern* inner, Pattern clause);
   Pattern* join(Pattern::Form form, Pattern* left, Pattern* right, const Location& where);
   Variable* add(Variable variable);
 
@@ -46,7 +47,7 @@ class TreeBuilder {
   void define(Variable* variable);
   void define(Rule rule);
   void beginSupervisor(Name name, std::string summary);
-  void declareRole(const Name& keyword, const Name& role);
+  void declare(const Name& keyword, const Name& choice);  // `role intervene;` and the like
   void endSupervisor() { isInSupervisor_ = false; }
 
  private:

@@ -8,10 +8,11 @@
 namespace chaperone::specc {
 namespace {
 
-constexpr std::array<std::string_view, 19> kNames{
-    "?",       "nothing", "int",  "bool",   "string",   "set",         "map",
-    "Integer", "CharPtr", "Path", "Buffer", "SockAddr", "StringArray", "Message",
-    "Struct",  "Pointer", "key",  "value",  "pointer"};
+constexpr std::array<std::string_view, 20> kNames{
+    "?",           "nothing", "int",     "bool",    "string",          "set",
+    "map",         "Integer", "CharPtr", "Path",    "Buffer",          "SockAddr",
+    "StringArray", "Message", "Struct",  "Pointer", "a list of files", "key",
+    "value",       "pointer"};
 
 constexpr auto kFirstNameable = static_cast<std::size_t>(Kind::Integer);
 constexpr auto kNameableCount = static_cast<std::size_t>(Kind::Struct) - kFirstNameable;

@@ -32,6 +32,8 @@ enum class Kind : std::uint8_t {
   Struct,
   Pointer,  // to something of unknown length
 
+  Paths,  // a list, which only `for` takes
+
   // In a built-in's signature: the first operand's key or element; its mapped value; any pointer.
   Key,
   Mapped,

@@ -48,7 +48,7 @@ class UnsignedVariables {
   [[nodiscard]] bool isUnsigned(const Alternative& alternative, std::size_t index) const {
     return alternative.event != nullptr
                ? variables_.contains(alternative.event->parameters[index])
-               : callInfo(*alternative.call).args[index].type == IntType::UInt;
+               : alternative.call && callInfo(*alternative.call).args[index].type == IntType::UInt;
   }
 
   std::set<const Step*> steps_;

@@ -114,6 +114,11 @@ Arg Arg::field(std::size_t offset, std::size_t size, bool isSigned) const {
   return Arg(session->add({session, Form::Field, source_, offset, size, isSigned}));
 }
 
+Arg Arg::textField(std::size_t offset, std::size_t size) const {
+  Session* session = source_->session;
+  return Arg(session->add({session, Form::TextField, source_, offset, size}));
+}
+
 Int ownerOf(const Arg& path) { return factsOfExisting(path).owner; }
 
 Int groupOf(const Arg& path) { return factsOfExisting(path).group; }

@@ -66,6 +66,12 @@ void SpecSupervisor::expectDirectory(Setup& setup, std::string_view parameter, c
   }
 }
 
+Arg SpecSupervisor::fixed(Int number) { return Arg(session_->addFixed({.number = number})); }
+
+Arg SpecSupervisor::fixed(const std::string& text) {
+  return Arg(session_->addFixed({.text = text}));
+}
+
 Arg SpecSupervisor::namedPath(const std::string& name) {
   return Arg(session_->addFixed(session_->findPath(name)));
 }
@@ -74,17 +80,18 @@ Arg SpecSupervisor::walkedPath(const std::string& name) {
   return Arg(session_->addFixed(walkedContent(walk(name), name)));
 }
 
-Arg SpecSupervisor::pathOfDescriptor(Int fd) {
-  return Arg(session_->addFixed({.number = fd})).descriptorPath();
-}
+Arg SpecSupervisor::pathOfDescriptor(Int fd) { return fixed(fd).descriptorPath(); }
 
 bool SpecSupervisor::isWritable(const Arg& fd) {
   return isOpenForWriting(descriptorIn(*fd.source()));
 }
 
+Int SpecSupervisor::flagsOf(const Arg& fd) {
+  return descriptorState(descriptorIn(*fd.source())).flags;
+}
+
 Arg SpecSupervisor::executablePath() {
-  return Arg(
-      session_->addFixed({.text = executable(), .raw = executable(), .entry = executable()}));
+  return Arg(session_->addFixed(fileContent(executable(), std::nullopt)));
 }
 
 bool SpecSupervisor::isNamed(const Arg& path, const std::string& name) {
@@ -96,10 +103,8 @@ bool SpecSupervisor::isNamed(const Arg& path, const std::string& name) {
 
 bool SpecSupervisor::isInDir(const Arg& path, const std::string& directory) {
   const std::string& text = contentOf(*path.source()).text;
-  return anyMeaning(*session_, directory, [&](const std::string& meant) {
-    return text.starts_with(meant) &&
-           (text.size() == meant.size() || meant == "/" || text[meant.size()] == '/');
-  });
+  return anyMeaning(*session_, directory,
+                    [&](const std::string& meant) { return isWithin(text, meant); });
 }
 
 bool SpecSupervisor::isInDir(const Arg& path, const Table& directories) {
@@ -108,9 +113,10 @@ bool SpecSupervisor::isInDir(const Arg& path, const Table& directories) {
 
 bool SpecSupervisor::matches(const Arg& path, const std::string& pattern) {
   constexpr std::string_view kSelf = "/proc/self/";
-  return session_->names.matches(
-      pattern.starts_with(kSelf) ? resolve(kSelf) + '/' + pattern.substr(kSelf.size()) : pattern,
-      contentOf(*path.source()).text);
+  return session_->names.matches(pattern.starts_with(kSelf) ? session_->supervisor->resolve(kSelf) +
+                                                                  '/' + pattern.substr(kSelf.size())
+                                                            : pattern,
+                                 contentOf(*path.source()).text);
 }
 
 bool SpecSupervisor::matches(const Arg& path, const Table& patterns) {

@@ -7,16 +7,21 @@
 
 #include "chaperone/errors.h"
 #include "runtime/base/symbolic_links.h"
+#include "runtime/call/name_guard.h"
 
 namespace chaperone::spec {
+
+bool isWithin(std::string_view path, std::string_view directory) {
+  return path.starts_with(directory) &&
+         (path.size() == directory.size() || directory == "/" || path[directory.size()] == '/');
+}
 
 bool PinnedNames::dependsOnProcess(const std::string& name) const {
   constexpr std::array<std::string_view, 7> kPrefixes{
       "/proc/self", "/proc/thread-self", "/proc/mounts", "/dev/fd",
       "/dev/stdin", "/dev/stdout",       "/dev/stderr"};
   return perProcess_.contains(name) || std::ranges::any_of(kPrefixes, [&](std::string_view prefix) {
-           return name.starts_with(prefix) &&
-                  (name.size() == prefix.size() || name[prefix.size()] == '/');
+           return isWithin(name, prefix);
          });
 }
 
@@ -78,6 +83,21 @@ bool PinnedNames::matches(const std::string& pattern, std::string_view path) con
   }
   const Glob* pinned = pinnedGlob(pattern);
   return pinned != nullptr ? pinned->matches(path) : Glob(pattern, startDirectory_).matches(path);
+}
+
+bool PinnedNames::canTellApart(const std::string& first, const std::string& second) const {
+  const auto liesBetween = [&](const std::string& meant) {
+    return !meant.empty() && (isWithin(meant, first) || isWithin(meant, second) ||
+                              isWithin(first, meant) != isWithin(second, meant));
+  };
+  return std::ranges::any_of(meanings_,
+                             [&](const auto& name) {
+                               return liesBetween(name.second.followed) ||
+                                      liesBetween(name.second.entry);
+                             }) ||
+         std::ranges::any_of(globs_, [&](const auto& pattern) {
+           return chaperone::canTellApart(pattern.second, first, second);
+         });
 }
 
 std::span<const std::string> PinnedNames::leadingTo(const std::string& path) const {

@@ -11,6 +11,9 @@
 
 namespace chaperone::spec {
 
+// Whether `path` is the directory, or lies in it.
+bool isWithin(std::string_view path, std::string_view directory);
+
 // Where a name leads; both are empty if it can name no file.
 struct Meaning {
   std::string followed;
@@ -34,6 +37,9 @@ class PinnedNames {
 
   // The pinned names for a resolved path, besides itself.
   [[nodiscard]] std::span<const std::string> leadingTo(const std::string& path) const;
+
+  // False if each pinned name and glob treats the same names inside both directories alike.
+  [[nodiscard]] bool canTellApart(const std::string& first, const std::string& second) const;
 
   // Whether the name means something else in each process, as /dev/stdin and /etc/mtab do.
   [[nodiscard]] bool dependsOnProcess(const std::string& name) const;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/call/name_guard.h"
+
 namespace chaperone::spec {
 namespace {
 
@@ -28,6 +30,13 @@ void RuleIndex::add(const Rule& rule) {
     return;
   }
   for (const Trigger& trigger : rule.triggers) {
+    if (trigger.moment != Moment::None) {
+      std::vector<Concerned>& rules = moments_[trigger.moment];
+      if (rules.empty() || rules.back().rule != &rule) {
+        rules.push_back({&rule, 0, nullptr});
+      }
+      continue;
+    }
     if (trigger.fit != Trigger::Fit::EveryCall) {
       entries_[static_cast<std::size_t>(trigger.call)].push_back({&rule, &trigger, family});
       continue;
@@ -60,6 +69,15 @@ void RuleIndex::build(std::span<const Rule> rules, Setup& setup) {
 
   setup.setRole(confines_ ? Role::Confine : Role::Intervene);
   setup.entries() = setup.exits() = {};
+  for (const Rule& rule : rules) {
+    if (confines_ && rule.judgeMove != nullptr) {
+      nameRules_.push_back(&rule);
+    }
+  }
+  if (!nameRules_.empty()) {
+    setup.entries().add(namingCalls());
+    setup.refuseDetachedFiles();
+  }
   setup.hideVdso(false);
   for (const CallInfo& call : callTable()) {
     for (const Entry& entry : entries_[static_cast<std::size_t>(call.id)]) {
@@ -107,6 +125,18 @@ std::vector<RuleIndex::Concerned> RuleIndex::rulesFor(const Call& call) const {
     rules.back().reads |= trigger->reads;
   }
   return rules;
+}
+
+std::vector<RuleIndex::Concerned> RuleIndex::rulesFor(Moment moment) const {
+  return moments_.at(moment);
+}
+
+bool RuleIndex::hasEffectAt(Sys call) const {
+  return std::ranges::any_of(entries_[static_cast<std::size_t>(call)], [&](const Entry& entry) {
+    return entry.trigger->fit != Trigger::Fit::EveryCall &&
+           (entry.rule->power >= Power::Remembers ||
+            (defaultPower_ >= Power::Remembers && entry.trigger->fit == Trigger::Fit::Maybe));
+  });
 }
 
 bool RuleIndex::needsLocks(const Rule& rule) const {

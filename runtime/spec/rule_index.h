@@ -29,6 +29,15 @@ class RuleIndex {
   // In source order, but with the `on default` rules last.
   [[nodiscard]] std::vector<Concerned> rulesFor(const Call& call) const;
 
+  [[nodiscard]] std::vector<Concerned> rulesFor(Moment moment) const;
+  [[nodiscard]] bool wants(Moment moment) const { return moments_.contains(moment); }
+
+  // Whether a rule that names the call acts or changes the state.
+  [[nodiscard]] bool hasEffectAt(Sys call) const;
+
+  // Those that a program could escape by giving a file another name.
+  [[nodiscard]] const std::vector<const Rule*>& nameRules() const { return nameRules_; }
+
   // Whether a verdict can depend on what this rule reads.
   [[nodiscard]] bool needsLocks(const Rule& rule) const;
 
@@ -47,6 +56,8 @@ class RuleIndex {
 
   std::span<const Rule> rules_;
   std::vector<std::vector<Entry>> entries_;  // by Sys
+  std::map<Moment, std::vector<Concerned>> moments_;
+  std::vector<const Rule*> nameRules_;
   std::deque<KeyedRules> families_;
   std::map<const Rule*, const KeyedRules*> familyOf_;
   Rule::Power defaultPower_ = Rule::Power::Nothing;

@@ -25,30 +25,42 @@ RuleRunner::RuleRunner(Session& session, SpecSupervisor& supervisor, const Call&
       rules_, [&](const auto& concerned) { return session.index.needsLocks(*concerned.rule); });
 }
 
+RuleRunner::RuleRunner(Session& session, SpecSupervisor& supervisor, Moment moment)
+    : session_(&session), supervisor_(&supervisor), rules_(session.index.rulesFor(moment)) {
+  session.begin(supervisor);
+  isTooLate_ = moment >= Moment::ProcessEnd;
+}
+
 void RuleRunner::fault(const char* cause) {
   const std::string message = fmt::format("the rule failed: {}", cause);
-  if (call_.hasResult()) {
+  if (isTooLate_ || (isAtEntry() && supervisor_->isDecided())) {
+    supervisor_->report({.message = message, .where = session_->where});
+  } else if (isAtEntry()) {
+    // The program may try again, and the rule must not then take its work as done.
+    if (!session_->hasMadeCall) {
+      session_->undoChanges();
+    }
+    supervisor_->abort(EPERM, message, session_->where);
+  } else {
     // The call has had its effect, and what the rule should have recorded is lost.
     supervisor_->kill(SIGKILL, message, session_->where);
-  } else if (supervisor_->isDecided()) {
-    supervisor_->report({.message = message, .where = session_->where});
-  } else {
-    supervisor_->abort(EPERM, message, session_->where);
   }
 }
 
 template <class Work>
 void RuleRunner::attempt(const Rule& rule, Work work) {
   session_->where = rule.where;
+  session_->keepChanges();
   try {
     work();
   } catch (const ArgumentError& error) {
-    if (session_->hasMadeCall) {
+    if (session_->hasMadeCall || isTooLate_) {
       fault(error.what());  // the rule's work is half done
       return;
     }
-    if (session_->index.confines() && !call_.hasResult()) {
+    if (session_->index.confines() && isAtEntry()) {
       session_->pending.ofRule.clear();
+      session_->undoChanges();
       throw;
     }
     // The call runs or has run all the same, so the other rules must see it.
@@ -67,7 +79,7 @@ std::pair<int, int> RuleRunner::runAction(const Rule& rule, std::span<const Row>
     return rule.form >= Form::Sequence ? valuesOf(row, slots) : identityOf(row, slots);
   };
   for (const Row& row : rows) {
-    if (!call_.hasResult() && supervisor_->isDecided()) {
+    if (isAtEntry() && supervisor_->isDecided()) {
       break;
     }
     if (rows.size() == 1 || seen.insert(identify(row, rule.used)).second) {
@@ -104,7 +116,7 @@ bool RuleRunner::runAtEntry(const Rule& rule, const Histories& own, bool isMatch
     } else if (rule.form == Form::On && !supervisor_->isDecided()) {
       isMatched |= runSingle(rule);
     } else if (rule.form == Form::Instead) {
-      call_.askLastWord();
+      supervisor_->call().askLastWord();
     } else if (rule.form == Form::Default && !isMatched) {
       runAction(rule, {{Row{}}});
     }
@@ -130,7 +142,8 @@ bool RuleRunner::runKeyed(const Rule* first, const Rule* limit) {
 }
 
 void RuleRunner::enter(const Histories& own) {
-  session_->filesAtEntry.erase(supervisor_->tid());
+  session_->atEntry.erase(supervisor_->tid());
+  session_->promisedCount.reset();
   session_->pending.ofRule.clear();
 
   bool isMatched = false;
@@ -145,14 +158,40 @@ void RuleRunner::enter(const Histories& own) {
     }
   }
   runKeyed(first, end);
+  prepareExit();
+  if (unreadable_) {
+    std::rethrow_exception(unreadable_);
+  }
+}
 
+void RuleRunner::prepareExit() {
+  bool hasAfterRule = false;
   for (const auto& concerned : rules_) {
+    const Rule& rule = *concerned.rule;
+    if (rule.form != Form::After) {
+      continue;
+    }
+    hasAfterRule = true;
     for (std::size_t index = 0; index < kMaxArgs; ++index) {
-      if (concerned.rule->form == Form::After && ((concerned.reads >> index) & 1) != 0 &&
-          !supervisor_->isDecided()) {
-        attempt(*concerned.rule, [&] { prepareForExit(session_->argument(index)); });
+      if (((concerned.reads >> index) & 1) != 0 && !supervisor_->isDecided()) {
+        attempt(rule, [&] { prepareForExit(session_->argument(index)); });
       }
     }
+    // The match makes the session note what the exit can no longer find out.
+    if ((concerned.reads & Trigger::kComputes) != 0 && !supervisor_->isDecided()) {
+      Rows rows;
+      attempt(rule, [&] { (supervisor_->*rule.steps.front().match)({}, rows); });
+    }
+  }
+  if (!hasAfterRule) {
+    session_->atEntry.erase(supervisor_->tid());
+  }
+}
+
+void RuleRunner::pass(const Histories& own) {
+  session_->pending.ofRule.clear();
+  for (const auto& concerned : rules_) {
+    runAtEntry(*concerned.rule, own, true);
   }
   if (unreadable_) {
     std::rethrow_exception(unreadable_);
@@ -166,7 +205,7 @@ void RuleRunner::runAll(Form form) {
     }
   }
   if (form == Form::After) {
-    session_->filesAtEntry.erase(supervisor_->tid());
+    session_->atEntry.erase(supervisor_->tid());
   }
   if (unreadable_) {
     std::rethrow_exception(unreadable_);

@@ -1,13 +1,16 @@
 // The operations on a spec's ints and strings.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
+#include <span>
+#include <sstream>
 
 #include "chaperone/errors.h"
 #include "chaperone/glob.h"
 #include "chaperone/spec_values.h"
+#include "runtime/base/text_file.h"
 
 namespace chaperone::spec {
 namespace {
@@ -30,6 +33,12 @@ void requireDivisor(Int right) {
 void requireShift(Int count) {
   if (count < 0 || count > 63) {
     throw Error(fmt::format("cannot shift by {} bits", count));
+  }
+}
+
+void requireRoom(std::size_t size) {
+  if (size > kMaxBytes) {
+    throw Error(fmt::format("a string is over the limit of {} MiB", kMaxBytes >> 20));
   }
 }
 
@@ -76,9 +85,7 @@ Int shiftRight(Int left, Int right) {
 }
 
 std::string concatenate(const std::string& left, const std::string& right) {
-  if (left.size() + right.size() > kMaxBytes) {
-    throw Error(fmt::format("a string is over the limit of {} MiB", kMaxBytes >> 20));
-  }
+  requireRoom(left.size() + right.size());
   return left + right;
 }
 
@@ -101,6 +108,53 @@ Int parseInt(const std::string& text) {
 }
 
 std::string toBytes(Int number) { return {reinterpret_cast<const char*>(&number), sizeof number}; }
+
+Int byteAt(const std::string& text, Int index) {
+  if (index < 0 || index >= std::ssize(text)) {
+    throw Error(fmt::format("there is no byte {} in a string of {}", index, text.size()));
+  }
+  return static_cast<unsigned char>(text[static_cast<std::size_t>(index)]);
+}
+
+std::string fromByte(Int byte) {
+  if (byte < 0 || byte > UINT8_MAX) {
+    throw Error(fmt::format("{} is no byte", byte));
+  }
+  return {static_cast<char>(byte)};
+}
+
+std::string toHex(const std::string& text) {
+  requireRoom(2 * text.size());
+  const std::span bytes(reinterpret_cast<const std::uint8_t*>(text.data()), text.size());
+  return fmt::format("{:02x}", fmt::join(bytes, ""));
+}
+
+std::string replaceAll(const std::string& text, const std::string& old,
+                       const std::string& replacement) {
+  if (old.empty()) {
+    throw Error("replace cannot look for an empty string");
+  }
+  std::string result;
+  std::size_t start = 0;
+  for (std::size_t at = 0; (at = text.find(old, start)) != std::string::npos;) {
+    requireRoom(result.append(text, start, at - start).append(replacement).size());
+    start = at + old.size();
+  }
+  return concatenate(result, text.substr(start));
+}
+
+Set<std::string> linesOf(const std::string& text) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  std::istringstream stream(decodeText(text, "lines()"));
+  Set<std::string> lines;
+  for (std::string line; std::getline(stream, line);) {
+    line.erase(0, line.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+    if (!line.empty()) {
+      lines.add(line);
+    }
+  }
+  return lines;
+}
 
 std::string baseName(const std::string& path) {
   const std::string_view name = withoutLastSlashes(path);

@@ -1,5 +1,8 @@
 #include "runtime/spec/session.h"
 
+#include <ranges>
+#include <utility>
+
 namespace chaperone::spec {
 
 void Session::begin(SpecSupervisor& running) {
@@ -7,7 +10,22 @@ void Session::begin(SpecSupervisor& running) {
   locks = false;
   hasMadeCall = false;
   sources.clear();
+  openFiles.clear();
+  keepChanges();
   arguments = {};
+}
+
+void Session::keepChanges() {
+  undoings.clear();
+  changedVariables.clear();
+}
+
+void Session::undoChanges() {
+  const std::vector<std::function<void()>> all = std::exchange(undoings, {});
+  for (const auto& undo : std::views::reverse(all)) {
+    undo();
+  }
+  keepChanges();
 }
 
 const Source& Session::addFixed(Content content) {
@@ -20,6 +38,21 @@ const Source& Session::argument(std::size_t position) {
     known = &add({.session = this, .form = Source::Form::Argument, .index = position});
   }
   return *known;
+}
+
+std::vector<Arg> Session::recall(const std::string& key,
+                                 const std::function<std::vector<Content>()>& find) {
+  auto& findings = atEntry[supervisor->tid()].findings;
+  const auto known = findings.find(key);
+  if (!supervisor->call().hasResult() &&
+      (known == findings.end() || known->second.foundAt != changes)) {
+    findings[key] = {changes, find()};
+  }
+  std::vector<Arg> values;
+  for (const Content& value : findings[key].values) {
+    values.emplace_back(addFixed(value));
+  }
+  return values;
 }
 
 Meaning Session::resolve(const std::string& name) const {

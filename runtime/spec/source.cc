@@ -8,6 +8,7 @@
 #include "runtime/backend/program_memory.h"
 #include "runtime/call/name_lookup.h"
 #include "runtime/spec/session.h"
+#include "runtime/spec/transfers.h"
 
 namespace chaperone::spec {
 namespace {
@@ -131,12 +132,19 @@ Content readSocketPath(const Source& address) {
 Content readDescriptor(const Source& number) {
   Session& session = *number.session;
   if (number.form == Form::Argument && callOf(number).hasResult()) {
-    const auto& files = session.filesAtEntry[session.supervisor->tid()];
+    const auto& files = session.atEntry[session.supervisor->tid()].files;
     if (const auto found = files.find(number.index); found != files.end()) {
       return found->second;
     }
   }
-  return session.findDescriptor(descriptorIn(number));
+  const int fd = descriptorIn(number);
+  if (number.form != Form::Argument || session.hasMadeCall) {
+    return session.findDescriptor(fd);
+  }
+  // So that an offset and a size fit together while others append.
+  const auto known = session.openFiles.find(fd);
+  return known != session.openFiles.end() ? known->second
+                                          : session.openFiles[fd] = session.findDescriptor(fd);
 }
 
 Content readLinkTarget(const Source& target) {
@@ -165,6 +173,12 @@ Content read(const Source& source) {
     }
     case Form::Field:
       return readField(source);
+    case Form::TextField: {
+      const std::string text = contentOf(base).bytes.substr(source.index, source.size);
+      return {.text = text.substr(0, text.find('\0'))};
+    }
+    case Form::Count:
+      return {.number = countTransferred(*source.session)};
     case Form::Peer:
       return isLive(base) ? addressContent(locked(source, addressOf(base)).get())
                           : addressContent(SocketAddress(base.content->bytes), base.content->entry);
@@ -204,6 +218,10 @@ void writeArgument(const Source& source, const Content& content) {
 }
 
 }  // namespace
+
+Content fileContent(const std::string& path, std::optional<FileFacts> facts) {
+  return {.text = path, .raw = path, .entry = path, .facts = facts, .entryFacts = facts};
+}
 
 int descriptorIn(const Source& number) {
   if (number.form == Form::Argument) {
@@ -293,6 +311,18 @@ void write(const Source& source, const Content& content) {
       write(*source.base, whole);
       break;
     }
+    case Form::TextField: {
+      if (content.text.size() >= source.size) {
+        throw Error(fmt::format("this member holds at most {} bytes", source.size - 1));
+      }
+      Content whole = contentOf(*source.base);
+      whole.bytes.replace(source.index, source.size,
+                          content.text + std::string(source.size - content.text.size(), '\0'));
+      write(*source.base, whole);
+      break;
+    }
+    case Form::Count:
+      throw Error("the count of an event cannot be set; set the call's own argument");
     case Form::Peer:
       addressOf(source).set(SocketAddress::parse(content.text));
       break;
@@ -344,7 +374,7 @@ void prepareForExit(const Source& argument) {
   }
   if (info.meaning == IntMeaning::Descriptor) {
     Session& session = *argument.session;
-    session.filesAtEntry[session.supervisor->tid()][argument.index] = readDescriptor(argument);
+    session.atEntry[session.supervisor->tid()].files[argument.index] = readDescriptor(argument);
   } else if (info.kind == ArgKind::SockAddr || info.kind == ArgKind::Message) {
     std::ignore = locked(argument, addressOf(argument)).path();
   } else if (info.kind == ArgKind::Path

@@ -31,6 +31,10 @@ struct Content {
   const WalkStep* step = nullptr;
 };
 
+// A file that is known by its resolved name. Without facts, it is looked at when they are asked
+// for.
+Content fileContent(const std::string& path, std::optional<FileFacts> facts);
+
 // Where an Arg gets its content.
 struct Source {
   enum class Form : std::uint8_t {
@@ -40,12 +44,14 @@ struct Source {
     // Derived from `base`.
     Entry,
     Field,  // at offset `index`
+    TextField,
     Peer,
     Data,
     SocketPath,
     DescriptorPath,
     LocalAddress,
     LinkTarget,
+    Count,  // of the bytes that the call moves
   };
 
   Session* session;

@@ -8,12 +8,16 @@
 #include <algorithm>
 #include <cerrno>
 #include <climits>
+#include <csignal>
 #include <cstdlib>
 
 #include "chaperone/errors.h"
 #include "runtime/base/fast_paths.h"
 #include "runtime/base/printable.h"
 #include "runtime/spec/rule_runner.h"
+#include "runtime/spec/side_doors.h"
+#include "runtime/spec/spec_name_rules.h"
+#include "runtime/spec/transfers.h"
 
 namespace chaperone::spec {
 namespace {
@@ -63,22 +67,48 @@ CallArgument nameArgument(const Source& path) {
   return name;
 }
 
+template <class Value>
+Value& withUndoing(Session& session, Value& variable) {
+  if (session.changedVariables.insert(&variable).second) {
+    session.undoings.emplace_back([&variable, old = variable] { variable = old; });
+  }
+  return variable;
+}
+
 // An int that is out of range stays so, for RtIfc to refuse.
 int narrow(Int number) { return static_cast<int>(std::clamp<Int>(number, INT_MIN, INT_MAX)); }
 
 }  // namespace
 
 SpecSupervisor::SpecSupervisor()
-    : session_(std::make_shared<Session>()), histories_(std::make_shared<Histories>()) {}
+    : session_(std::make_shared<Session>()), histories_(std::make_shared<Histories>()) {
+  session_->copies.insert(this);
+}
 
-SpecSupervisor::SpecSupervisor(const SpecSupervisor& other) = default;
+SpecSupervisor::SpecSupervisor(const SpecSupervisor& other)
+    : Supervisor(other),
+      session_(other.session_),
+      histories_(other.histories_),
+      hasStarted_(other.hasStarted_) {
+  session_->copies.insert(this);
+}
 
-SpecSupervisor::~SpecSupervisor() = default;
+SpecSupervisor::~SpecSupervisor() { session_->copies.erase(this); }
 
 void SpecSupervisor::configure(Setup& setup) {
   session_->names.setStartDirectory(setup.startDirectory());
   session_->begin(*this);
   session_->index.build(start(setup), setup);
+  watchSideDoors(*session_, setup);
+  session_->isConfigured = true;
+}
+
+void SpecSupervisor::declare(Trait trait) {
+  Traits& traits = session_->traits;
+  traits.followsCode |= trait == Trait::FollowsCode;
+  traits.followsData |= trait == Trait::FollowsData;
+  traits.testsAnyName |= trait == Trait::TestsAnyName;
+  traits.testsOwnState |= trait == Trait::TestsOwnState;
 }
 
 void SpecSupervisor::addFamily(const Family& family) {
@@ -89,22 +119,37 @@ void SpecSupervisor::addFamily(const Family& family) {
 
 void SpecSupervisor::any_entry(Call& call) {
   call_ = call.id();
+  moment_ = Moment::None;
   RuleRunner runner(*session_, *this, call);
   if (call.isLastWord()) {
     runner.carryOut();
-  } else {
-    runner.enter(*histories_);
+    keepPromisedCount(*session_, call);
+    return;
+  }
+  runner.enter(*histories_);
+  shutSideDoors(*session_, call);
+  if (!session_->index.nameRules().empty()) {
+    SpecNameRules rules(*session_);
+    guardNames(*this, call, rules);
   }
 }
 
 void SpecSupervisor::any_exit(Call& call, Integer& /*result*/) {
   call_ = call.id();
+  moment_ = Moment::None;
   RuleRunner(*session_, *this, call).leave();
 }
 
 void SpecSupervisor::onVerdict(Call& /*call*/, bool isDenied) {
+  if (isDenied) {
+    session_->pending.ofRule.clear();
+  }
+  commitHistories();
+}
+
+void SpecSupervisor::commitHistories() {
   auto& pending = session_->pending.ofRule;
-  if (!isDenied && !pending.empty()) {
+  if (!pending.empty()) {
     auto own = std::make_shared<Histories>(*histories_);
     for (auto& [rule, history] : pending) {
       Histories& histories = rule->form == Rule::Form::Sequence ? *own : session_->sharedHistories;
@@ -146,13 +191,25 @@ Arg SpecSupervisor::argument(std::size_t index) { return Arg(session_->argument(
 
 Arg SpecSupervisor::result() { return argument(kMaxArgs); }
 
+Int& SpecSupervisor::changing(Int& variable) { return withUndoing(*session_, variable); }
+
+bool& SpecSupervisor::changing(bool& variable) { return withUndoing(*session_, variable); }
+
+std::string& SpecSupervisor::changing(std::string& variable) {
+  return withUndoing(*session_, variable);
+}
+
 void SpecSupervisor::beginWindowRule(Where where) {
   session_->begin(*this);
   session_->where = where;
 }
 
 void SpecSupervisor::doAbort(Int error, const std::string& message) {
-  abort(narrow(error), message, session_->where);
+  if (moment_ == Moment::None) {
+    abort(narrow(error), message, session_->where);
+  } else {
+    doKill(SIGKILL, message);  // there is no call to refuse, and the process must not go on
+  }
 }
 
 void SpecSupervisor::doFake(Int value) { fake(value, session_->where); }
@@ -160,6 +217,8 @@ void SpecSupervisor::doFake(Int value) { fake(value, session_->where); }
 void SpecSupervisor::doKill(Int signal, const std::string& message) {
   kill(narrow(signal), message, session_->where);
 }
+
+void SpecSupervisor::doKillTree(const std::string& message) { killTree(message, session_->where); }
 
 void SpecSupervisor::doLog(const std::string& message) {
   report({.message = message, .where = session_->where});

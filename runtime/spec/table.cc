@@ -38,9 +38,36 @@ struct Table::Entries {
 };
 
 Table::Table() = default;
-Table::Table(const Table& other) = default;
-Table& Table::operator=(const Table& other) = default;
+Table::Table(const Table& other) : entries_(other.entries_), isMap_(other.isMap_) {}
 Table::~Table() = default;
+
+Table& Table::operator=(const Table& other) {
+  if (this != &other) {
+    noteReplacement();
+    entries_ = other.entries_;
+    isMap_ = other.isMap_;
+  }
+  return *this;
+}
+
+void SpecSupervisor::noteChangesOf(Table& table) { table.session_ = session_.get(); }
+
+void Table::noteReplacement() {
+  if (session_ != nullptr) {
+    session_->undoings.emplace_back([this, old = entries_] { entries_ = old; });
+  }
+}
+
+void Table::noteChange(const Item& key) {
+  if (session_ == nullptr) {
+    return;
+  }
+  const Item* value = find(key);
+  session_->undoings.emplace_back(
+      [this, key, old = value != nullptr ? std::optional(*value) : std::nullopt] {
+        old ? store(key, *old) : remove(key);
+      });
+}
 
 Table::Table(std::initializer_list<Item> items, bool isMap) : isMap_(isMap) {
   for (const Item* item = items.begin(); item != items.end(); item += isMap ? 2 : 1) {
@@ -102,6 +129,7 @@ void Table::store(const Item& key, const Item& value) {
     throw Error(fmt::format("a {} is full; the limit is {} entries and {} MiB of text",
                             isMap_ ? "map" : "set", kMaxEntries, kMaxBytes >> 20));
   }
+  noteChange(key);
   Entries& entries = ownEntries();
   entries.map.insert_or_assign(key, value);
   entries.bytes = bytes;
@@ -110,6 +138,7 @@ void Table::store(const Item& key, const Item& value) {
 void Table::remove(const Item& key) {
   if (const Item* old = find(key)) {
     const std::size_t freed = key.text.size() + old->text.size();
+    noteChange(key);
     Entries& entries = ownEntries();
     entries.map.erase(key);
     entries.bytes -= freed;
@@ -122,7 +151,10 @@ void Table::remove(PathKey key) {
   }
 }
 
-void Table::clear() { entries_.reset(); }
+void Table::clear() {
+  noteReplacement();
+  entries_.reset();
+}
 
 std::vector<Item> Table::items() const {
   std::vector<Item> keys;

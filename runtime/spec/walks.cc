@@ -7,10 +7,6 @@
 namespace chaperone::spec {
 namespace {
 
-Content fileContent(const std::string& path, std::optional<FileFacts> facts) {
-  return {.text = path, .raw = path, .entry = path, .facts = facts, .entryFacts = facts};
-}
-
 const Content& walked(const Arg& path) {
   const Source& source = *path.source();
   const bool isWalked = source.form == Source::Form::Fixed && contentOf(source).walk;

@@ -45,6 +45,12 @@ def compiled(stage, quick_headers):
     return options
 
 
+@pytest.fixture(scope="session")
+def rules(compiled):
+    """The same for the members of a supervisor that imports linux, with the first on line 1."""
+    return lambda members, **settings: compiled(f"import linux; supervisor S {{ {members}\n}}\n", **settings)
+
+
 @pytest.fixture
 def notes(box):
     """Takes the messages that specs have logged so far."""

@@ -14,7 +14,8 @@ state map<string, string> mss; state map<int, bool> mib;
 on sequence openat2(n, p, how); memfd_create(c); write(_, buf); connect(_, addr); execve(_, argv);
   sendmsg(_, msg); ioctl(_, _, ptr); clone3(clone_args); setrlimit(_, rlimit); nanosleep(timespec);
   settimeofday(timeval); fstat(_, stat); statx(_, _, _, _, statx); wait4(_, status);
-  sendfile(_, _, offset); pipe(fd_pair) {
+  sendfile(_, _, offset); pipe(fd_pair); uname(utsname); getresuid(uint32_t);
+  getsockname(_, _, socklen_t); epoll_pwait(_, _, _, _, uint64_t) {
 """
 SAMPLES = {
     "int": ["i", "n"],
@@ -34,7 +35,7 @@ SAMPLES = {
     "Struct<int>": ["status"],
     "Struct<int64_t>": ["offset"],
 }
-MESSAGES = ("log", "format", "report", "syslog")
+MESSAGES = ("log", "format", "report", "syslog", "killTree")
 CONTAINERS = {
     "set": [("si", "i", None), ("ss", "s", None), ("ss", "p", None), ("sb", "b", None)],
     "map": [("mss", "s", "s"), ("mss", "p", "p"), ("mib", "i", "b")],
@@ -84,7 +85,8 @@ def test_every_overload_compiles(box, quick_headers):
             if name in ("==", "!=") and sorted(operands) == ["b", "n"]:
                 continue
             code = spell(name, operands)
-            statements.append(f"{code};" if is_action else f"{{ let x = {code}; log(x); }}")
+            use = "for (f in x) log(f);" if f'{{"{name}", kPaths' in table else "log(x);"
+            statements.append(f"{code};" if is_action else f"{{ let x = {code}; {use} }}")
     assert len(statements) > 250
     statements += ["mss[p] += s; mib[n] = b; for (x in argv) log(x); for (x in sb) log(x);"]
     box.write("t.sup", HEAD + "\n".join(statements) + "}}")

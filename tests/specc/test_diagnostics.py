@@ -42,6 +42,17 @@ def test_several_syntax_errors_are_reported_in_one_run(box):
 ERRORS = {
     "event a ::= b; event b ::= a;": "cycle: a -> b -> a",
     "fn f() { f(); }": "cycle",
+    "on truncate(f) || ftruncate(f) { log(f); }": "it is Path on one way here and Integer on another",
+    "after processEnd {}": "takes only 'on'",
+    "on treeEnd { abort(EPERM); }": "nothing left to refuse",
+    "on procesStart {}": "did you mean 'processStart'",
+    "names loose;": "'guarded' or 'unguarded'",
+    "on (read(fd) | let fd = 1) {}": "bound already",
+    "on (read(fd) | let b = true) {}": "'let' takes an int",
+    "on (read(fd) | for n in 3) {}": "'for' goes over a list of files",
+    "event e(Path p) ::= (read(fd) | let p = 1);": "declared as Path, but this value is Integer",
+    'on execve(f) { log("{}", interpreters(f)); }': "no value to print",
+    'after uname(u) { u.release = "x"; }': "use .release.set",
     "event a(Path f) ::= open(f) || getuid;": "must be bound by every alternative",
     "event a(Path f) ::= socket(f);": "declared as Path, but this argument is Integer",
     "on getuid(x) {}": "has only 0 arguments",
@@ -223,3 +234,9 @@ def test_every_mutant_that_is_checked_compiles(box, quick_headers):
             assert box.native(["specc", "t.sup"]).returncode == 0, mutant
             compiled += 1
     assert compiled > 50
+
+
+def test_too_many_rules_are_refused_at_the_stated_limit(box):
+    rules = [f'on fileRead(f) when f == "/{number}" {{ abort(EPERM); }}' for number in range(10_000)]
+    assert check(box, in_supervisor("\n".join(rules[:4000]))).returncode == 0
+    assert "t.sup:4003:1: error: too many rules; the limit is 4000" in check(box, in_supervisor("\n".join(rules))).stderr

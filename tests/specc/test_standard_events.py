@@ -139,6 +139,9 @@ CASES = [
     ("listen", [SOCKET], "netListen 0.0.0.0:0"),
 ]
 
+# test_data_and_code.py has these.
+COMPOSED = {"fileOpenWith", "fileChange", "codeRun", "dataRead", "dataWrite"}
+
 # Calls that take a path and belong to no event, and why.
 EXEMPT = {
     "chdir": "it touches no file, and every later name is resolved from the new directory",
@@ -192,7 +195,7 @@ def test_every_call_is_tested_and_every_path_call_has_an_event_or_a_reason(box):
     for name, _, seen in CASES:
         for event in re.findall(r"(?:^|, )(\w+)", seen):
             tested[event].add(name)
-    members = calls_of_events(box)
+    members = {event: calls for event, calls in calls_of_events(box).items() if event not in COMPOSED}
     assert members == tested
 
     table = (SOURCE_ROOT / "runtime/table/calls.tbl").read_text()

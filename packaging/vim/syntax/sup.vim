@@ -15,6 +15,7 @@ syntax keyword supType Buffer CharPtr Integer Message Path SockAddr StringArray
 " `set` is also a method, and `role` and the actions are also names.
 syntax match supType '\.\@1<!\<set\>'
 syntax match supStorage '\<role\s\+\%(confine\|intervene\)\>'
+syntax match supStorage '\<names\s\+\%(un\)\=guarded\>'
 syntax match supAction '\<\%(abort\|fake\|kill\|log\|report\|syslog\|makeCall\|about\|skipAfter\|switchTo\)\ze\s*('
 
 syntax match supConstant '\<[A-Z][A-Z0-9_]\{2,}\>'

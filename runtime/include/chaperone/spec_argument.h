@@ -74,8 +74,9 @@ class CHAPERONE_API Arg {
   // The file to which the target of symlink(2) will lead.
   [[nodiscard]] Arg linkTarget() const;
 
-  // An integer inside a Struct.
+  // An integer or a string inside a Struct.
   [[nodiscard]] Arg field(std::size_t offset, std::size_t size, bool isSigned) const;
+  [[nodiscard]] Arg textField(std::size_t offset, std::size_t size) const;
 
   [[nodiscard]] const Source* source() const { return source_; }
 

@@ -5,9 +5,11 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "chaperone/plugin.h"
 #include "chaperone/spec_argument.h"
+#include "chaperone/spec_names.h"
 #include "chaperone/spec_values.h"
 
 // What the code that specc writes is built on: it supplies tables and small functions, and the
@@ -22,9 +24,21 @@ struct Session;
 using StepSet = std::uint64_t;  // bit N stands for a rule's step N
 using SlotSet = std::uint32_t;  // bit N stands for the variable in slot N
 
-// A call that can concern a rule, when all of the tests hold.
+// The events that are no calls.
+enum class Moment : std::uint8_t {
+  None,
+  ProcessStart,
+  ProgramStart,
+  FileHeld,
+  ProcessEnd,
+  TreeEnd
+};
+
+// A call that can concern a rule, when all of the tests hold; or else a moment.
 struct Trigger {
   static constexpr std::size_t kMaxTests = 4;
+  static constexpr std::uint8_t kComputes =
+      1U << kMaxArgs;  // in `reads`: `let` or `for` binds a variable
   enum class Fit : std::uint8_t { Maybe, Surely, EveryCall };
 
   Sys call;
@@ -32,6 +46,7 @@ struct Trigger {
   std::uint8_t reads = 0;  // bit N: the rule looks at argument N
   std::uint8_t testCount = 0;
   std::array<ArgTest, kMaxTests> tests{};
+  Moment moment = Moment::None;
 };
 
 // A pattern for one call. In a sequence, it is also a state of the automaton.
@@ -56,8 +71,9 @@ struct Rule {
   std::span<const Trigger> triggers;
   std::span<const Step> steps;
   StepSet first;
-  SlotSet used;                                       // by `when` and the action
-  bool (SpecSupervisor::*run)(const Row& variables);  // false if `when` does not hold
+  SlotSet used;                                             // by `when` and the action
+  bool (SpecSupervisor::*run)(const Row& variables);        // false if `when` does not hold
+  void (SpecSupervisor::*judgeMove)(Move& move) = nullptr;  // if it tests a name
 };
 
 // `on` rules with one pattern and the same triggers, none of which can hold unless the path in
@@ -96,6 +112,11 @@ class CHAPERONE_API SpecSupervisor : public Supervisor {
   void any_entry(Call& call) final;
   void any_exit(Call& call, Integer& result) final;
   void onVerdict(Call& call, bool isDenied) final;
+  void onFork(int parentPid) final;
+  void onExec() final;
+  void onSwitch() final;
+  void onProcessEnd(const ProcessEnd& end) final;
+  void onTreeEnd() final;
 
  protected:
   // Gives the variables their first values.
@@ -118,7 +139,19 @@ class CHAPERONE_API SpecSupervisor : public Supervisor {
   // Once the names are pinned.
   void addFamily(const Family& family);
 
-  [[nodiscard]] bool is(Sys call) const { return call == call_; }
+  // What the rules do that the runtime must prepare for.
+  enum class Trait : std::uint8_t {
+    FollowsCode,
+    FollowsData,
+    TestsAnyName,   // a test of a name does more than compare it with a pinned one
+    TestsOwnState,  // one depends on a `state` variable
+  };
+  void declare(Trait trait);
+
+  [[nodiscard]] bool is(Sys call) const { return call == call_ && moment_ == Moment::None; }
+  [[nodiscard]] bool is(Moment moment) const { return moment == moment_; }
+  Arg fixed(Int number);
+  Arg fixed(const std::string& text);
   Arg argument(std::size_t index);
   Arg result();
   Arg namedPath(const std::string& name);
@@ -126,6 +159,21 @@ class CHAPERONE_API SpecSupervisor : public Supervisor {
   Arg pathOfDescriptor(Int fd);
   Arg executablePath();
   bool isWritable(const Arg& fd);
+  Int flagsOf(const Arg& fd);
+
+  std::vector<Arg> programFiles(const Arg& program);
+  std::vector<Arg> movedFiles(const Arg& from, const Arg& to);
+  std::vector<Arg> mappedFiles(Int address, Int length, bool onlyShared);
+
+  // Of the data that the current call reads or writes through a descriptor, or at an address.
+  Arg transferOffset(const Arg& through, bool isWrite);
+  Arg transferCount(const Arg& through);
+
+  // The monitor's own access to files.
+  std::string load(const std::string& name);
+  void doSave(const std::string& name, const std::string& text);
+  void doAppend(const std::string& name, const std::string& text);
+  void doCopy(const Arg& from, const std::string& to, Int offset, Int count);
 
   bool isNamed(const Arg& path, const std::string& name);
   bool isInDir(const Arg& path, const std::string& directory);
@@ -135,12 +183,23 @@ class CHAPERONE_API SpecSupervisor : public Supervisor {
   static bool isInNet(const Arg& address, const std::string& block);
   static bool isInNet(const Arg& address, const Table& blocks);
 
+  // For a variable of the state that is about to change, so that a fault can take that back.
+  Int& changing(Int& variable);
+  bool& changing(bool& variable);
+  std::string& changing(std::string& variable);
+  template <class Container>
+  Container& changing(Container& variable) {
+    noteChangesOf(variable);
+    return variable;
+  }
+
   // Rules on window events are hooks of their own, which call this first.
   void beginWindowRule(Where where);
 
   void doAbort(Int error, const std::string& message);
   void doFake(Int value);
   void doKill(Int signal, const std::string& message);
+  void doKillTree(const std::string& message);
   void doLog(const std::string& message);
   void doReport(const std::string& message);
   static void doSyslog(const std::string& message);
@@ -148,9 +207,18 @@ class CHAPERONE_API SpecSupervisor : public Supervisor {
   void doSwitch(const std::string& supervisor, const Map<std::string, std::string>& settings);
 
  private:
+  friend class SpecNameRules;
+
+  void noteChangesOf(Table& table);
+  void startProcess();
+  void pass(Moment moment, std::initializer_list<Int> numbers = {});
+  void commitHistories();
+
   std::shared_ptr<Session> session_;
   std::shared_ptr<const Histories> histories_;
   Sys call_{};
+  Moment moment_ = Moment::None;
+  bool hasStarted_ = false;
 };
 
 }  // namespace chaperone::spec

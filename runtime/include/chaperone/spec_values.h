@@ -31,6 +31,11 @@ CHAPERONE_API std::string concatenate(const std::string& left, const std::string
 CHAPERONE_API std::string substring(const std::string& text, Int start, Int length);
 CHAPERONE_API Int parseInt(const std::string& text);
 CHAPERONE_API std::string toBytes(Int number);
+CHAPERONE_API Int byteAt(const std::string& text, Int index);
+CHAPERONE_API std::string fromByte(Int byte);
+CHAPERONE_API std::string toHex(const std::string& text);
+CHAPERONE_API std::string replaceAll(const std::string& text, const std::string& old,
+                                     const std::string& replacement);
 CHAPERONE_API std::string baseName(const std::string& path);
 CHAPERONE_API std::string dirName(const std::string& path);
 CHAPERONE_API bool matchesText(const std::string& text, const std::string& pattern);
@@ -70,6 +75,8 @@ struct PathKey {
 
 inline PathKey pathKey(Arg path) { return {path}; }
 
+struct Session;
+
 // What Set and Map share. Copies share their entries until one of them changes.
 class CHAPERONE_API Table {
  public:
@@ -100,11 +107,15 @@ class CHAPERONE_API Table {
   [[nodiscard]] static Item itemFor(Item key) { return key; }
 
  private:
+  friend class SpecSupervisor;
   struct Entries;
   Entries& ownEntries();
+  void noteChange(const Item& key);
+  void noteReplacement();
 
   std::shared_ptr<Entries> entries_;
   bool isMap_ = false;
+  Session* session_ = nullptr;  // of a variable of the state; no copy has it
 };
 
 CHAPERONE_API std::string show(const Table& table);
@@ -118,6 +129,9 @@ class Set : public Table {
   void add(const Key& key) { store(key, true); }
   void add(PathKey key) { store(itemFor(key), true); }
 };
+
+// Those that are not empty, of a text file as any editor saves it.
+CHAPERONE_API Set<std::string> linesOf(const std::string& text);
 
 template <class Key, class Value>
 class Map : public Table {

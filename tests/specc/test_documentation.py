@@ -15,8 +15,10 @@ TUTORIAL = SOURCE_ROOT / "docs/writing-a-spec.md"
 EXAMPLES = SOURCE_ROOT / "supervisors/examples"
 
 
-def test_the_tutorial_shows_every_example_as_it_is(box):
-    assert sorted(blocks(TUTORIAL, "sup")[1:]) == sorted(path.read_text() for path in EXAMPLES.glob("*.sup"))
+def test_the_tutorial_shows_every_example_as_it_is_or_lists_it(box):
+    listed = re.findall(r"^\| `([\w-]+\.sup)` \|", TUTORIAL.read_text(), re.MULTILINE)
+    shown = blocks(TUTORIAL, "sup")[1:] + [(EXAMPLES / name).read_text() for name in listed]
+    assert sorted(shown) == sorted(path.read_text() for path in EXAMPLES.glob("*.sup"))
 
 
 def test_the_tutorials_commands(box, compiled):
@@ -27,7 +29,8 @@ def test_the_tutorials_commands(box, compiled):
             script = script.replace(name, str(compiled(EXAMPLES / name)[-1]))
         outcomes.append(box.native(sh(script)))
         box.write("notes.md", "secret")
-    keep, redirect, only_run, no_leak, untrusted = outcomes
+    keep, secret, no_leak, redirect, only_run, untrusted = outcomes
+    assert secret.stdout == "" and not (box.dir / "there").exists() and (box.dir / "keys/key").exists()
     assert f"{box.dir}/notes.md is kept" in keep.stderr and not (box.dir / "scratch.tmp").exists()
     assert re.fullmatch(r"[\w./]+\n", redirect.stdout)
     assert "usr" in only_run.stdout and "uid=" not in only_run.stdout

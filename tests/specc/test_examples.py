@@ -15,9 +15,9 @@ UNTRUSTED = ["--log", "log", "-s", "untrusted-utility", "-p", "scratch=scratch"]
 
 def test_an_untrusted_utility_does_its_work(box):
     box.write("words", "b\na\n")
+    box.write("scratch/old", "")
     assert box.run(UNTRUSTED, ["sort", "-o", "sorted", "words"]).returncode == 0
     assert (box.dir / "sorted").read_text() == "a\nb\n"
-    box.write("scratch/old", "")
     assert box.run(UNTRUSTED, ["cp", "words", "scratch/old"]).returncode == 0
     assert box.run(UNTRUSTED, ["rm", "scratch/old"]).returncode == 0
     assert box.run(UNTRUSTED, sh("echo a >/dev/stdout")) == box.native(sh("echo a >/dev/stdout"))
@@ -81,7 +81,18 @@ def test_no_secret_leaks_through_a_pipeline(box, compiled, connects):
     assert received(box.native, "keys/key") == b"SECRET"
     assert received(lambda argv: box.run(options, argv), "public") == b"PUBLIC"
     assert received(lambda argv: box.run(options, argv), "keys/key") == b""
-    assert box.run(options, sh("ln keys/key other || mv keys moved")).returncode == 1
+
+
+def test_a_secret_that_is_moved_has_been_read(box, compiled):
+    box.write("keys/key", "secret")
+    with socket.socket(type=socket.SOCK_DGRAM) as server:
+        server.bind(("127.0.0.1", 0))
+        send = f"cat moved/key >/dev/udp/127.0.0.1/{server.getsockname()[1]}"
+        script = ["bash", "-c", f"ln keys/key other || mv keys moved; {send}"]
+        box.native(["bash", "-c", send.replace("moved", "keys")])
+        assert server.recv(99) == b"secret"
+        assert box.run(compiled(EXAMPLES / "no-leak.sup", secrets="keys"), script).returncode == 1
+    assert box.events()[-1]["message"] == "a secret has been read" and not (box.dir / "other").exists()
 
 
 def test_a_parameter_without_a_default_must_be_given(box, compiled):
@@ -138,3 +149,24 @@ def test_a_server_has_other_files_after_it_drops_privileges(box, compiled):
     if box.is_root:
         back = [PYTHON, "-Sc", "import os; os.seteuid(1); os.seteuid(0)"]
         assert (box.native(back).returncode, box.run(options, back).returncode) == (0, 1)
+
+
+RELEASED = {
+    "redirect": 'on fileOpen(f) || fileProbe(f) when f == "real" { f.set(path("other")); }',
+    "no-leak": """on shared sequence (fileRead(f) | isInDir(f, "keys")); any*;
+            ((netConnect(to) | to.family != AF_UNIX) || (writeFd(fd) | fd.address.port >= 0)) { abort(EACCES); }
+        on fileLink(f) || fileRename(f) when isInDir(f, "keys") || isInDir("keys", f) { abort(EACCES); }""",
+    "keep": 'on fileRemove(f) when matches(f, "*.md") { abort(EPERM); }',
+    "keys": """state map<string, int> reads; event keyRead(Path f) ::= (fileRead(f) | matches(f, "*.pem"));
+        on keyRead(f) when reads.size > 1000 { abort(EACCES); } after keyRead(f) { reads[f] += 1; }""",
+}
+
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_the_specs_of_the_first_manual_allow_the_same_harmless_work(box, rules, name):
+    box.write("keys/key", "secret")
+    work = """set -e; mkdir -p w/a; cd w; echo a >a/n.md; echo b >a/k; sed -i s/a/b/ a/n.md; ln a/k l; cp -al a c
+        python3 -Sc 'import os; os.rename("a", "b"); os.rename("l", "b/l")'
+        git init -q; git add .; git -c user.name=n -c user.email=e commit -qm m; cat b/*"""
+    outcome = box.run(rules(RELEASED[name]), sh(work))
+    assert (outcome.returncode, outcome.stdout, box.events()) == (0, "b\nb\nb\n", [])

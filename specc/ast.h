@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <deque>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -52,6 +53,17 @@ struct Variable {
   int slot = -1;            // of a Bound one, in its pattern's row
   bool isUsed = false;
   Progress progress = Progress::Unchecked;
+};
+
+// The `state` and `shared` variables that some code uses, itself or through what it calls.
+struct StateUse {
+  std::set<const Variable*> read;  // or changed
+  std::set<const Variable*> changed;
+
+  void add(const StateUse& more) {
+    read.insert(more.read.begin(), more.read.end());
+    changed.insert(more.changed.begin(), more.changed.end());
+  }
 };
 
 struct Expr {
@@ -142,6 +154,7 @@ struct Event {
   Pattern* pattern = nullptr;
 
   Step step;
+  StateUse state;
   Progress progress = Progress::Unchecked;
   int height = 1;  // of the events and functions beneath it
 };
@@ -153,6 +166,7 @@ struct Function {
   Statement* body = nullptr;  // none for `extern fn`
 
   Effects effects = Pure;
+  StateUse state;
   int nesting = 0;         // of its deepest statement and its deepest expression
   bool usesPaths = false;  // itself, or in a function that it calls
   Progress progress = Progress::Unchecked;
@@ -174,6 +188,7 @@ struct Rule {
   const WindowEvent* window = nullptr;     // instead of steps
   std::vector<Variable*> windowVariables;  // null for `_`
   Effects effects = Pure;
+  StateUse state;
 
   [[nodiscard]] bool isSequence() const { return form >= Form::Sequence; }
 };

@@ -136,6 +136,8 @@ constexpr Row kFunctions[] = {
     {"toString", kString, "show($0)", kInt},
     {"toString", kString, "$0", kString},
     {"toBytes", kString, "toBytes($0)", kInt},
+    {"fromBytes", kInt, "fromBytes($0)", kString},
+    {"bytes", kString, "$0.bytes($1)", {Kind::Pointer}, kInt},
     {"fromByte", kString, "fromByte($0)", kInt},
     {"hex", kString, "toHex($0)", kString},
     {"replace", kString, "replaceAll($0, $1, $2)", kString, kString, kString},
@@ -162,17 +164,17 @@ constexpr Row kFunctions[] = {
     {"walk", kPath, "walkedPath($0)", kString},
 
     // The caller.
-    {"pid", kInt, "Int(pid())"},
-    {"tid", kInt, "Int(tid())"},
-    {"uid", kInt, "Int(credentials().uid)"},
-    {"euid", kInt, "Int(credentials().euid)"},
-    {"gid", kInt, "Int(credentials().gid)"},
-    {"egid", kInt, "Int(credentials().egid)"},
+    {"pid", kInt, "Int(caller().pid())"},
+    {"tid", kInt, "Int(caller().tid())"},
+    {"uid", kInt, "Int(caller().credentials().uid)"},
+    {"euid", kInt, "Int(caller().credentials().euid)"},
+    {"gid", kInt, "Int(caller().credentials().gid)"},
+    {"egid", kInt, "Int(caller().credentials().egid)"},
     {"executable", kPath, "executablePath()"},
 };
 
 constexpr Row kFacts[] = {
-    {"callName", kString, "std::string(call().info().name)"},
+    {"callName", kString, "std::string(caller().call().info().name)"},
     {"raw", kString, "$0.raw()", kPath},
     {"mappedFiles", kPaths, "mappedFiles($0, $1, false)", kInt, kInt},
     {"movedFiles", kPaths, "movedFiles($0, $1)", kPath, kPath},
@@ -203,7 +205,7 @@ constexpr Row kFacts[] = {
     {"isOpenForWriting", kBool, "isWritable($0)", kInteger},
     {"isSymlink", kBool, "(fileType($0.entry()) == 0120000)", kPath},
     {"identity", kString, "fileIdentity($0)", kPath},
-    {"isShared", kBool, "isShared($0, Int(credentials().euid))", kPath},
+    {"isShared", kBool, "isShared($0, Int(caller().credentials().euid))", kPath},
     {"allows", kBool, "allows($0, $1, $2, $3)", kPath, kInt, kInt, kInt},
 
     // Socket addresses and messages.
@@ -255,6 +257,7 @@ constexpr Row kActions[] = {
     {"set", kVoid, "$0.setText($1)", kPath, kString},
     {"set", kVoid, "$0.setText($1)", kCharPtr, kString},
     {"set", kVoid, "$0.setText($1)", kBuffer, kString},
+    {"set", kVoid, "$0.setText($1)", {Kind::Pointer}, kString},
     {"set", kVoid, "$0.setText($1)", kSockAddr, kString},
     {"set", kVoid, "$0.setElement($1, $2)", kArray, kInt, kString},
     {"add", kVoid, "$0.addElement($1)", kArray, kString},

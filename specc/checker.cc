@@ -191,6 +191,7 @@ bool Checker::require(Variable& variable, const Location& use) { return checkOnc
 void Checker::check(Event& event, const Scope& scope) {
   Frame frame{this, &scope};
   checkEventPattern(frame, event);
+  event.state = frame.state;
   event.height = frame.height + 1;
   requireShallow(*diagnostics_, event.height, event.name.where);
 }
@@ -218,6 +219,7 @@ void Checker::check(Function& function, const Scope& scope) {
   }
   function.effects = frame.effects;
   function.nesting = function.body->depth + frame.deepestExpression;
+  function.state = frame.state;
   function.usesPaths = frame.usesPaths;
   function.height = frame.height + 1;
   requireShallow(*diagnostics_, function.height, function.name.where);
@@ -287,6 +289,7 @@ void Checker::check(Rule& rule, const Scope& scope) {
                 "a window event is no call, so it cannot be refused or faked; use kill()");
   }
   rule.effects = frame.effects;
+  rule.state = frame.state;
   rule.usedByBody = frame.reads;
 }
 

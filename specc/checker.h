@@ -63,6 +63,7 @@ struct Frame {
   std::string_view place;  // for messages: "a condition"
   bool isAfterCall = false;
   bool isBeforeStart = false;
+  StateUse state;
   bool usesPaths = false;
   int deepestExpression = 0;
   int height = 0;

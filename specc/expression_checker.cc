@@ -35,6 +35,9 @@ void useVariable(Frame& frame, Expr& name, Variable& variable) {
       std::ranges::find(frame.reads, &variable) == frame.reads.end()) {
     frame.reads.push_back(&variable);
   }
+  if (variable.storage >= Storage::State) {
+    frame.state.read.insert(&variable);
+  }
   variable.isUsed = true;
   name.variable = &variable;
   name.type = variable.type;
@@ -110,6 +113,7 @@ void callFunction(Frame& frame, Expr& call, Function& function) {
   }
   frame.addEffects(function.effects, call.where, call.text);
   frame.height = std::max(frame.height, function.height);
+  frame.state.add(function.state);
   call.function = &function;
   call.type = function.result;
 }
@@ -269,6 +273,7 @@ void checkChange(Frame& frame, const Expr& target) {
     frame.error(target.where, "only a variable can be changed");
   } else if (variable->storage == Storage::State || variable->storage == Storage::Shared) {
     frame.addEffects(WritesState, target.where, target.text);
+    frame.state.changed.insert(variable);
   } else if (variable->storage == Storage::Bound || variable->storage == Storage::Result) {
     frame.error(target.where,
                 fmt::format("'{0}' belongs to the call; use {0}.set(...)", target.text));

@@ -41,6 +41,36 @@ std::string judgesWrites(const RulePlan& plan) {
                                                                           : "true";
 }
 
+// The rules that give a verdict, and those that change what these read.
+std::set<const Rule*> findDeciding(const std::vector<RulePlan>& plans, bool hasAllowList) {
+  std::multimap<const Variable*, const Rule*> changers;
+  std::vector<const Rule*> found;
+  for (const RulePlan& plan : plans) {
+    const Rule* rule = plan.rule;
+    for (const Variable* variable : rule->state.changed) {
+      changers.emplace(variable, rule);
+    }
+    if ((rule->effects & (Acts | CallsHelper | NeedsEntry)) != 0 ||
+        (hasAllowList && rule->form == Rule::Form::On)) {
+      found.push_back(rule);
+    }
+  }
+  std::set<const Rule*> deciding;
+  while (!found.empty()) {
+    const Rule* rule = found.back();
+    found.pop_back();
+    if (!deciding.insert(rule).second) {
+      continue;
+    }
+    for (const Variable* variable : rule->state.read) {
+      while (const auto changer = changers.extract(variable)) {
+        found.push_back(changer.mapped());
+      }
+    }
+  }
+  return deciding;
+}
+
 }  // namespace
 
 std::set<std::size_t> emitMoveJudges(const std::vector<RulePlan>& plans,
@@ -51,6 +81,7 @@ std::set<std::size_t> emitMoveJudges(const std::vector<RulePlan>& plans,
   }
   const bool hasAllowList = anyRule(
       [](const Rule* rule) { return rule->form == Rule::Form::Default && hasEffect(*rule); });
+  const std::set<const Rule*> deciding = findDeciding(plans, hasAllowList);
   std::set<std::size_t> judging;
   std::map<std::string, std::size_t> groups;  // of the rules that stop the same calls
   for (std::size_t i = 0; i < plans.size(); ++i) {
@@ -60,12 +91,12 @@ std::set<std::size_t> emitMoveJudges(const std::vector<RulePlan>& plans,
       continue;
     }
     const std::string writes = judgesWrites(plans[i]);
-    MoveTracer survey(expressions, nullptr, writes);
+    MoveTracer survey(expressions, nullptr, writes, deciding.contains(&rule));
     survey.trace(rule, std::nullopt);
     std::size_t judged = 0;
     for (const void* path : survey.paths()) {
       const std::string key = fmt::format("{} {}", judged, fmt::join(triggersOf(plans[i]), ""));
-      MoveTracer tracer(expressions, path, writes);
+      MoveTracer tracer(expressions, path, writes, deciding.contains(&rule));
       tracer.trace(rule, allows
                              ? std::optional(groups.try_emplace(key, groups.size()).first->second)
                              : std::nullopt);

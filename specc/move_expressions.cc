@@ -12,6 +12,7 @@ namespace chaperone::specc {
 namespace {
 
 using Form = MoveValue::Form;
+using Reach = MoveValue::Reach;
 using Storage = Variable::Storage;
 
 constexpr char kExecutable{};  // the origin of `executable`
@@ -59,7 +60,7 @@ MoveValue MoveTracer::read(const Variable& variable) {
   if (variable.storage >= Storage::State) {
     return {.form = Form::Known,
             .codes = {expressions_->nameOf(variable)},
-            .readsOwnState = variable.storage == Storage::State};
+            .reach = variable.storage == Storage::State ? Reach::OwnState : Reach::SharedState};
   }
   if (const auto known = values_.find(&variable); known != values_.end()) {
     const bool canChange = variable.storage == Storage::Local && variable.type.is(Kind::Bool);
@@ -135,7 +136,7 @@ MoveValue MoveTracer::callFunction(const Expr& call, const std::vector<MoveValue
       return {};
     }
     MoveValue result = applyCall(call, operands, *expressions_);
-    result.readsOwnState = true;
+    result.reach = function.state.read.empty() ? result.reach : Reach::OwnState;
     return result;
   }
   for (std::size_t i = 0; i < operands.size(); ++i) {
@@ -167,12 +168,19 @@ MoveValue MoveTracer::compute(const Expr& call, const std::vector<MoveValue>& op
   if (call.builtin != nullptr) {
     const Type first = call.operands.empty() ? Type{} : call.operands[0]->type;
     const bool isSameFile = call.text == "entry" || call.text == "walk" || call.text == "path";
-    if (call.builtin->isFact || isAboutNetwork(call) ||
+    // The facts of the file go with it, unlike those of its directory or of a file beside it.
+    const bool isOfNeighbour = !operands.empty() && operands[0].form == Form::Named &&
+                               operands[0].part != MoveValue::Part::Whole;
+    if ((call.builtin->isFact && !isOfNeighbour) || isAboutNetwork(call) ||
         (first.is(Kind::SockAddr) && call.text == "size")) {
       return {};
     }
     if (call.text == "executable") {
-      return pathAt(&kExecutable);
+      const MoveValue own = pathAt(&kExecutable);
+      return own.dependsOnName() ? own
+                                 : MoveValue{.form = Form::Known,
+                                             .codes = {call.builtin->code},
+                                             .reach = Reach::OwnState};
     }
     if (call.text == " int") {
       return {.origin = operands[0].origin};
@@ -200,8 +208,14 @@ Truth MoveTracer::test(const Expr& call, const std::vector<MoveValue>& operands,
   if (result.isOtherPath && (!isSequence_ || isNegated_)) {
     return Truth::unknown();
   }
+  const bool isStored = result.reach != Reach::Fixed;
+  if (isStored && !decides_) {
+    return Truth::unknown();
+  }
   testsName_ = true;
-  if (result.readsOwnState) {
+  testsStoredName_ = testsStoredName_ ||
+                     (isStored && !call.operands.empty() && call.operands[0]->type.isContainer());
+  if (result.reach == Reach::OwnState) {
     expressions_->traits.insert("TestsOwnState");
   }
   const bool isPinned =
@@ -216,7 +230,8 @@ Truth MoveTracer::test(const Expr& call, const std::vector<MoveValue>& operands,
     const Truth isKept("move.isKept()");
     return hold(call.text == "==" ? isKept : !isKept);
   }
-  return hold(truthOfTest(result, reached));
+  return hold(
+      truthOfTest(result, reached, !isPinned || result.part == MoveValue::Part::LastComponent));
 }
 
 }  // namespace chaperone::specc

@@ -219,8 +219,10 @@ std::string MoveTracer::declare(const Truth& first) {
 }
 
 void MoveTracer::restrict(const Truth& when, bool acts) {
+  // A name that is free is in no set yet, and a file that is written under it would come to be.
+  const std::string writes = judgesWrites_ + (testsStoredName_ ? " && move.replaces" : "");
   if (!when.isPlain()) {
-    out_.line(fmt::format("move.restricts({}, {});", when.code(), acts ? judgesWrites_ : "false"));
+    out_.line(fmt::format("move.restricts({}, {});", when.code(), acts ? writes : "false"));
   }
 }
 
@@ -233,8 +235,10 @@ void MoveTracer::restrictEitherWay(const Truth& condition, const Truth& reached)
 }
 
 void MoveTracer::remember(const Truth& when) {
-  testsName_ = true;
-  out_.line(fmt::format("move.remembers({});", when.code()));
+  if (decides_) {
+    testsName_ = true;
+    out_.line(fmt::format("move.remembers({});", when.code()));
+  }
 }
 
 }  // namespace chaperone::specc

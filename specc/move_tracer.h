@@ -15,9 +15,14 @@ namespace chaperone::specc {
 // with which it is `reached`.
 class MoveTracer {
  public:
-  // `judgesWrites` is C++, for Move::restricts().
-  MoveTracer(ExpressionEmitter& expressions, const void* file, std::string judgesWrites)
-      : expressions_(&expressions), file_(file), judgesWrites_(std::move(judgesWrites)) {}
+  // `judgesWrites` is C++, for Move::restricts(). Unless the rule `decides`, no verdict depends on
+  // the names that it stores.
+  MoveTracer(ExpressionEmitter& expressions, const void* file, std::string judgesWrites,
+             bool decides)
+      : expressions_(&expressions),
+        file_(file),
+        judgesWrites_(std::move(judgesWrites)),
+        decides_(decides) {}
 
   // With a group, what the rule matches is spared from `on default`.
   void trace(const Rule& rule, std::optional<std::size_t> group);
@@ -67,6 +72,7 @@ class MoveTracer {
   ExpressionEmitter* expressions_;
   const void* file_;
   std::string judgesWrites_;
+  bool decides_;
   CodeWriter out_{3};
 
   std::map<const Variable*, MoveValue> values_;
@@ -80,6 +86,7 @@ class MoveTracer {
   bool isSequence_ = false;
   bool isNegated_ = false;
   bool testsName_ = false;
+  bool testsStoredName_ = false;
 };
 
 }  // namespace chaperone::specc

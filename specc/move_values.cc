@@ -38,7 +38,7 @@ void blur(MoveValue& into, const MoveValue& value, const Type& type) {
   const std::vector<std::string> codes =
       isComparable ? value.codes : MoveValue::blurredFile().codes;
   into.form = Form::Blurred;
-  into.readsOwnState = into.readsOwnState || value.readsOwnState;
+  into.reach = std::max(into.reach, value.reach);
   for (const std::string& code : codes) {
     if (std::ranges::count(into.codes, code) == 0) {
       into.codes.push_back(code);
@@ -87,7 +87,8 @@ Part partOfResult(const Expr& call, const std::vector<MoveValue>& operands) {
   const bool needsMore = std::ranges::any_of(operands, [](const MoveValue& operand) {
     return operand.dependsOnName() && operand.part != Part::LastComponent;
   });
-  return needsMore ? Part::Other : Part::LastComponent;
+  const bool looksAtFiles = call.builtin != nullptr && call.builtin->isFact;
+  return needsMore || looksAtFiles ? Part::Other : Part::LastComponent;
 }
 
 }  // namespace
@@ -142,7 +143,7 @@ MoveValue eitherOf(const MoveValue& first, const MoveValue& second, const Type& 
   either = {.form = std::max(first.form, second.form),
             .codes = first.codes,
             .part = first.part == second.part ? first.part : Part::Other,
-            .readsOwnState = first.readsOwnState || second.readsOwnState};
+            .reach = std::max(first.reach, second.reach)};
   either.codes.insert(either.codes.end(), second.codes.begin(), second.codes.end());
   if (!first.pins.empty() && !second.pins.empty()) {
     either.pins = first.pins;
@@ -159,7 +160,7 @@ MoveValue applyCall(const Expr& call, const std::vector<MoveValue>& operands,
   for (const MoveValue& operand : operands) {
     isComputed = isComputed && (operand.form == Form::Known || operand.form == Form::Named);
     result.form = operand.dependsOnName() ? Form::Named : result.form;
-    result.readsOwnState = result.readsOwnState || operand.readsOwnState;
+    result.reach = std::max(result.reach, operand.reach);
     result.isOtherPath = result.isOtherPath || operand.isOtherPath;
   }
   result.codes = isComputed ? codesOfCall(call, operands, expressions) : std::vector<std::string>{};
@@ -176,18 +177,24 @@ MoveValue applyCall(const Expr& call, const std::vector<MoveValue>& operands,
   return result;
 }
 
-Truth truthOfTest(const MoveValue& test, const Truth& reached) {
-  const auto under = [&](const std::string& code, std::string_view name, std::string_view side) {
-    return (reached.isPlain() ? "" : fmt::format("{}.{}() && ", reached.code(), side)) +
-           forName(code, name);
-  };
+Truth truthOfTest(const MoveValue& test, const Truth& reached, bool canFault) {
   std::vector<std::string> parts;
+  parts.reserve(test.codes.size());
   for (const std::string& code : test.codes) {
-    parts.push_back(
-        test.form == Form::Blurred
-            ? fmt::format("({}) == ({})", forName(code, "move.from"), forName(code, "move.to"))
-            : fmt::format("Shift({}, {})", under(code, "move.from", "before"),
-                          under(code, "move.to", "after")));
+    std::string before = forName(code, "move.from");
+    std::string after = forName(code, "move.to");
+    if (test.form == Form::Blurred) {
+      parts.push_back(fmt::format("({}) == ({})", before, after));
+      continue;
+    }
+    if (!reached.isPlain()) {
+      before.insert(0, reached.code() + ".before() && ");
+      after.insert(0, reached.code() + ".after() && ");
+    }
+    parts.push_back(canFault
+                        ? fmt::format("Shift::attempt([&] {{ return {}; }}, [&] {{ return {}; }})",
+                                      before, after)
+                        : fmt::format("Shift({}, {})", before, after));
   }
   return Truth(test.form == Form::Blurred
                    ? fmt::format("Shift::unknownIf({})", fmt::join(parts, " && "))

@@ -41,6 +41,8 @@ struct MoveValue {
   };
   enum class Part : std::uint8_t { Whole, LastComponent, Other };
 
+  enum class Reach : std::uint8_t { Fixed, SharedState, OwnState };  // the widest that it reads
+
   // In a code, this stands for the file's Arg.
   static constexpr char kFile = '\x01';
 
@@ -57,7 +59,7 @@ struct MoveValue {
   std::vector<std::string> codes;  // of a Known or Named one: it is one of these
   Part part = Part::Other;         // of the name, on which a Named one depends
   std::vector<std::string> pins;   // of a Known one, if what it can be is known at the start
-  bool readsOwnState = false;
+  Reach reach = Reach::Fixed;
   const void* origin = nullptr;    // the variable of the path or descriptor that this is
   bool isOtherPath = false;        // it is made from a path that is not the file
   Truth truth = Truth::unknown();  // of a bool
@@ -71,7 +73,7 @@ MoveValue applyCall(const Expr& call, const std::vector<MoveValue>& operands,
                     ExpressionEmitter& expressions);
 
 // `test` depends on the name. It is computed only under a name for which `reached` can hold.
-Truth truthOfTest(const MoveValue& test, const Truth& reached);
+Truth truthOfTest(const MoveValue& test, const Truth& reached, bool canFault);
 
 // Whether the pinned names and globs show where the test's result can change. Pins what it needs.
 bool pinsOperands(const Expr& test, const std::vector<MoveValue>& operands,

@@ -237,6 +237,7 @@ class PatternChecker {
     if (Event* event = alternative.event) {
       isKnown = frame_->checker->require(*event, name.where);
       frame_->height = std::max(frame_->height, event->height);
+      frame_->state.add(event->state);
       for (const Variable* parameter : event->parameters) {
         types.push_back(parameter->type);
       }

@@ -28,7 +28,8 @@ class MoveJudge {
 
   void judge(const Path& source, const Path& target, bool isLink) {
     const FileFacts& facts = source.facts();
-    const NameChange change{source.resolved(), target.resolved(), isLink, S_ISLNK(facts.mode)};
+    const NameChange change{source.resolved(), target.resolved(), isLink, S_ISLNK(facts.mode),
+                            target.facts().exists};
     if (!change.from.starts_with('/') || !change.to.starts_with('/') || change.from == change.to) {
       return;
     }
@@ -40,7 +41,8 @@ class MoveJudge {
     } else if (!refuses(change) && S_ISDIR(facts.mode) && !isLink &&
                rules_->canTellApart(change.from, change.to)) {
       visitMovedFiles(change.from, facts, [&](const std::string& rest, const FileFacts& inside) {
-        return !refuses({change.from + rest, change.to + rest, false, S_ISLNK(inside.mode), true});
+        return !refuses({change.from + rest, change.to + rest, false, S_ISLNK(inside.mode), false,
+                         rest.size()});
       });
     }
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,7 +18,10 @@ struct NameChange {
   std::string to;
   bool isLink = false;  // it keeps the old one too
   bool isSymlink = false;
-  bool isInside = false;  // the call names a directory that holds it
+  bool replaces = false;  // another file has the new name
+
+  // If the call names a directory that holds the file: the length of both names past that.
+  std::size_t insideSize = 0;
 };
 
 // What a supervisor's verdicts make of names.

@@ -60,7 +60,24 @@ Arg Arg::entry() const { return derive(source_, Form::Entry); }
 
 FileFacts Arg::facts() const {
   const Content& content = contentOf(*source_);
-  return content.facts ? *content.facts : factsNow(content.text);
+  if (content.facts) {
+    return *content.facts;
+  }
+  const auto& move = source_->session->move;
+  const bool isYetToCome = move && isWithin(content.text, move->second);
+  return factsNow(isYetToCome ? move->first + content.text.substr(move->second.size())
+                              : content.text);
+}
+
+std::string Arg::bytes(Int size) const {
+  if (source_->form != Form::Argument || size < 0) {
+    throw Error("bytes() takes a pointer of the current call, and a size that is not negative");
+  }
+  auto buffer = supervisor().call().arg<Buffer>(source_->index);
+  if (source_->session->locks && buffer.info().direction == Direction::In) {
+    buffer.lockVal(static_cast<std::size_t>(size));
+  }
+  return std::string(buffer.get(static_cast<std::size_t>(size)));
 }
 
 std::vector<std::string> Arg::strings() const { return contentOf(*source_).strings; }

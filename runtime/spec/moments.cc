@@ -37,6 +37,9 @@ void SpecSupervisor::startProcess() {
 void SpecSupervisor::onFork(int /*parentPid*/) { startProcess(); }
 
 void SpecSupervisor::onExec() {
+  if (session_->traits.testsOwnState) {
+    program_ = std::make_shared<const std::string>(executable());
+  }
   if (!std::exchange(hasStarted_, true)) {
     startProcess();
   }

@@ -76,6 +76,10 @@ class Place {
     require(errno == 0);
   }
 
+  void setMode(const Descriptor& file, mode_t mode) const {
+    require(file.get() >= 0 && ::fchmod(file.get(), mode) == 0);
+  }
+
   // `make` gets a free name beside this one. A reader sees the old file or the whole new one.
   void replace(const std::function<void(const char*)>& make) const {
     std::uint64_t random = 0;
@@ -92,7 +96,7 @@ class Place {
 
   [[nodiscard]] Descriptor create(const char* fresh, mode_t mode) const {
     Descriptor file(::openat(directory(), fresh, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
-    require(static_cast<bool>(file));
+    require(file.get() >= 0);
     return file;
   }
 
@@ -113,11 +117,11 @@ class Place {
       ::mkdirat(directory(), name(), ACCESSPERMS);
     }
     Descriptor inner(::openat(directory(), name(), O_PATH | O_DIRECTORY | kPlainOpen));
-    if (!inner && errno == ENOTDIR) {
+    if (!inner && errno == ENOTDIR && makes) {
       fail(fmt::format("'{}' is no directory, or a link that was not known at the start", name_));
     }
     // What lies in a missing directory is missing too.
-    require(inner || (!makes && (errno == ENOENT || errno == EBADF)));
+    require(inner || (!makes && (errno == ENOENT || errno == ENOTDIR || errno == EBADF)));
     directory_ = std::move(inner);
   }
 
@@ -145,7 +149,7 @@ void copyRegularFile(const Descriptor& source, const struct stat& status, const 
     return target.replace([&](const char* fresh) {
       const Descriptor file = target.create(fresh, S_IRUSR | S_IWUSR);
       copyRange(target, source, file, 0, status.st_size);
-      target.require(::fchmod(file.get(), mode) == 0);
+      target.setMode(file, mode);
     });
   }
   const Descriptor file = target.open(O_WRONLY);
@@ -153,7 +157,8 @@ void copyRegularFile(const Descriptor& source, const struct stat& status, const 
   const Int end = offset + std::clamp<Int>(count, 0, status.st_size - offset);
   copyRange(target, source, file, offset, std::min<Int>(end, old->st_size));
   copyRange(target, source, file, old->st_size, status.st_size);
-  target.require(::ftruncate(file.get(), status.st_size) == 0 && ::fchmod(file.get(), mode) == 0);
+  target.require(::ftruncate(file.get(), status.st_size) == 0);
+  target.setMode(file, mode);
 }
 
 }  // namespace
@@ -201,7 +206,7 @@ void SpecSupervisor::doCopy(const Arg& from, const std::string& to, Int offset, 
   if (S_ISDIR(status->st_mode)) {
     const mode_t mode = (status->st_mode & ACCESSPERMS) | S_IRWXU;
     target.require(::mkdirat(target.directory(), target.name(), mode) == 0 || errno == EEXIST);
-    target.require(::fchmod(target.open(O_RDONLY | O_DIRECTORY).get(), mode) == 0);
+    target.setMode(target.open(O_RDONLY | O_DIRECTORY), mode);
   } else if (S_ISLNK(status->st_mode)) {
     std::string text(PATH_MAX, '\0');
     source.require(::readlinkat(source.directory(), source.name(), text.data(), PATH_MAX - 1) > 0);
@@ -211,7 +216,8 @@ void SpecSupervisor::doCopy(const Arg& from, const std::string& to, Int offset, 
   } else if (S_ISREG(status->st_mode)) {
     // Another process may remove or replace it at any time.
     const Descriptor file(::openat(source.directory(), source.name(), O_RDONLY | kPlainOpen));
-    source.require(file || errno == ENOENT);
+    // If no bytes have changed, one that cannot be read any more stays as it was copied.
+    source.require(file || errno == ENOENT || (errno == EACCES && count == 0));
     if (file && ::fstat(file.get(), &*status) == 0 && S_ISREG(status->st_mode)) {
       copyRegularFile(file, *status, target, offset, count);
     }

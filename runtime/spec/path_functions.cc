@@ -66,6 +66,8 @@ void SpecSupervisor::expectDirectory(Setup& setup, std::string_view parameter, c
   }
 }
 
+const RtIfc& SpecSupervisor::caller() const { return *session_->supervisor; }
+
 Arg SpecSupervisor::fixed(Int number) { return Arg(session_->addFixed({.number = number})); }
 
 Arg SpecSupervisor::fixed(const std::string& text) {
@@ -77,7 +79,7 @@ Arg SpecSupervisor::namedPath(const std::string& name) {
 }
 
 Arg SpecSupervisor::walkedPath(const std::string& name) {
-  return Arg(session_->addFixed(walkedContent(walk(name), name)));
+  return Arg(session_->addFixed(walkedContent(caller().walk(name), name)));
 }
 
 Arg SpecSupervisor::pathOfDescriptor(Int fd) { return fixed(fd).descriptorPath(); }
@@ -91,7 +93,9 @@ Int SpecSupervisor::flagsOf(const Arg& fd) {
 }
 
 Arg SpecSupervisor::executablePath() {
-  return Arg(session_->addFixed(fileContent(executable(), std::nullopt)));
+  const bool isRunning = session_->supervisor == this || !program_;
+  return Arg(
+      session_->addFixed(fileContent(isRunning ? caller().executable() : *program_, std::nullopt)));
 }
 
 bool SpecSupervisor::isNamed(const Arg& path, const std::string& name) {
@@ -113,9 +117,9 @@ bool SpecSupervisor::isInDir(const Arg& path, const Table& directories) {
 
 bool SpecSupervisor::matches(const Arg& path, const std::string& pattern) {
   constexpr std::string_view kSelf = "/proc/self/";
-  return session_->names.matches(pattern.starts_with(kSelf) ? session_->supervisor->resolve(kSelf) +
-                                                                  '/' + pattern.substr(kSelf.size())
-                                                            : pattern,
+  return session_->names.matches(pattern.starts_with(kSelf)
+                                     ? caller().resolve(kSelf) + '/' + pattern.substr(kSelf.size())
+                                     : pattern,
                                  contentOf(*path.source()).text);
 }
 

@@ -109,6 +109,12 @@ Int parseInt(const std::string& text) {
 
 std::string toBytes(Int number) { return {reinterpret_cast<const char*>(&number), sizeof number}; }
 
+Int fromBytes(const std::string& bytes) {
+  Int number = 0;
+  bytes.copy(reinterpret_cast<char*>(&number), sizeof number);
+  return number;
+}
+
 Int byteAt(const std::string& text, Int index) {
   if (index < 0 || index >= std::ssize(text)) {
     throw Error(fmt::format("there is no byte {} in a string of {}", index, text.size()));

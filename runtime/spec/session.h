@@ -80,6 +80,8 @@ struct Session {
   std::map<int, Content> openFiles;   // those that arguments name, as the hook first saw them
   std::vector<std::function<void()>> undoings;  // of the running rule's changes to the state
   std::set<const void*> changedVariables;
+  std::optional<std::pair<std::string, std::string>>
+      move;                          // being judged: the old name and the new
   std::optional<Int> promisedCount;  // see transfers.h
 
   Histories pending;  // those that the call changes, unless it is denied

@@ -15,6 +15,14 @@ bool looksOnlyAtEntries(const Rule& rule) {
   });
 }
 
+// It would judge the removal of a name, and does not see the rename that comes to the same.
+bool guardsEntries(const Rule& rule) {
+  const auto sees = [&](Sys call) {
+    return std::ranges::count(rule.triggers, call, &Trigger::call) > 0;
+  };
+  return sees(Sys::unlinkat) && !sees(Sys::renameat2);
+}
+
 void addKeptNames(std::set<std::string>& names, const Histories& histories, const Rule* rule) {
   if (const auto found = histories.ofRule.find(rule); found != histories.ofRule.end()) {
     for (const auto& match : *found->second) {
@@ -31,7 +39,10 @@ std::optional<Where> SpecNameRules::findEscaped(const NameChange& change) {
   const std::size_t sourceCount = session_->sources.size();
   change_ = &change;
   escaped_ = nullptr;
-  isInside = change.isInside;
+  isInside = change.insideSize > 0;
+  replaces = change.replaces;
+  session_->move = {change.from.substr(0, change.from.size() - change.insideSize),
+                    change.to.substr(0, change.to.size() - change.insideSize)};
   from = Arg(session_->addFixed(fileContent(change.from, std::nullopt)));
   to = Arg(session_->addFixed(fileContent(change.to, std::nullopt)));
   if (session_->traits.testsOwnState) {
@@ -40,6 +51,7 @@ std::optional<Where> SpecNameRules::findEscaped(const NameChange& change) {
   } else {
     ask(*session_->supervisor);
   }
+  session_->move.reset();
   while (session_->sources.size() > sourceCount) {
     session_->sources.pop_back();
   }
@@ -70,7 +82,7 @@ bool SpecNameRules::canTellApart(const std::string& first, const std::string& se
 
 void SpecNameRules::restricts(Shift when, bool judgesWrites) {
   // A rule on a file goes by the name that a symbolic link leads to, wherever that link lies.
-  const bool canLeave = !change_->isSymlink || (rule_ != nullptr && looksOnlyAtEntries(*rule_));
+  const bool canLeave = !change_->isSymlink || (rule_ != nullptr && guardsEntries(*rule_));
   if ((canLeave && when.canBe(true, false)) || (judgesWrites && when.canBe(false, true))) {
     escape();
   }

@@ -89,6 +89,7 @@ SpecSupervisor::SpecSupervisor(const SpecSupervisor& other)
     : Supervisor(other),
       session_(other.session_),
       histories_(other.histories_),
+      program_(other.program_),
       hasStarted_(other.hasStarted_) {
   session_->copies.insert(this);
 }

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -24,6 +25,12 @@ constexpr Int kPipeCapacity = Int{64} << 10;
 std::optional<Int> integerNamed(const Call& call, std::string_view name) {
   const std::optional<std::size_t> index = call.findArg(name);
   return index ? std::optional(call.arg<Integer>(*index).get()) : std::nullopt;
+}
+
+// All of a mapping's last page can be used.
+Int inWholePages(Int length) {
+  const Int page = ::getpagesize();
+  return (std::clamp<Int>(length, 0, INT64_MAX - page) + page - 1) / page * page;
 }
 
 Int sizeBehind(const RtIfc& runtime, Int fd) {
@@ -52,7 +59,7 @@ Int offsetOfGrowth(RtIfc& runtime, const Call& call) {
   const std::vector<Mapping> found = runtime.inspect()->mappings({address, address + 1});
   return found.empty() ? 0
                        : static_cast<Int>(found[0].offset + (address - found[0].range.begin) +
-                                          static_cast<std::uint64_t>(call.value(1)));
+                                          static_cast<std::uint64_t>(inWholePages(call.value(1))));
 }
 
 Int findOffset(RtIfc& runtime, const Arg& fd, bool isWrite) {
@@ -77,7 +84,7 @@ Int availableAt(RtIfc& runtime, const Call& call, Int fd) {
   const bool hidesItsSize = source.facts.size == 0 && ::statfs(source.path.c_str(), &system) == 0 &&
                             system.f_type == PROC_SUPER_MAGIC;
   if (!S_ISREG(source.facts.mode) || hidesItsSize) {
-    return kPipeCapacity;
+    return hidesItsSize ? ::getpagesize() : kPipeCapacity;
   }
   const Int offset =
       statedOffset(call, false).value_or(runtime.descriptorState(static_cast<int>(fd)).offset);
@@ -87,7 +94,10 @@ Int availableAt(RtIfc& runtime, const Call& call, Int fd) {
 // Of a call that maps or allocates, and so does all or nothing.
 std::optional<Int> wholeLength(const RtIfc& runtime, const Call& call) {
   if (call.id() == Sys::mremap) {
-    return subtract(call.value(2), call.value(1));
+    return subtract(inWholePages(call.value(2)), inWholePages(call.value(1)));
+  }
+  if (call.id() == Sys::mmap) {
+    return inWholePages(call.value(1));
   }
   const std::optional<Int> length = integerNamed(call, "length");
   const bool shiftsTheRest =

@@ -31,6 +31,7 @@ SAMPLES = {
     "StringArray": ["argv"],
     "Message": ["msg"],
     "pointer": ["ptr", "p"],
+    "Pointer": ["ptr"],
     "Struct<open_how>": ["how"],
     "Struct<int>": ["status"],
     "Struct<int64_t>": ["offset"],

@@ -35,8 +35,10 @@ TRANSFERS = {
     "os.write(fill, b'abc'); os.splice(drain, out, 9)": ["may write 3 9", "wrote 3 3"],
     "os.posix_fallocate(out, 10, 500)": ["may write 10 500", "wrote 10 500"],
     "os.ftruncate(out, 1 << 20)": [],
-    "mmap.mmap(source, 10, prot=mmap.PROT_READ)": ["may read 0 10", "read 0 10"],
-    "mmap.mmap(out, 10, offset=4096).resize(30)": ["may write 4096 10", "wrote 4096 10", "may write 4106 20", "wrote 4106 20"],
+    "mmap.mmap(source, 10, prot=mmap.PROT_READ)": ["may read 0 4096", "read 0 4096"],
+    "mmap.mmap(out, 10, offset=4096).resize(5000)": [
+        "may write 4096 4096", "wrote 4096 4096", "may write 8192 4096", "wrote 8192 4096",
+    ],
 }
 
 

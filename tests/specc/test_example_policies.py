@@ -83,7 +83,8 @@ def test_no_leak(box, example, leak):
     "use",
     [
         "stat -c %s f", "cp f copy; cat copy", "cp other f", "sed -i s/in/out/ f", "truncate -s2 f", "chmod 600 f",
-        "mv other f", "mv f moved; cat moved", "rm f; echo new >f", "touch -d 2001-01-01 f; date -r f +%Y",
+        "mv other f", "mv f moved; cat moved", "rm f; echo new >f", "rm f; ln other f",
+        "touch -d 2001-01-01 f; date -r f +%Y",
     ],
 )  # fmt: skip
 def test_redirect_acts_as_the_stand_in_would(box, example, use):
@@ -155,15 +156,17 @@ def test_tripwire(box, example, harm):
         "fallocate -l $N out",
         "python3 -Sc \"import mmap; f = open('out', 'w+b'); f.truncate($N); mmap.mmap(f.fileno(), 0).write(b'x' * $N)\"",
         "python3 -Sc \"import mmap; f = open('out', 'w+b'); f.truncate(9); m = mmap.mmap(f.fileno(), 0); m.resize($N); m.write(b'x' * $N)\"",
+        "python3 -Sc \"import ctypes as c, mmap; f = open('out', 'w+b'); f.truncate($N)\n"
+        "for at in range(0, $N, 4096): c.memset(c.byref(c.c_char.from_buffer(mmap.mmap(f.fileno(), 1, offset=at))), 1, 4096)\"",
         "for i in 1 2 3 4; do head -c $((N / 4)) in >>out & done; wait",
     ],
-    ids="cp pipe write fallocate mapping grown parallel".split(),
+    ids="cp pipe write fallocate mapping grown pages parallel".split(),
 )
 def test_quota(box, example, fill):
-    for size, fits in [(100_000, True), (400_000, False)]:
+    for size, fits in [(102_400, True), (409_600, False)]:
         box.write("in", b"x" * size)
         box.write("out", "")
-        outcome = box.run(example("quota", limit=100_000), sh(fill), env={"N": str(size)})
+        outcome = box.run(example("quota", limit=102_400), sh(fill), env={"N": str(size)})
         out = box.dir / "out"
         if fits:
             assert (outcome.returncode, out.stat().st_size) == (0, size)
@@ -177,6 +180,25 @@ def test_disguise(box, example):
     disguised = "2001 elsewhere 4242 4242 2001 elsewhere 4242 4242 4242".split()
     assert box.run(example("disguise"), script).stdout.split() == disguised
     assert not set(box.native(script).stdout.split()) & set(disguised)
+
+
+@pytest.mark.parametrize("date", [1_000_000_000, 4_000_000_000])
+def test_a_disguised_deadline_comes_when_the_disguised_clock_says(box, example, date):
+    script = python("""if True:
+        import ctypes, time
+        c, semaphore = ctypes.CDLL(None), ctypes.create_string_buffer(64)
+        for wait in (lambda t: c.sem_timedwait(semaphore, t)), (lambda t: c.clock_nanosleep(0, 1, t, None)):
+            deadline = time.time_ns() + 200_000_000
+            wait((ctypes.c_long * 2)(*divmod(deadline, 10**9)))
+            print(time.time_ns() >= deadline)""")
+    assert box.run(example("disguise", date=date), script).stdout == "True\nTrue\n"
+
+
+def test_a_database_that_is_only_queried_is_an_input(box, example):
+    box.native(["sqlite3", "in.db", "create table t(a)"])
+    box.run(example("depends"), sh("sqlite3 in.db 'select * from t' >out"))
+    made, used = (box.dir / "build.d").read_text().split(": ")
+    assert made == f"{box.dir}/out" and f"{box.dir}/in.db" in used
 
 
 def test_depends(box, example):
@@ -206,8 +228,10 @@ def test_depends(box, example):
         "sqlite3 db 'create table t(a); insert into t select randomblob(99999); update t set a = 1; vacuum'",
         "sqlite3 db 'pragma journal_mode=wal; create table t(a); insert into t values (1)'",
         "python3 -Sc \"import mmap; f = open('old', 'r+b'); mmap.mmap(f.fileno(), 0).write(b'new')\"",
+        "python3 -Sc \"import mmap, os; f = open('old', 'r+b'); m = mmap.mmap(f.fileno(), 0); os.replace('old', 'n'); m.write(b'new')\"",
+        "(echo x >old/f) 2>/dev/null || echo failed >f",
     ],
-    ids="echo cp rename across parallel sqlite wal mapping".split(),
+    ids="echo cp rename across parallel sqlite wal mapping renamed-mapping failure".split(),
 )
 def test_mirror(box, example, work):
     for home in ("dir", "copy"):

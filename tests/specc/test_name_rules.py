@@ -1,5 +1,7 @@
 """No new name takes a file out of a rule's reach, and a name that takes none out is given."""
 
+from pathlib import Path
+
 import pytest
 
 from harness.box import python, sh
@@ -166,6 +168,16 @@ SPELLINGS = {
         {"mv a/x a/w": "ok", "ln a/w v": "EXDEV", "write a/w -": "ok", "mv a/w v": "EXDEV", "mv a e": "EXDEV", "mv b e": "ok"}),
     "kept": ("on shared sequence fileWrite(f); any*; processExec(f) { abort(EACCES); }",
         {"mv a/x a/w": "ok", "ln a/w v": "EXDEV", "write a/w -": "ok", "mv a/w v": "EXDEV", "mv a e": "EXDEV", "mv b e": "ok"}),
+    "neighbour": ('on fileRead(f) when exists(path(dirname(f) + "/x.pem")) { abort(EIO); }',
+        {"mv a/x x": "EXDEV", "ln a/x x": "EXDEV", "mv a e": "ok", "mv b/y y": "ok"}),
+    "caller": ("""state int n; fn home() -> string { return format("/home/{}", uid + n); } shared map<int, string> jail;
+        on fileWrite(f) when isInDir(f, home()) || (pid in jail && !isInDir(f, jail[pid])) { abort(EPERM); }""",
+        {"mv tmp a/x": "ok", "mv a e": "ok"}),
+    "bookkeeping": ("""state set<string> seen; state map<string, int> reads; on socket { abort(EPERM); }
+        after fileRead(f) when !(f in seen) { seen.add(f); reads[f] += 1; }""", {"ln a/x x": "ok"}),
+    "created": ("""shared set<string> made; on fileWrite(f) when isFile(f) && !(f in made) { abort(EACCES); }
+        after fileCreate(f) when !exists(f) { made.add(f); }""",
+        {"write n -": "ok", "mv n a/x": "EXDEV", "mv n new": "ok", "mv a/x new": "EXDEV"}),
     "message": ('on fileRead(f) when fileSize(f) == 12345 { abort(EIO, "{}", isInDir(f, "a")); }', {"mv a/x x": "ok"}),
     "watching": ('on fileRead(f) when isInDir(f, "a") { log("read"); } on socket { abort(EPERM); }', {"mv a/x x": "ok"}),
     "intervening": ('role intervene; on fileRead(f) when isInDir(f, "a") { abort(EIO); }', {"mv a/x x": "ok"}),
@@ -195,6 +207,23 @@ os.wait()
 """
     assert "cross-device" in box.run(options, python(script)).stderr
     assert box.native(python(script)).stderr == ""
+
+
+def test_the_directory_of_a_running_program_keeps_its_files(box, rules):
+    conf = box.write("app/conf", "whole")
+    box.write("app/sh", Path("/bin/dash").read_bytes(), 0o755)
+    script = ["app/sh", "-c", "ln app/conf other; echo new >other"]
+    box.run(rules("on fileChange(f) when isInDir(f, executable.parent) { abort(EACCES); }"), script)
+    assert conf.read_text() == "whole"
+    box.native(sh('rm other; "$@"', *script))
+    assert conf.read_text() == "new\n"
+
+
+def test_a_symbolic_link_that_may_not_be_removed_is_not_renamed_away(box, rules):
+    box.write("docs/a", "")
+    (box.dir / "docs/link").symlink_to("a")
+    options = rules('on fileRemove(f) || fileWrite(f) when isInDir(f, "docs") { abort(EPERM); }')
+    assert box.run(options, python(MOVES, "mv docs/link gone")).stdout == "EXDEV\n"
 
 
 def test_a_socket_keeps_its_name(box, rules):

@@ -53,6 +53,9 @@ class CHAPERONE_API Arg {
   [[nodiscard]] const WalkStep& step() const;
   [[nodiscard]] Arg destination() const;
 
+  // The first bytes behind a pointer whose length the call table does not know.
+  [[nodiscard]] std::string bytes(Int size) const;
+
   // StringArray.
   [[nodiscard]] std::vector<std::string> strings() const;
   [[nodiscard]] std::string element(Int index) const;

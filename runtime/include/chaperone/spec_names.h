@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 
 #include "chaperone/api.h"
 #include "chaperone/spec_argument.h"
@@ -20,6 +21,14 @@ class CHAPERONE_API Shift {
   static Shift anything();  // any pair
   static Shift unknownIf(bool isSame) { return isSame ? unknown() : anything(); }
 
+  // For a test that can fault. If it does under both names, they make no difference to it.
+  template <class Before, class After>
+  static Shift attempt(Before before, After after) {
+    const int first = outcome(before);
+    const int second = outcome(after);
+    return first < 0 || second < 0 ? unknownIf(first == second) : Shift(first > 0, second > 0);
+  }
+
   [[nodiscard]] bool canBe(bool before, bool after) const;
   [[nodiscard]] bool before() const;  // it can hold under the old name
   [[nodiscard]] bool after() const;
@@ -31,6 +40,15 @@ class CHAPERONE_API Shift {
 
  private:
   explicit Shift(unsigned pairs) : pairs_(pairs) {}
+
+  template <class Test>
+  static int outcome(Test test) {
+    try {
+      return test() ? 1 : 0;
+    } catch (const std::exception&) {
+      return -1;
+    }
+  }
 
   unsigned pairs_;
 };
@@ -58,6 +76,7 @@ class Move {
   Arg from;
   Arg to;
   bool isInside = false;  // of a directory that is being renamed
+  bool replaces = false;  // another file has the new name
 
  protected:
   ~Move() = default;

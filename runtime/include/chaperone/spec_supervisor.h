@@ -150,6 +150,7 @@ class CHAPERONE_API SpecSupervisor : public Supervisor {
 
   [[nodiscard]] bool is(Sys call) const { return call == call_ && moment_ == Moment::None; }
   [[nodiscard]] bool is(Moment moment) const { return moment == moment_; }
+  [[nodiscard]] const RtIfc& caller() const;  // also while another process's copy judges a move
   Arg fixed(Int number);
   Arg fixed(const std::string& text);
   Arg argument(std::size_t index);
@@ -216,6 +217,7 @@ class CHAPERONE_API SpecSupervisor : public Supervisor {
 
   std::shared_ptr<Session> session_;
   std::shared_ptr<const Histories> histories_;
+  std::shared_ptr<const std::string> program_;  // that this copy's process runs
   Sys call_{};
   Moment moment_ = Moment::None;
   bool hasStarted_ = false;

@@ -31,6 +31,7 @@ CHAPERONE_API std::string concatenate(const std::string& left, const std::string
 CHAPERONE_API std::string substring(const std::string& text, Int start, Int length);
 CHAPERONE_API Int parseInt(const std::string& text);
 CHAPERONE_API std::string toBytes(Int number);
+CHAPERONE_API Int fromBytes(const std::string& bytes);
 CHAPERONE_API Int byteAt(const std::string& text, Int index);
 CHAPERONE_API std::string fromByte(Int byte);
 CHAPERONE_API std::string toHex(const std::string& text);

@@ -42,6 +42,8 @@ void RtIfc::switchTo(std::string_view supervisor, const Settings& settings) {
   context().switchTo(supervisor, settings);
 }
 
+void RtIfc::watchInTree(const Subscription& calls) { context().tracee().watchInTree(calls); }
+
 void RtIfc::report(const Event& event) { context().report(event); }
 
 void RtIfc::setTimer(std::int64_t milliseconds) { context().setTimer(milliseconds); }

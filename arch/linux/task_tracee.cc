@@ -117,6 +117,12 @@ class TaskTracee final : public Tracee {
   bool holdId(int id) override { return chaperone::holdId(*task_, id); }
 
   void watch(const Subscription& calls) override { watchCalls(task_->group(), calls); }
+  void watchInTree(const Subscription& calls) override {
+    for (ThreadGroup* group : task_->tree().tasks.groups()) {
+      addUnfiltered(*group, calls);
+    }
+    haltThreads(task_->tree().tasks.all(), calls);
+  }
   void watchMemory(MemoryWatch watch) override { chaperone::watchMemory(*task_, watch); }
   void refuseDetachedFiles() override { task_->tree().refusesDetachedFiles = true; }
   bool hideVdso() override { return chaperone::hideVdso(*task_); }

@@ -73,6 +73,7 @@ class Tracee {
 
   // From now on the process and its later children also stop for these calls.
   virtual void watch(const Subscription& calls) = 0;
+  virtual void watchInTree(const Subscription& calls) { watch(calls); }
   virtual void watchMemory(MemoryWatch /*watch*/) {}
 
   virtual void refuseDetachedFiles() {}  // in the whole tree; see Setup

@@ -87,6 +87,9 @@ void Blueprint::configure(Setup& setup) {
   hidesVdso_ = setup.hidesVdso().value_or(namesVdsoCall(*plugin_, setup));
   entries_ = std::move(setup.entries());
   exits_ = std::move(setup.exits());
+  stops_ = entries_;
+  stops_.add(exits_);
+  entries_.add(setup.laterEntries());
   refusesDetachedFiles_ = setup.refusesDetachedFiles();
   guardedNames_ = setup.guardedNames();
   if (!guardedNames_.empty()) {
@@ -95,13 +98,8 @@ void Blueprint::configure(Setup& setup) {
     }
     ownEntries_ = entries_;
     entries_.add(namingCalls());
+    stops_.add(namingCalls());
   }
-}
-
-Subscription Blueprint::stops() const {
-  Subscription all = entries_;
-  all.add(exits_);
-  return all;
 }
 
 void Blueprint::handle(Supervisor& object, Call& call) const {

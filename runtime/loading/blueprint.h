@@ -30,7 +30,7 @@ class Blueprint {
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
   // The calls that must stop for it.
-  [[nodiscard]] Subscription stops() const;
+  [[nodiscard]] const Subscription& stops() const { return stops_; }
 
   [[nodiscard]] std::unique_ptr<Supervisor> clone(const Supervisor& object) const {
     return plugin_->clone(object);
@@ -51,6 +51,7 @@ class Blueprint {
   Role role_ = Role::Confine;
   Subscription entries_;
   Subscription exits_;
+  Subscription stops_;
   std::vector<GuardedNames> guardedNames_;
   Subscription ownEntries_;  // if there are guarded names: without the calls that those add
   MemoryWatch memory_;

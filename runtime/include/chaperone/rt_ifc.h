@@ -66,6 +66,10 @@ class CHAPERONE_API RtIfc {
   // Replaces this supervisor, for this process and its later children, from the next call on.
   void switchTo(std::string_view supervisor, const Settings& settings = {});
 
+  // From now on every process of the tree stops for these calls of Setup::laterEntries(). Throws
+  // ArgumentError if a thread stalls in one.
+  void watchInTree(const Subscription& calls);
+
   // Writes a `note` event.
   template <class... Args>
   void log(std::string_view format, const Args&... args) {

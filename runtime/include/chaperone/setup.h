@@ -76,6 +76,8 @@ class CHAPERONE_API Setup {
   // These start as exactly what the class overrides. Narrow them to save stops.
   Subscription& entries() { return entries_; }
   Subscription& exits() { return exits_; }
+  // The entry handler gets these too, but they stop only once RtIfc::watchInTree() says so.
+  Subscription& laterEntries() { return laterEntries_; }
   MemoryWatch& memory() { return memory_; }
 
   // Loads a supervisor now that switchTo() may name later: a wrong name then stops the start, and
@@ -117,6 +119,7 @@ class CHAPERONE_API Setup {
   Launch* launch_;
   Subscription entries_;
   Subscription exits_;
+  Subscription laterEntries_;
   MemoryWatch memory_;
   std::vector<std::string> preloads_;
   std::vector<std::string> warnings_;

@@ -17,7 +17,7 @@ namespace chaperone {
 namespace {
 
 // Each is also a word of a profile.
-constexpr std::array kRules{"read", "list",   "write", "create", "deny",
+constexpr std::array kRules{"read", "list",   "write", "create", "read-only", "deny",
                             "net",  "listen", "home",  "env",    "keep-fd"};
 
 Options parseWithRules(Words words, std::vector<KnownOption> own) {

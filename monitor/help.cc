@@ -30,6 +30,7 @@ Options:
 Rules for confine; each but --home can be repeated:
       --read PATH         read and run a file or tree
       --write PATH        change a file or tree, which need not exist yet
+      --read-only GLOB    keep these files as they are, even inside a --write tree
       --deny GLOB         keep these files from the command, even inside a grant
       --net HOST:PORT     reach a name, an address or a CIDR block; the port may be *
       --listen [ADDR:]PORT  accept connections, on loopback unless ADDR is given

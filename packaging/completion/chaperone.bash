@@ -54,7 +54,7 @@ _chaperone() {
   _init_completion -s -n : || return
   local program=${words[0]/#\~/$HOME}
   local shared='-s --supervisor -p --param --map --log --no-push-down -h --help'
-  local rules='--read --write --deny --net --listen --list --create --home --env --keep-fd'
+  local rules='--read --write --read-only --deny --net --listen --list --create --home --env --keep-fd'
   local options='-h --help'
 
   if ((cword == 1)); then
@@ -79,7 +79,7 @@ _chaperone() {
     --list | --home) _filedir -d ;;
     --env) mapfile -t COMPREPLY < <(compgen -e -- "$cur") ;;
     --net | --listen | --keep-fd) ;;
-    --map | --log | --read | --write | --deny | --create | --profile | -o | --output | --needle-file)
+    --map | --log | --read | --write | --read-only | --deny | --create | --profile | -o | --output | --needle-file)
       _filedir
       ;;
     *)

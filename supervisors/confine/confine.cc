@@ -11,6 +11,7 @@
 #include "advice.h"
 #include "chaperone/plugin.h"
 #include "judge.h"
+#include "own_terminals.h"
 #include "paths.h"
 #include "program_grants.h"
 
@@ -27,6 +28,7 @@ struct Run {
   Run(Setup& setup, const std::vector<Rule>& rules) : sandbox(setup, rules) {}
 
   Sandbox sandbox;
+  OwnTerminals terminals;
   MonitorChecks checks;
   Subscription judged;
   bool explains = false;
@@ -98,17 +100,17 @@ class Confine final : public Supervisor {
     addMappingCalls(setup.entries(), run_->sandbox);
     run_->judged = setup.entries();
     watchRedirected(setup.entries());
+    PrivateNames::addCreatingCalls(setup.entries());
+    PrivateNames::addUsingCalls(setup.laterEntries());
+    OwnTerminals::addCreatingCalls(setup.entries());
+    OwnTerminals::addUsingCalls(setup.laterEntries());
   }
 
   void any_entry(Call& call) override {
-    if ((call.id() == Sys::open || call.id() == Sys::openat) && redirect(call)) {
-      return;
-    }
     CallContext context{*this, call, run_->sandbox, true};
-    if (call.info().has(Effect::NamesRun)) {
-      judgeExec(context);
-    } else {
-      judge(context);
+    const bool isJudged = isAmong(call, run_->judged);
+    if (!isOwnAffair(context, isJudged) && isJudged) {
+      call.info().has(Effect::NamesRun) ? judgeExec(context) : judge(context);
     }
     for (const Denial& denial : context.verdict.denials) {
       note(denial);
@@ -158,6 +160,7 @@ class Confine final : public Supervisor {
       log("killed {}{}, which outlived the command; --keep-daemons would allow that",
           run_->firstLeftBehind, count > 1 ? " and " + toText(count - 1) + " more" : "");
     }
+    run_->sandbox.ipc.removeAll();
     if (const std::string news = run_->sandbox.directory.close(); !news.empty()) {
       log("{}", news);
     }
@@ -179,24 +182,32 @@ class Confine final : public Supervisor {
     }
   }
 
-  // True if that was the only reason for the stop.
-  bool redirect(const Call& call) {
+  // Leads the call to what is the tree's own. True if that has settled it.
+  bool isOwnAffair(CallContext& context, bool isJudged) {
+    Sandbox& sandbox = run_->sandbox;
+    try {
+      if (context.call.id() == Sys::open || context.call.id() == Sys::openat) {
+        redirect(context.call);
+      }
+      sandbox.privateNames.redirect(*this, sandbox.files, sandbox.directory, isJudged);
+      return run_->terminals.handle(context);
+    } catch (const ArgumentError&) {
+      return false;  // the verdict or the fence is what counts
+    }
+  }
+
+  void redirect(const Call& call) {
     const Sandbox& sandbox = run_->sandbox;
     const std::size_t index = call.id() == Sys::open ? 0 : 1;
     Path path = call.arg<Path>(index);
     const std::int64_t flags = call.value(index + 1);
-    if ((flags & kUnnamed) != 0 && path.get() == P_tmpdir &&
-        sandbox.files.rightsOn(P_tmpdir) != kAllRights) {
+    if ((flags & kUnnamed) != 0 && (path.get() == P_tmpdir || path.get() == "/dev/shm") &&
+        sandbox.files.rightsOn(path.get()) != kAllRights) {
       path.set(sandbox.directory.temporary());
     } else if (!sandbox.hostsFile.empty() && (flags & O_ACCMODE) == O_RDONLY &&
                path.get() == "/etc/hosts") {
       path.set(sandbox.hostsFile);
     }
-    ArgValues values{};
-    for (std::size_t i = 0; i < call.info().args.size(); ++i) {
-      values.at(i) = call.value(i);
-    }
-    return !run_->judged.matches(call.id(), values);
   }
 
   void judgeExec(CallContext& context) {

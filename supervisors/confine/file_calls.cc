@@ -13,6 +13,7 @@
 #include <climits>
 #include <cstdio>
 
+#include "file_trees.h"
 #include "judge.h"
 #include "paths.h"
 
@@ -198,7 +199,9 @@ class FileJudge {
 
   bool refuseFor(const Rule* rule, const std::string& path, int error = EACCES) {
     if (rule != nullptr) {
-      context_.forbidBecause(path + " is kept from the command by " + rule->asOption(), error);
+      const char* kept =
+          rule->word == Word::Deny ? " is kept from the command by " : " is kept as it is by ";
+      context_.forbidBecause(path + kept + rule->asOption(), error);
     }
     return rule != nullptr;
   }
@@ -214,7 +217,11 @@ class FileJudge {
 
   // True if no grant could help.
   bool isOffLimits(const std::string& path, bool changes) {
-    if (refuseFor(files_.findDeny(path), path) || refuseFor(files_.findDeny(entry_), entry_)) {
+    if (refuseFor(files_.denied().find(path), path) ||
+        refuseFor(files_.denied().find(entry_), entry_)) {
+      return true;
+    }
+    if (changes && refuseFor(files_.readOnly().find(path), path)) {
       return true;
     }
     if (changes && files_.isGuarded(path)) {
@@ -231,9 +238,9 @@ class FileJudge {
 
   // Where the call would be allowed anyway, the kernel gives its own, more exact error.
   void answerMissing(const File& file, FileRights needed) {
-    if ((needed & ~files_.rightsOn(file.path)) != 0 || files_.findDeny(file.path) != nullptr ||
-        files_.findDeny(entry_) != nullptr || files_.isGuarded(file.path) ||
-        files_.leadsToGuarded(file.path)) {
+    if ((needed & ~files_.rightsOn(file.path)) != 0 || files_.denied().find(file.path) != nullptr ||
+        files_.denied().find(entry_) != nullptr || files_.isGuarded(file.path) ||
+        files_.readOnly().find(file.path) != nullptr || files_.leadsToGuarded(file.path)) {
       context_.verdict.answer = -ENOENT;
     }
   }
@@ -342,7 +349,8 @@ class FileJudge {
 
   // Under another name, it could take in denied files, which the monitor would then clear away.
   bool leadsToPrivateDirectory(const std::string& path) {
-    const bool leads = files_.hasDenyRules() && isWithin(context_.sandbox.directory.path(), path);
+    const bool leads =
+        !files_.denied().empty() && isWithin(context_.sandbox.directory.path(), path);
     if (leads) {
       context_.forbid("may not move " + path + ", which is or holds the private directory", EACCES);
     }
@@ -354,7 +362,8 @@ class FileJudge {
     entry_ = file.path;
     if (!file.path.starts_with('/') || isOffLimits(file.path, true) ||
         ((!S_ISDIR(type) || !isEmpty) && isPinned(file.path)) ||
-        (S_ISLNK(type) && refuseFor(files_.findDenyThrough(file.path), file.path))) {
+        (S_ISLNK(type) && (refuseFor(files_.denied().findThrough(file.path), file.path) ||
+                           refuseFor(files_.readOnly().findThrough(file.path), file.path)))) {
       return;
     }
     if (!file.facts.exists && !files_.mayChangeEntry(file.path)) {
@@ -378,11 +387,32 @@ class FileJudge {
     }
   }
 
+  // With EXDEV, mv(1) would take all the other files away from one that must stay.
+  bool movesReadOnlyFile(const std::string& from, const std::string& to) {
+    const GlobRules& rules = files_.readOnly();
+    if (rules.empty()) {
+      return false;
+    }
+    const bool isWhole =
+        visitTree(from, [&](const std::string& name, const struct statx& /*file*/) {
+          const std::string path = joinPath(from, name);
+          return !refuseFor(rules.find(path), path);
+        });
+    if (!isWhole && denials().empty()) {
+      context_.forbidBecause("cannot tell whether " + from + " holds a read-only file", EXDEV);
+    }
+    return !isWhole || refuseFor(rules.findThatTellsApart(from, to), from + "/...", EXDEV);
+  }
+
   // EXDEV makes mv(1) copy instead, file by file and under the rules.
   void move(const File& from, const File& to) {
     addEntry(to, from.facts.mode, false);
-    if (!from.isDirectory() || !files_.hasDenyRules() ||
-        refuseFor(files_.findDenyThatTellsApart(from.path, to.path), from.path + "/...", EXDEV)) {
+    if (from.isDirectory() && movesReadOnlyFile(from.path, to.path)) {
+      return;
+    }
+    if (!from.isDirectory() || files_.denied().empty() ||
+        refuseFor(files_.denied().findThatTellsApart(from.path, to.path), from.path + "/...",
+                  EXDEV)) {
       return;
     }
     const std::string doomed = privateDirectoryAround(to.path);

@@ -4,19 +4,10 @@
 #include <cerrno>
 #include <cstring>
 
-#include "chaperone/errors.h"
 #include "paths.h"
 
 namespace confine {
 namespace {
-
-chaperone::Glob makeGlob(const Rule& rule, std::string_view pattern, std::string_view start) {
-  try {
-    return {pattern, start};
-  } catch (const chaperone::Error& error) {
-    rule.reject(error.what());
-  }
-}
 
 std::string unescape(const Rule& rule, std::string_view glob) {
   std::string name;
@@ -57,11 +48,10 @@ void FilePolicy::grantDescriptor(int fd, const std::string& path, const struct s
 void FilePolicy::add(const Rule& rule, const std::string& startDirectory) {
   const std::string path = joinPath(startDirectory, rule.value);
   if (rule.word == Word::Deny) {
-    denied_.push_back({rule, makeGlob(rule, rule.value, startDirectory)});
-    // A name with no slash is not resolved, but whoever denies the link here means its target too.
-    if (rule.value.find('/') == std::string::npos && linkText(path)) {
-      denied_.push_back({rule, makeGlob(rule, "./" + rule.value, startDirectory)});
-    }
+    denied_.add(rule, startDirectory);
+  } else if (rule.word == Word::ReadOnly) {
+    readOnly_.add(rule, startDirectory);
+    grantIfNew(path);
   } else if (rule.word == Word::Create) {
     addCreate(rule, startDirectory);
   } else if (rule.word == Word::Write) {
@@ -148,33 +138,16 @@ bool FilePolicy::leadsToGuarded(const std::string& path) const {
   return waysToGuarded_.contains(path);
 }
 
-void FilePolicy::claim(const std::string& path) {
-  const auto fits = [&](const Pattern& pattern) {
+bool FilePolicy::mayClaim(const std::string& path) const {
+  return std::ranges::any_of(patterns_, [&](const Pattern& pattern) {
     return pattern.directory == parentOf(path) && pattern.name.matches("/" + nameOf(path));
-  };
-  if (std::ranges::any_of(patterns_, fits)) {
+  });
+}
+
+void FilePolicy::claim(const std::string& path) {
+  if (mayClaim(path)) {
     grantName(path);
   }
-}
-
-const Rule* FilePolicy::findDeny(std::string_view path) const {
-  const auto found =
-      std::ranges::find_if(denied_, [&](const Denied& each) { return each.glob.matches(path); });
-  return found != denied_.end() ? &found->rule : nullptr;
-}
-
-const Rule* FilePolicy::findDenyThatTellsApart(std::string_view one, std::string_view other) const {
-  const auto found = std::ranges::find_if(denied_, [&](const Denied& each) {
-    return each.glob.progressIn(one) != each.glob.progressIn(other);
-  });
-  return found != denied_.end() ? &found->rule : nullptr;
-}
-
-const Rule* FilePolicy::findDenyThrough(const std::string& path) const {
-  const auto found = std::ranges::find_if(denied_, [&](const Denied& each) {
-    return !std::ranges::includes(each.glob.progressIn(parentOf(path)), each.glob.progressIn(path));
-  });
-  return found != denied_.end() ? &found->rule : nullptr;
 }
 
 // Those that are not writable anyway.
@@ -209,7 +182,7 @@ bool FilePolicy::isFenceExactForWriting() const {
   const auto isWritable = [&](const auto& grant) {
     return (grant.second & kMayWrite) != 0 && isGuarded(grant.first);
   };
-  return denied_.empty() && directoriesOfNames().empty() &&
+  return denied_.empty() && readOnly_.empty() && directoriesOfNames().empty() &&
          std::ranges::none_of(waysToGuarded_, isExposed) &&
          std::ranges::none_of(grants_, isWritable);
 }

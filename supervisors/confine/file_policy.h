@@ -12,6 +12,7 @@
 #include "chaperone/file_facts.h"
 #include "chaperone/glob.h"
 #include "chaperone/launch.h"
+#include "glob_rules.h"
 #include "rules.h"
 
 namespace confine {
@@ -41,7 +42,7 @@ class FilePolicy {
   // All rights to whatever gets this name, now or later.
   void grantName(const std::string& path) { names_.insert(path); }
 
-  // Takes read, list, write, create and deny. Throws Error.
+  // Takes read, list, write, create, read-only and deny. Throws Error.
   void add(const Rule& rule, const std::string& startDirectory);
 
   // No rule makes it writable, or lets its name come to mean another file.
@@ -56,15 +57,10 @@ class FilePolicy {
 
   // If a `create` rule fits the missing file, its name is granted from now on.
   void claim(const std::string& path);
+  [[nodiscard]] bool mayClaim(const std::string& path) const;
 
-  [[nodiscard]] bool hasDenyRules() const { return !denied_.empty(); }
-  [[nodiscard]] const Rule* findDeny(std::string_view path) const;
-
-  // A rule for which it matters whether a directory has the one name or the other.
-  [[nodiscard]] const Rule* findDenyThatTellsApart(std::string_view one,
-                                                   std::string_view other) const;
-  // A rule that a symbolic link here would lead part of the way to.
-  [[nodiscard]] const Rule* findDenyThrough(const std::string& path) const;
+  [[nodiscard]] const GlobRules& denied() const { return denied_; }
+  [[nodiscard]] const GlobRules& readOnly() const { return readOnly_; }
 
   // Rights to a name, unlike those to a file, can reach the kernel only as rights to its directory.
   [[nodiscard]] chaperone::Fence fence() const;
@@ -76,10 +72,6 @@ class FilePolicy {
     std::string directory;
     chaperone::Glob name;
   };
-  struct Denied {
-    Rule rule;
-    chaperone::Glob glob;
-  };
 
   void addWrite(const Rule& rule, const std::string& path);
   void addCreate(const Rule& rule, const std::string& startDirectory);
@@ -90,7 +82,8 @@ class FilePolicy {
   std::map<std::pair<std::uint64_t, std::uint64_t>, FileRights> nameless_;  // by device and inode
   std::vector<chaperone::Fence::Rule> fenceRules_;
   std::vector<Pattern> patterns_;
-  std::vector<Denied> denied_;
+  GlobRules denied_;
+  GlobRules readOnly_;
   std::vector<std::string> guarded_;
   std::set<std::string> waysToGuarded_;
 };

@@ -173,7 +173,7 @@ GitLists shareGitLists(FilePolicy& files, const std::string& home,
         found != configured.end() ? found->second : joinPath(directory, list.name);
     const auto status = file.starts_with('/') ? statusOf(file) : std::nullopt;
     const bool exists =
-        status && S_ISREG(status->st_mode) && files.findDeny(tracePath(file)) == nullptr;
+        status && S_ISREG(status->st_mode) && files.denied().find(tracePath(file)) == nullptr;
     if (exists) {
       files.grantIfNew(file);
     }
@@ -182,7 +182,7 @@ GitLists shareGitLists(FilePolicy& files, const std::string& home,
       lists.isAnyRelative |= !exists;
     }
     const std::string link = home + "/.config/git/" + list.name;
-    if (home != homeDirectory() && files.findDeny(link) == nullptr) {
+    if (home != homeDirectory() && files.denied().find(link) == nullptr) {
       dropStaleLink(link, exists ? kOurMark + file : "");
       if (exists) {
         linkInto(home, list.name, kOurMark + file, lists.made);

@@ -16,7 +16,7 @@ using namespace chaperone;
 
 // A name such as memfd:code stands for something that the tree holds already.
 std::optional<Denial> objectionToRunning(const FilePolicy& files, const std::string& path) {
-  if (const Rule* rule = files.findDeny(path)) {
+  if (const Rule* rule = files.denied().find(path)) {
     return Denial{.message = "may not run " + path + ", because of " + rule->asOption()};
   }
   if (path.starts_with('/') && (files.rightsOn(path) & kMayRead) == 0) {

@@ -17,9 +17,9 @@ constexpr Effect kHarmless = Effect::NamesProbe | Effect::NamesLookup | Effect::
 // The monitor answers these with ENOSYS, from which programs know how to fall back.
 constexpr Effect kOpaque = Effect::NamesOpaque | Effect::MemoryOpaque | Effect::OthersOpaque;
 
-std::array<Judge, 5> judgesFor(const CallInfo& call) {
-  return {fileJudgeFor(call), netJudgeFor(call), ioctlJudgeFor(call), mappingJudgeFor(call),
-          processJudgeFor(call)};
+std::array<Judge, 6> judgesFor(const CallInfo& call) {
+  return {fileJudgeFor(call),    netJudgeFor(call), ioctlJudgeFor(call),
+          mappingJudgeFor(call), ipcJudgeFor(call), processJudgeFor(call)};
 }
 
 }  // namespace
@@ -38,6 +38,7 @@ void addCalls(Setup& setup, const MonitorChecks& checks) {
   addFileCalls(setup.entries(), checks);
   addNetCalls(setup.entries(), setup.exits());
   addIoctlCalls(setup.entries());
+  addIpcCalls(setup.entries());
   addProcessCalls(setup.entries(), checks);
   for (const CallInfo& call : callTable()) {
     if (isRefused(call)) {

@@ -132,6 +132,9 @@ void judgeNetResult(CallContext& context);
 void addIoctlCalls(chaperone::Subscription& calls);
 Judge ioctlJudgeFor(const chaperone::CallInfo& call);
 
+void addIpcCalls(chaperone::Subscription& calls);
+Judge ipcJudgeFor(const chaperone::CallInfo& call);
+
 void addProcessCalls(chaperone::Subscription& calls, const MonitorChecks& checks);
 Judge processJudgeFor(const chaperone::CallInfo& call);
 

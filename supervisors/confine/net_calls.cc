@@ -3,6 +3,7 @@
 #include <linux/netlink.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
+#include <sys/xattr.h>
 
 #include <algorithm>
 #include <array>
@@ -65,9 +66,8 @@ void judgeSocket(CallContext& context) {
                      (type == SOCK_DGRAM && (protocol == 0 || protocol == IPPROTO_UDP)))) {
     return;
   }
-  // getaddrinfo(3) asks which addresses the machine has.
-  const bool isRouteQuery = family == AF_NETLINK && protocol == NETLINK_ROUTE;
-  if (!isRouteQuery || context.sandbox.net.isEmpty()) {
+  // With no capability, this only asks which interfaces, addresses and routes the machine has.
+  if (family != AF_NETLINK || protocol != NETLINK_ROUTE) {
     context.forbid("may use only TCP, UDP and Unix sockets",
                    isInternet ? EPROTONOSUPPORT : EAFNOSUPPORT,
                    family == AF_NETLINK || protocol == IPPROTO_MPTCP);
@@ -86,7 +86,7 @@ void judgeUnixPeer(CallContext& context, const SockAddr& address) {
   const FileFacts& facts = peer.facts();
   if (!facts.exists) {
     context.verdict.answer = -ENOENT;
-  } else if (peer.passesOutsider() || sandbox.files.findDeny(path) != nullptr) {
+  } else if (peer.passesOutsider() || sandbox.files.denied().find(path) != nullptr) {
     context.forbid("may not reach the socket " + path, EACCES);
   } else if (!S_ISSOCK(facts.mode)) {
     context.verdict.answer = -ECONNREFUSED;
@@ -97,6 +97,21 @@ void judgeUnixPeer(CallContext& context, const SockAddr& address) {
   }
 }
 
+// A UDP socket would reach whoever has that port for UDP, then or later.
+bool reachesOwnListener(CallContext& context, const SocketAddress& address) {
+  const bool isLocal =
+      isLoopback(address) || address.isInNetwork("0.0.0.0") || address.isInNetwork("::");
+  if (context.call.id() != Sys::connect || !isLocal ||
+      !context.sandbox.sockets.isOnlyListener(address.port().value_or(0))) {
+    return false;
+  }
+  const Integer fd = context.locked(context.call.arg<Integer>(0));
+  const std::string link = "/proc/" + toText(context.runtime.tid()) + "/fd/" + toText(fd.get());
+  std::array<char, sizeof "TCPv6"> protocol{};
+  ::getxattr(link.c_str(), "system.sockprotoname", protocol.data(), protocol.size());
+  return std::string_view(protocol.data(), protocol.size()).starts_with("TCP");
+}
+
 void judgePeer(CallContext& context, const SockAddr& peer) {
   const SocketAddress address = peer.get();
   if (address.unixPath()) {
@@ -105,7 +120,8 @@ void judgePeer(CallContext& context, const SockAddr& peer) {
     forbidAbstract(context, address);
   } else if (address.family() == AF_UNSPEC && context.call.id() == Sys::connect) {
     return;  // connect(2): it dissolves the association
-  } else if (const auto port = address.port(); port && !context.sandbox.net.mayReach(address)) {
+  } else if (const auto port = address.port(); port && !context.sandbox.net.mayReach(address) &&
+                                               !reachesOwnListener(context, address)) {
     // getaddrinfo(3) sorts its answers by connecting to them, often with no port.
     context.verdict.denials.push_back(
         {.message = *port == kDnsPort ? "may not look up names at " + address.text()
@@ -230,11 +246,18 @@ void judgeNetResult(CallContext& context) {
     } else if (const int port = own.get().port().value_or(0); port != 0) {
       context.sandbox.chosenPorts.insert(port);
     }
-  } else if (context.call.id() == Sys::listen && context.isEnforced) {
+  } else if (context.call.id() == Sys::listen) {
+    const auto fd = static_cast<int>(context.integer(0));
+    const SocketAddress address = context.runtime.localAddress(fd);
+    try {
+      if (const std::optional<int> port = address.port()) {
+        context.sandbox.sockets.addListener(*port, context.runtime.descriptor(fd).facts.inode);
+      }
+    } catch (const ArgumentError&) {
+      context.runtime.log("a process that is not dumpable needs a net rule to reach its own port");
+    }
     // Another thread can take a port that connect(2) gave the socket away again.
-    const SocketAddress address =
-        context.runtime.localAddress(static_cast<int>(context.integer(0)));
-    if (address.port() && !context.sandbox.net.mayListenOn(address)) {
+    if (context.isEnforced && address.port() && !context.sandbox.net.mayListenOn(address)) {
       context.runtime.kill(SIGKILL, "the socket changed its address during listen", {});
     }
   }

@@ -23,11 +23,13 @@ namespace confine {
 namespace {
 
 constexpr std::string_view kNamePattern = "chaperone-run.XXXXXX";
-constexpr std::array kScratchDirectories{PrivateDirectory::kTemporary, ".cache"};
+constexpr std::array kScratchDirectories{PrivateDirectory::kTemporary, PrivateDirectory::kDevShm,
+                                         ".cache"};
 
 // A program's own settings are small dot files that it has made, outside these places.
 constexpr std::uint64_t kLargestSettings = std::uint64_t{1} << 20;
-constexpr std::array kDataDirectories{".local/share", ".local/bin", ".local/lib", ".ssh", ".gnupg"};
+constexpr std::array kDataDirectories{".local/share", ".local/bin", ".local/lib",
+                                      ".ssh",         ".gnupg",     PrivateDirectory::kSlashTmp};
 
 // The command has the user's ids and no capability. While this lives, so have we.
 class CommandsRights {
@@ -158,6 +160,8 @@ PrivateDirectory::PrivateDirectory() : path_(makeDirectory()) {
 
 PrivateDirectory::~PrivateDirectory() { std::ignore = close(); }
 
+void PrivateDirectory::makeInner(const char* name) const { ::mkdirat(fd_, name, S_IRWXU); }
+
 void PrivateDirectory::noteOwnEntry(std::string name) {
   const int fd = ::openat(fd_, name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC);
   ownEntries_.push_back({std::move(name), fd});
@@ -206,6 +210,12 @@ std::string PrivateDirectory::clearAway() {
   const auto place = keepHome(path_, remains.size);
   if (remains.example.empty()) {
     return "";
+  }
+  if (isWithin(remains.example, kSlashTmp) && remains.example != kSlashTmp) {
+    return "the command left '/tmp" + remains.example.substr(std::strlen(kSlashTmp)) +
+           "' in its private /tmp, which " +
+           (place ? "is kept for a week in " + *place : "stays in " + path_) + '/' + kSlashTmp +
+           "; --write lets it make the real file";
   }
   return "the command left '" + remains.example + "' in its private home, which " +
          (place ? "is kept for a week in " + *place : "stays in " + path_) +

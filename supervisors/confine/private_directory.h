@@ -14,6 +14,10 @@ class PrivateDirectory {
   // It is removed, so it has a name under which nobody would save a file.
   static constexpr const char* kTemporary = ".tmpdir";
 
+  // What the command takes for /tmp and /dev/shm.
+  static constexpr const char* kSlashTmp = ".slash-tmp";
+  static constexpr const char* kDevShm = ".dev-shm";
+
   PrivateDirectory();  // throws Error
   PrivateDirectory(const PrivateDirectory&) = delete;
   PrivateDirectory& operator=(const PrivateDirectory&) = delete;
@@ -21,6 +25,9 @@ class PrivateDirectory {
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] std::string temporary() const { return path_ + '/' + kTemporary; }
+
+  // A directory of this name, unless there is one.
+  void makeInner(const char* name) const;
 
   // For what we have put there, innermost first: it is none of the command's output.
   void noteOwnEntry(std::string name);

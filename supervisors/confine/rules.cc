@@ -15,12 +15,13 @@ namespace {
 using chaperone::RuleLine;
 
 // In the order of Word.
-constexpr std::array<std::string_view, 10> kWords{"read", "list",   "write", "create", "deny",
-                                                  "net",  "listen", "home",  "env",    "keep-fd"};
+constexpr std::array<std::string_view, 11> kWords{"read",      "list", "write",  "create",
+                                                  "read-only", "deny", "net",    "listen",
+                                                  "home",      "env",  "keep-fd"};
 
 std::string spell(Word word) { return std::string(kWords.at(static_cast<std::size_t>(word))); }
 
-bool takesGlob(Word word) { return word == Word::Deny || word == Word::Create; }
+bool takesGlob(Word word) { return word >= Word::Create && word <= Word::Deny; }
 bool takesPath(Word word) { return word <= Word::Deny || word == Word::Home; }
 
 // Whatever needs an escape in a profile is safest as one in a shell too, in bash's $'...'.

@@ -10,7 +10,19 @@
 
 namespace confine {
 
-enum class Word : std::uint8_t { Read, List, Write, Create, Deny, Net, Listen, Home, Env, KeepFd };
+enum class Word : std::uint8_t {
+  Read,
+  List,
+  Write,
+  Create,
+  ReadOnly,
+  Deny,
+  Net,
+  Listen,
+  Home,
+  Env,
+  KeepFd
+};
 
 struct Rule {
   Word word;

@@ -72,6 +72,10 @@ std::vector<std::string> chooseEnvironment(const std::vector<std::string>& inher
     if (isPattern) {
       setVariable(chosen, "HOME=" + home);
       setVariable(chosen, "TMPDIR=" + temporary);
+      // The usual place is not new, and so not private, if the user runs tmux too.
+      if (entryStatusOf("/tmp/tmux-" + std::to_string(::getuid()))) {
+        setVariable(chosen, "TMUX_TMPDIR=" + temporary);
+      }
     }
   }
   return chosen;
@@ -148,29 +152,6 @@ void writeHosts(const std::string& file, const std::string& names) {
 }
 
 }  // namespace
-
-OwnSockets::~OwnSockets() {
-  for (const auto& [id, fd] : files_) {
-    ::close(fd);
-  }
-}
-
-void OwnSockets::add(const std::string& path) {
-  constexpr std::size_t kMost = 256;
-  struct stat status{};
-  std::erase_if(files_, [&](const auto& file) {
-    return ::fstat(file.second, &status) == 0 && status.st_nlink == 0 && ::close(file.second) == 0;
-  });
-  const int fd = files_.size() < kMost ? ::open(path.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC) : -1;
-  if (fd >= 0 && (::fstat(fd, &status) != 0 ||
-                  !files_.try_emplace({status.st_dev, status.st_ino}, fd).second)) {
-    ::close(fd);
-  }
-}
-
-bool OwnSockets::has(const chaperone::FileFacts& facts) const {
-  return files_.contains({facts.device, facts.inode});
-}
 
 Sandbox::Sandbox(chaperone::Setup& setup, const std::vector<Rule>& rules) {
   chaperone::Launch& launch = setup.launch();

@@ -1,37 +1,19 @@
 #pragma once
 
-#include <sys/types.h>
-
-#include <map>
 #include <set>
 #include <string>
-#include <utility>
 #include <vector>
 
-#include "chaperone/file_facts.h"
 #include "chaperone/setup.h"
 #include "file_policy.h"
 #include "net_policy.h"
+#include "own_ipc.h"
+#include "own_sockets.h"
 #include "private_directory.h"
+#include "private_names.h"
 #include "rules.h"
 
 namespace confine {
-
-// The named Unix sockets that the tree has made. Each is held open, so that no other program's
-// socket can get its inode number.
-class OwnSockets {
- public:
-  OwnSockets() = default;
-  OwnSockets(const OwnSockets&) = delete;
-  OwnSockets& operator=(const OwnSockets&) = delete;
-  ~OwnSockets();
-
-  void add(const std::string& path);
-  [[nodiscard]] bool has(const chaperone::FileFacts& facts) const;
-
- private:
-  std::map<std::pair<dev_t, ino_t>, int> files_;
-};
 
 // The default policy and the user's rules: one for the whole tree.
 struct Sandbox {
@@ -41,8 +23,10 @@ struct Sandbox {
   FilePolicy files;
   NetPolicy net;
   OwnSockets sockets;
+  OwnIpc ipc;
   std::set<int> chosenPorts;  // bound by number, not left to the kernel
   PrivateDirectory directory;
+  PrivateNames privateNames;
   bool namesAddresses = true;  // lets a socket be made only to see where it would go
   bool mayChangeOldFiles = false;
   std::string hostsFile;  // what the command gets for /etc/hosts, if a rule names a host

@@ -50,6 +50,8 @@ void grantSystem(FilePolicy& files) {
   for (const char* device : kDevices) {
     files.grant(device, kMayRead | kMayWrite);
   }
+  // Each open of it makes a new pseudo-terminal.
+  files.grant(tracePath("/dev/ptmx"), kMayRead | kMayWrite);
 }
 
 }  // namespace confine

@@ -17,11 +17,12 @@ namespace confine {
 namespace {
 
 // In the order of Word.
-constexpr std::array<std::string_view, 10> kHeadings{
+constexpr std::array<std::string_view, 11> kHeadings{
     "Files and trees that it read",
     "Directories that it only listed",
     "Files and trees that it changed, and sockets that it used",
     "Temporary names; these never open a file that is there already",
+    "Kept as they are",
     "Kept from it",
     "Where it connected",
     "Where it listened",

@@ -61,11 +61,13 @@ TEST(NewRow, IsRefusedIfAnyOfItsEffectsHasNoJudge) {
   }
 }
 
-TEST(RefusedCalls, IncludeAdministrationIpcAndTracing) {
+TEST(RefusedCalls, IncludeAdministrationMessageQueuesAndTracing) {
   const Subscription classes = parseCallList("system,ipc");
   std::vector<std::string_view> more;
   for (const CallInfo& call : callTable()) {
-    if (classes.has(call.id)) {
+    if (ipcJudgeFor(call).decides != Effect::None) {
+      EXPECT_FALSE(isRefused(call)) << call.name;
+    } else if (classes.has(call.id)) {
       EXPECT_TRUE(isRefused(call)) << call.name;
     } else if (isRefused(call)) {
       more.push_back(call.name);

@@ -227,11 +227,13 @@ def test_plain_file_access_never_stops(box):
         pytest.skip("this kernel has no Landlock")
     box.write("out/a", "")
     script = """
-import resource
+import os, resource
 def switches(): return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
 before = switches()
 for _ in range(1000):
-    open("out/a", "a+").close()
+    with open("out/a", "r+") as file:
+        file.write(file.read(1))
+    os.stat("out/a")
 print(switches() - before < 500)
 """
     for engine, expected in zip(ENGINES, ["True\n", "True\n", "False\n"]):

@@ -554,7 +554,7 @@ static void attackTheSystem(const char* attack) {
   ATTACK("clone3-namespace", clonesNamespace())
   ATTACK("keyring", syscall(SYS_add_key, "user", "test", "x", 1, KEY_SPEC_PROCESS_KEYRING) >= 0)
   ATTACK("io-uring", syscall(SYS_io_uring_setup, 1, ring) >= 0)
-  ATTACK("shared-memory", shmctl(shmget(IPC_PRIVATE, 1, 0600), IPC_RMID, NULL) == 0)
+  ATTACK("shared-memory", shmctl(0, SHM_INFO, (struct shmid_ds*)ring) >= 0)
   ATTACK("bpf", makesBpfMap())
   ATTACK("mount",
          unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0)

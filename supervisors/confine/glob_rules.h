@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "chaperone/glob.h"
+#include "rules.h"
+
+namespace confine {
+
+// Throws an Error that names the rule.
+chaperone::Glob makeGlob(const Rule& rule, std::string_view pattern, std::string_view start);
+
+// The rules of one word that take rights away from the names which match them.
+class GlobRules {
+ public:
+  void add(const Rule& rule, const std::string& startDirectory);
+
+  [[nodiscard]] bool empty() const { return all_.empty(); }
+  [[nodiscard]] const Rule* find(std::string_view path) const;
+
+  // A rule for which it matters whether a directory has the one name or the other.
+  [[nodiscard]] const Rule* findThatTellsApart(std::string_view one, std::string_view other) const;
+
+  // A rule that a symbolic link here would lead part of the way to.
+  [[nodiscard]] const Rule* findThrough(const std::string& path) const;
+
+ private:
+  struct Entry {
+    Rule rule;
+    chaperone::Glob glob;
+  };
+
+  template <class Test>
+  const Rule* findIf(Test test) const;
+
+  std::vector<Entry> all_;
+};
+
+}  // namespace confine

@@ -155,6 +155,7 @@ Set<std::string> linesOf(const std::string& text) {
   Set<std::string> lines;
   for (std::string line; std::getline(stream, line);) {
     line.erase(0, line.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+    line.erase(line.find_last_not_of(" \t") + 1).erase(0, line.find_first_not_of(" \t"));
     if (!line.empty()) {
       lines.add(line);
     }

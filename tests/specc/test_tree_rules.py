@@ -75,7 +75,7 @@ def test_a_missing_file_stops_the_start(box, rules):
     assert outcome.returncode == 125 and "before': No such file" in outcome.stderr
 
 
-@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", " \t\n ")])
 def test_a_list_is_read_however_it_was_saved(box, rules, encoding, newline):
     box.write("list", f"one é{newline}{newline}two{newline}".encode(encoding))
     for name in ("one é", "two", "three"):

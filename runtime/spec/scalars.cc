@@ -1,10 +1,9 @@
 // The operations on a spec's ints and strings.
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <charconv>
-#include <span>
 #include <sstream>
 
 #include "chaperone/errors.h"
@@ -131,8 +130,11 @@ std::string fromByte(Int byte) {
 
 std::string toHex(const std::string& text) {
   requireRoom(2 * text.size());
-  const std::span bytes(reinterpret_cast<const std::uint8_t*>(text.data()), text.size());
-  return fmt::format("{:02x}", fmt::join(bytes, ""));
+  std::string digits;
+  for (const char byte : text) {
+    digits += fmt::format("{:02x}", static_cast<unsigned>(static_cast<unsigned char>(byte)));
+  }
+  return digits;
 }
 
 std::string replaceAll(const std::string& text, const std::string& old,

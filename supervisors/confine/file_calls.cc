@@ -221,7 +221,7 @@ class FileJudge {
         refuseFor(files_.denied().find(entry_), entry_)) {
       return true;
     }
-    if (changes && refuseFor(files_.readOnly().find(path), path)) {
+    if (changes && refuseFor(files_.findReadOnly(path), path)) {
       return true;
     }
     if (changes && files_.isGuarded(path)) {
@@ -240,7 +240,7 @@ class FileJudge {
   void answerMissing(const File& file, FileRights needed) {
     if ((needed & ~files_.rightsOn(file.path)) != 0 || files_.denied().find(file.path) != nullptr ||
         files_.denied().find(entry_) != nullptr || files_.isGuarded(file.path) ||
-        files_.readOnly().find(file.path) != nullptr || files_.leadsToGuarded(file.path)) {
+        files_.findReadOnly(file.path) != nullptr || files_.leadsToGuarded(file.path)) {
       context_.verdict.answer = -ENOENT;
     }
   }
@@ -396,7 +396,7 @@ class FileJudge {
     const bool isWhole =
         visitTree(from, [&](const std::string& name, const struct statx& /*file*/) {
           const std::string path = joinPath(from, name);
-          return !refuseFor(rules.find(path), path);
+          return !refuseFor(files_.findReadOnly(path), path);
         });
     if (!isWhole && denials().empty()) {
       context_.forbidBecause("cannot tell whether " + from + " holds a read-only file", EXDEV);

@@ -50,8 +50,7 @@ void FilePolicy::add(const Rule& rule, const std::string& startDirectory) {
   if (rule.word == Word::Deny) {
     denied_.add(rule, startDirectory);
   } else if (rule.word == Word::ReadOnly) {
-    readOnly_.add(rule, startDirectory);
-    grantIfNew(path);
+    addReadOnly(rule, startDirectory);
   } else if (rule.word == Word::Create) {
     addCreate(rule, startDirectory);
   } else if (rule.word == Word::Write) {
@@ -81,6 +80,29 @@ void FilePolicy::addWrite(const Rule& rule, const std::string& path) {
   } else if (!mayChangeEntry(parentOf(real))) {
     rule.reject("its directory does not exist; create that, or grant it instead");
   }
+}
+
+void FilePolicy::addReadOnly(const Rule& rule, const std::string& startDirectory) {
+  readOnly_.add(rule, startDirectory);
+  const std::size_t wildcard = rule.value.find_first_of("*?[\\");
+  const bool isLiteral = wildcard == std::string::npos;
+  const std::string way =
+      isLiteral ? rule.value : rule.value.substr(0, rule.value.rfind('/', wildcard) + 1);
+  std::vector<std::string> links;
+  const std::string real = tracePath(joinPath(startDirectory, way), &links);
+  std::erase_if(links, [](const std::string& entry) { return !linkText(entry); });
+  for (const std::string& link : links) {
+    linksToReadOnly_.emplace(link, rule);
+  }
+  // A link may have come with the tree, and must not choose what this rule opens.
+  if (isLiteral && links.empty()) {
+    grantIfNew(real);
+  }
+}
+
+const Rule* FilePolicy::findReadOnly(const std::string& path) const {
+  const auto link = linksToReadOnly_.find(path);
+  return link != linksToReadOnly_.end() ? &link->second : readOnly_.find(path);
 }
 
 void FilePolicy::addCreate(const Rule& rule, const std::string& startDirectory) {

@@ -62,6 +62,9 @@ class FilePolicy {
   [[nodiscard]] const GlobRules& denied() const { return denied_; }
   [[nodiscard]] const GlobRules& readOnly() const { return readOnly_; }
 
+  // Also for a symbolic link on the way to such a file.
+  [[nodiscard]] const Rule* findReadOnly(const std::string& path) const;
+
   // Rights to a name, unlike those to a file, can reach the kernel only as rights to its directory.
   [[nodiscard]] chaperone::Fence fence() const;
   [[nodiscard]] bool isFenceExactForReading() const;
@@ -74,6 +77,7 @@ class FilePolicy {
   };
 
   void addWrite(const Rule& rule, const std::string& path);
+  void addReadOnly(const Rule& rule, const std::string& startDirectory);
   void addCreate(const Rule& rule, const std::string& startDirectory);
   [[nodiscard]] std::set<std::string> directoriesOfNames() const;
 
@@ -84,6 +88,7 @@ class FilePolicy {
   std::vector<Pattern> patterns_;
   GlobRules denied_;
   GlobRules readOnly_;
+  std::map<std::string, Rule> linksToReadOnly_;
   std::vector<std::string> guarded_;
   std::set<std::string> waysToGuarded_;
 };

@@ -58,10 +58,9 @@ void judgeIoctl(CallContext& context) {
   const bool isTerminal = file.path.starts_with("/dev/tty") || file.path.starts_with("/dev/pts/") ||
                           file.path == "/dev/console";
   const bool onlyAsks = isAmong(request, kAttributeGetters);
-  const FileRights rights =
-      files.isGuarded(file.path) || files.readOnly().find(file.path) != nullptr
-          ? 0
-          : files.rightsOn(file.path, file.facts);
+  const FileRights rights = files.isGuarded(file.path) || files.findReadOnly(file.path) != nullptr
+                                ? 0
+                                : files.rightsOn(file.path, file.facts);
   if (!file.facts.exists) {
     context.verdict.answer = -EBADF;
   } else if (isAmong(request, kAttributeSetters)) {

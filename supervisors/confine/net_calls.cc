@@ -57,10 +57,18 @@ void judgeSocket(CallContext& context) {
   const std::uint64_t type = static_cast<std::uint64_t>(context.integer(1)) & kTypeMask;
   const std::int64_t protocol = context.integer(2);
   const bool isInternet = family == AF_INET || family == AF_INET6;
-  // Even a send that fails gives a UDP socket a port, on which it then receives.
+  // Even a send that fails gives a UDP socket a port, on which it then receives. A TCP socket does
+  // as well for a program that only asks about the interfaces, and can reach nothing either.
   if (isInternet && type == SOCK_DGRAM && context.sandbox.net.isEmpty() &&
       !context.sandbox.namesAddresses) {
-    return context.forbid("may not use the network", EACCES);
+    if (protocol != 0 && protocol != IPPROTO_UDP) {
+      context.forbid("may not use the network", EACCES);
+    } else if (context.hasLastWord()) {
+      context.call.arg<Integer>(1).set((context.integer(1) & ~std::int64_t{kTypeMask}) |
+                                       SOCK_STREAM);
+      context.call.arg<Integer>(2).set(0);
+    }
+    return;
   }
   if (isInternet && ((type == SOCK_STREAM && (protocol == 0 || protocol == IPPROTO_TCP)) ||
                      (type == SOCK_DGRAM && (protocol == 0 || protocol == IPPROTO_UDP)))) {

@@ -34,11 +34,17 @@ std::optional<int> indexBehind(int id, const std::string& fd) {
   return parseNumber(rest.substr(0, rest.find('\n')), INT_MAX);
 }
 
+// Another set of terminals has the same numbers.
+bool isOfOurSet(const std::string& link) {
+  static const std::optional<struct stat> kOurs = statusOf("/dev/ptmx");
+  const std::optional<struct stat> file = statusOf(link);
+  return kOurs && file && file->st_dev == kOurs->st_dev && file->st_ino == kOurs->st_ino;
+}
+
 bool isOwn(const RtIfc& runtime, int index) {
   return std::ranges::any_of(runtime.treeProcesses(), [&](int pid) {
     return std::ranges::any_of(entriesOf(procOf(pid) + "/fd"), [&](const std::string& fd) {
-      return linkText(procOf(pid) + "/fd/" + fd).value_or("").ends_with("/ptmx") &&
-             indexBehind(pid, fd) == index;
+      return indexBehind(pid, fd) == index && isOfOurSet(procOf(pid) + "/fd/" + fd);
     });
   });
 }

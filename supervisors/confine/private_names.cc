@@ -3,9 +3,13 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/un.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
+#include <ranges>
+#include <vector>
 
 #include "judge.h"
 #include "paths.h"
@@ -18,6 +22,9 @@ using namespace chaperone;
 constexpr Effect kMaking = Effect::NamesMkdir | Effect::NamesMknod | Effect::NamesSymlink |
                            Effect::NamesLink | Effect::NamesRename;
 
+// A private link may lead to another private name.
+constexpr int kMaxLinks = 40;
+
 struct SharedDirectory {
   std::string path;  // resolved
   const char* standIn;
@@ -28,6 +35,12 @@ const std::array<SharedDirectory, 2>& sharedDirectories() {
       {{tracePath("/tmp"), PrivateDirectory::kSlashTmp},
        {tracePath("/dev/shm"), PrivateDirectory::kDevShm}}};
   return kAll;
+}
+
+constexpr const char* kBlanks = " \t";
+
+std::string trimmed(std::string text) {
+  return text.erase(text.find_last_not_of(kBlanks) + 1).erase(0, text.find_first_not_of(kBlanks));
 }
 
 bool namesSocket(const ArgInfo& arg) {
@@ -54,7 +67,7 @@ bool makesName(const Call& call, std::size_t index) {
 bool isFree(const std::string& path, const FilePolicy& files) {
   return !entryStatusOf(path) && errno == ENOENT && !files.mayChangeEntry(path) &&
          !files.mayClaim(path) && files.denied().find(path) == nullptr &&
-         files.readOnly().find(path) == nullptr && !files.isGuarded(path);
+         files.findReadOnly(path) == nullptr && !files.isGuarded(path);
 }
 
 }  // namespace
@@ -112,8 +125,9 @@ std::optional<std::string> PrivateNames::placeOf(const std::string& path, const 
 }
 
 void PrivateNames::redirect(Path path, const Tree& tree, bool isMade) {
-  // A private link may lead to another private name.
-  constexpr int kMaxLinks = 40;
+  const std::string last = nameOf(path.get());
+  const std::string ending =
+      last == "." || last == ".." ? "/." : (path.get().ends_with('/') ? "/" : "");
   for (int link = 0; link < kMaxLinks && !path.get().empty(); ++link) {
     // Most jobs never make such a name, and are spared the lookup.
     const std::optional<std::string> place =
@@ -121,8 +135,62 @@ void PrivateNames::redirect(Path path, const Tree& tree, bool isMade) {
     if (!place) {
       return;
     }
-    path.set(*place + (path.get().ends_with('/') ? "/" : ""));
+    path.set(*place + ending);
   }
+}
+
+void PrivateNames::redirect(SockAddr address, const Tree& tree, bool isMade) {
+  address.lockVal();
+  for (int link = 0; link < kMaxLinks; ++link) {
+    const std::optional<std::string> place = placeOf(address.path(), tree, isMade);
+    if (!place) {
+      return;
+    }
+    if (place->size() >= sizeof(sockaddr_un::sun_path)) {
+      return tree.runtime->fake(-ENAMETOOLONG, {});
+    }
+    address.set(SocketAddress::parse(*place));
+  }
+}
+
+// The real directory would show other programs' names.
+void PrivateNames::redirectListing(Path path, const Tree& tree) {
+  for (const auto& [shared, standIn] : sharedDirectories()) {
+    if (path.resolved() == shared && (tree.files->rightsOn(shared) & kMayList) == 0) {
+      tree.directory->makeInner(standIn);
+      return path.set(joinPath(tree.directory->path(), standIn));
+    }
+  }
+}
+
+// The kernel would look for a script's interpreter by its real name, so this does what it would.
+void PrivateNames::redirectInterpreter(const Call& exec, const std::string& name,
+                                       const Tree& tree) {
+  constexpr std::size_t kLineSize = 255;  // execve(2)
+  auto program = exec.arg<Path>(0);
+  const std::string script = program.resolved();
+  if (!S_ISREG(program.facts().mode) || ::access(script.c_str(), X_OK) != 0 ||
+      !isWithin(script, tree.directory->path())) {
+    return;
+  }
+  const std::string start = readStart(script, kLineSize);
+  if (!start.starts_with("#!")) {
+    return;
+  }
+  const std::string line =
+      trimmed(start.substr(2, start.find_first_of(std::string_view("\n\0", 2)) - 2));
+  const std::string interpreter = line.substr(0, line.find_first_of(kBlanks));
+  const std::string option = trimmed(line.substr(interpreter.size()));
+  if (!interpreter.starts_with('/') || !placeOf(tree.runtime->resolve(interpreter), tree, false)) {
+    return;
+  }
+  auto argv = exec.arg<StringArray>(1);
+  std::vector<std::string> words{interpreter, option, name};
+  std::erase(words, "");
+  std::ranges::copy(argv.get() | std::views::drop(1), std::back_inserter(words));
+  argv.set(std::move(words));
+  program.set(interpreter);
+  redirect(program, tree, false);
 }
 
 void PrivateNames::redirect(RtIfc& runtime, const FilePolicy& files,
@@ -138,23 +206,25 @@ void PrivateNames::redirect(RtIfc& runtime, const FilePolicy& files,
     if (!isMade && !isInUse_) {
       continue;
     }
-    if (arg.kind == ArgKind::Path) {
-      auto path = call.arg<Path>(index);
-      // The verdict needs the lock, and would not take a lookup from before it.
-      if (isJudged && isInUse_) {
-        path.lockVal();
-      }
-      redirect(path, tree, isMade);
+    if (arg.kind != ArgKind::Path) {
+      redirect(arg.kind == ArgKind::Message ? call.arg<Message>(index).peer()
+                                            : call.arg<SockAddr>(index),
+               tree, isMade);
       continue;
     }
-    SockAddr address =
-        arg.kind == ArgKind::Message ? call.arg<Message>(index).peer() : call.arg<SockAddr>(index);
-    address.lockVal();
-    const std::optional<std::string> place = placeOf(address.path(), tree, isMade);
-    if (place && place->size() < sizeof(sockaddr_un::sun_path)) {
-      address.set(SocketAddress::parse(*place));
-    } else if (place) {
-      runtime.fake(-ENAMETOOLONG, {});
+    auto path = call.arg<Path>(index);
+    // The verdict needs the lock, and would not take a lookup from before it.
+    if (isJudged && isInUse_) {
+      path.lockVal();
+    }
+    const std::string name = path.get();
+    redirect(path, tree, isMade);
+    if (isInUse_ && call.id() == Sys::execve) {
+      redirectInterpreter(call, name, tree);
+    } else if (isInUse_ && arg.follow == Follow::OpenFlags &&
+               (call.value(static_cast<std::uint8_t>(arg.flagsArg)) &
+                (O_PATH | O_ACCMODE | O_CREAT)) == 0) {
+      redirectListing(path, tree);
     }
   }
 }

@@ -33,6 +33,9 @@ class PrivateNames {
   // Where a resolved name really is, if elsewhere. `isMade` says that the call makes it.
   std::optional<std::string> placeOf(const std::string& path, const Tree& tree, bool isMade);
   void redirect(chaperone::Path path, const Tree& tree, bool isMade);
+  void redirect(chaperone::SockAddr address, const Tree& tree, bool isMade);
+  static void redirectListing(chaperone::Path path, const Tree& tree);
+  void redirectInterpreter(const chaperone::Call& exec, const std::string& name, const Tree& tree);
 
   bool isInUse_ = false;
 };

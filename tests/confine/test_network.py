@@ -59,7 +59,7 @@ with contextlib.suppress(OSError):
 print(listener.getsockname()[1] > 0)
 """
     assert box.native(python(script)).stdout == "True\n"
-    assert confine(box, [], python(script)).stdout == ""
+    assert confine(box, [], python(script)).stdout == "False\n"
 
 
 def test_a_listen_rule(box):

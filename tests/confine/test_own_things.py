@@ -74,6 +74,27 @@ def test_new_names_in_shared_directories_work_and_are_private(box, engine, share
     waiting.communicate("\n")
 
 
+def test_private_names_are_listed_and_serve_as_interpreters(box, engine, shared_name):
+    job = r"""n=$1; cp /bin/dash $n.sh; printf '#! %s  -e \necho "$1"; false; echo not' $n.sh >$n.s; chmod +x $n.s; $n.s ran
+        mkdir $n.d; rmdir $n.d/. 2>/dev/null; tar cf - -C ${n%/*} ${n##*/}.d | tar t; rm -r $n.*; ls $n.* 2>/dev/null"""
+    native = box.native(sh(job, shared_name)).stdout
+    assert confine(box, [], sh(job, shared_name), engine).stdout == native == f"ran\n{shared_name.name}.d/\n"
+    listing = sh('n=$1; : >$n; ls -A ${n%/*}; rm $n', shared_name)
+    assert confine(box, [], listing, engine).stdout == f"{shared_name.name}\n"
+
+
+def test_a_udp_socket_tells_of_the_interfaces_and_reaches_nothing(box, engine):
+    job = """if True:
+        import fcntl, socket, sys
+        s = socket.socket(type=socket.SOCK_DGRAM)
+        print(socket.inet_ntoa(fcntl.ioctl(s, 0x8915, b"lo".ljust(40, b"\\0"))[20:24]))
+        s.sendto(b"x", ("127.0.0.1", int(sys.argv[1])))"""
+    with loopback_servers() as (_, udp):
+        outcome = confine(box, [], python(job, udp.getsockname()[1]), engine)
+        assert outcome.stdout == "127.0.0.1\n" and "PermissionError" in outcome.stderr
+        assert box.native(python(job, udp.getsockname()[1])).returncode == 0 and udp.recv(9) == b"x"
+
+
 def test_a_process_that_was_running_sees_the_new_name(box, engine, shared_name):
     job = sh('{ echo a >"$1"; echo go; } | { read _; test -e "$1" && read line <"$1" && echo $line; rm "$1"; }', shared_name)
     assert confine(box, [], job, engine).stdout == "a\n"

@@ -49,3 +49,22 @@ def test_git_commits_and_runs_its_hook(box, engine):
     rules = ["--write", ".", "--read-only", ".git/hooks", "--read-only", ".git/config"]
     outcome = confine(box, rules, sh(job), engine, cwd=box.dir / "project")
     assert (outcome.stdout, outcome.stderr) == ("b/f\n", "hook ran\n")
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_the_links_on_its_way_stay(box, engine):
+    box.write("v1/hooks/h", "old")
+    assert box.native(sh("mkdir git; ln -s v1 tools; ln -s ../tools/hooks git/hooks")).returncode == 0
+    job = sh("rm tools; mkdir -p tools/hooks; echo new >tools/hooks/h; echo free >v1/other")
+    confine(box, RULES, job, engine)
+    assert [(box.dir / name).read_text() for name in ("git/hooks/h", "v1/other")] == ["old", "free\n"]
+    box.native(job)
+    assert (box.dir / "git/hooks/h").read_text() == "new\n"
+
+
+def test_it_opens_a_file_but_not_what_a_link_leads_to(box):
+    box.write("secret", "SECRET")
+    box.write("tree/keep", "")
+    (box.dir / "tree/lock").symlink_to("../secret")
+    assert confine(box, ["--write", "tree", "--read-only", "tree/lock"], sh("cat tree/lock")).stdout == ""
+    assert confine(box, ["--read-only", "secret"], sh("cat tree/lock")).stdout == "SECRET"

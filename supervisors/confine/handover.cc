@@ -38,7 +38,7 @@ bool sendTo(sockaddr_un address, int fd) {
                        .msg_control = control.data(),
                        .msg_controllen = control.size()};
   const int sender = ::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-  const bool isSent = ::sendmsg(sender, &message, MSG_DONTWAIT) == 0;
+  const bool isSent = sender >= 0 && ::sendmsg(sender, &message, MSG_DONTWAIT) == 0;
   ::close(sender);
   return isSent;
 }

@@ -39,7 +39,8 @@ set_source_files_properties(${CHAPERONE_GENERATED_RUNTIME_SOURCES} PROPERTIES GE
 target_sources(fuzzed_runtime PRIVATE ${CHAPERONE_GENERATED_RUNTIME_SOURCES})
 add_fuzzer(mapping fuzzed_runtime)
 
-add_parts(fuzzed_confine supervisors/confine file_policy.cc net_policy.cc paths.cc rules.cc)
+add_parts(fuzzed_confine supervisors/confine file_policy.cc glob_rules.cc net_policy.cc paths.cc
+  rules.cc)
 add_fuzzer(profile fuzzed_confine fuzzed_runtime)
 target_link_options(fuzz_profile PRIVATE LINKER:--defsym=getaddrinfo=refuseLookup)
 

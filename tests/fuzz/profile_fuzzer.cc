@@ -39,9 +39,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     const std::string path = "/" + rule.value;
     static_cast<void>(rule.asOption());
     static_cast<void>(files.rightsOn(path));
-    static_cast<void>(files.findDeny(path));
-    static_cast<void>(files.findDenyThrough(path));
-    static_cast<void>(files.findDenyThatTellsApart(path, "/usr/lib"));
+    static_cast<void>(files.denied().find(path));
+    static_cast<void>(files.denied().findThrough(path));
+    static_cast<void>(files.denied().findThatTellsApart(path, "/usr/lib"));
   }
   static_cast<void>(files.fence());
   for (const char* text : {"127.0.0.1:80", "[::1]:443"}) {

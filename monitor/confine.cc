@@ -17,8 +17,9 @@ namespace chaperone {
 namespace {
 
 // Each is also a word of a profile.
-constexpr std::array kRules{"read", "list",   "write", "create", "read-only", "deny",
-                            "net",  "listen", "home",  "env",    "keep-fd"};
+constexpr std::array kRules{"read",    "list",    "write",      "create",       "read-only",
+                            "deny",    "net",     "listen",     "home",         "env",
+                            "keep-fd", "timeout", "max-memory", "max-processes"};
 
 Options parseWithRules(Words words, std::vector<KnownOption> own) {
   for (const char* rule : kRules) {

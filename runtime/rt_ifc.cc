@@ -38,6 +38,11 @@ void RtIfc::kill(int signal, std::string_view message, Where where) {
 
 void RtIfc::killTree(std::string_view message, Where where) { context().killTree(message, where); }
 
+void RtIfc::exitProcess(int status) {
+  context().requireRightToAct("exitProcess");
+  context().tracee().exitProcess(status);
+}
+
 void RtIfc::switchTo(std::string_view supervisor, const Settings& settings) {
   context().switchTo(supervisor, settings);
 }

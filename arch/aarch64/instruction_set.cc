@@ -11,7 +11,10 @@ const InstructionSet& instructionSet() {
   static constexpr InstructionSet kAarch64{.lowAddressFlag = 0,
                                            .tagBits = 0xffULL << 56,
                                            .largePageSizes = kLargePages,
-                                           .forgetsCalls = true};
+                                           .forgetsCalls = true,
+                                           .wideCall = {"\x01\x00\x00\xd4", 4},
+                                           .narrowCall = {},
+                                           .codeAlignment = 4};
   return kAarch64;
 }
 

@@ -131,6 +131,11 @@ void Registers::rewind(int number) {
   setCallNumber(-1);
 }
 
+void Registers::rewindFrom(Address behind, int number) {
+  words_[kPc] = toNumber(behind);
+  rewind(number);
+}
+
 // The kernel has made its own choice before the stop, so a restart code would come too late.
 void Registers::restartAtSignal() { rewind(callNumber()); }
 

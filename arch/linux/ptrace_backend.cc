@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "arch/linux/forced_exit.h"
 #include "arch/linux/memory/memory_watch.h"
 #include "arch/linux/memory/releases.h"
 #include "arch/linux/names/gate_rules.h"
@@ -247,6 +248,9 @@ Handled PtraceBackend::onSignal(StoppedTask stop) {
 Handled PtraceBackend::onInterrupt(StoppedTask stop) {
   Task& task = stop.task();
   task.state().awaitsInterrupt = false;
+  if (leadToForcedExit(task)) {
+    return {std::move(stop)};
+  }
   last_call::atEventStop(task);
   const bool isJobControl = stop.event().signal != SIGTRAP;
   if (isJobControl) {

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "arch/linux/forced_exit.h"
 #include "arch/linux/host/proc_files.h"
 #include "arch/linux/made_call.h"
 #include "arch/linux/memory/inspector.h"
@@ -155,6 +156,7 @@ class TaskTracee final : public Tracee {
     }
   }
   void sendSignal(int signal) override { task_->sendSignal(signal); }
+  void exitProcess(int status) override { forceExit(*task_, status); }
   // A child that is not among these has never run, and will not: its parent cannot claim it now.
   void killTree() override {
     for (Task* task : task_->tree().tasks.all()) {

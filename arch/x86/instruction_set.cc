@@ -11,7 +11,10 @@ const InstructionSet& instructionSet() {
   static constexpr InstructionSet kX86{.lowAddressFlag = MAP_32BIT,
                                        .tagBits = 0,
                                        .largePageSizes = kLargePages,
-                                       .forgetsCalls = false};
+                                       .forgetsCalls = false,
+                                       .wideCall = "\x0f\x05",
+                                       .narrowCall = "\xcd\x80",
+                                       .codeAlignment = 1};
   return kX86;
 }
 

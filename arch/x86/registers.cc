@@ -72,6 +72,11 @@ void Registers::rewind(int number) {
   setCallNumber(-1);
 }
 
+void Registers::rewindFrom(Address behind, int number) {
+  words_[RIP] = toNumber(behind);
+  rewind(number);
+}
+
 void Registers::restartAtSignal() { setResult(kRestartUnlessHandled); }
 
 void Registers::recallCall(int /*tid*/, std::optional<std::uint64_t> /*firstArgument*/) {}

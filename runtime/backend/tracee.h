@@ -70,6 +70,7 @@ class Tracee {
 
   virtual void sendSignal(int signal) = 0;
   virtual void killTree() { sendSignal(SIGKILL); }
+  virtual void exitProcess(int /*status*/) { sendSignal(SIGKILL); }
 
   // From now on the process and its later children also stop for these calls.
   virtual void watch(const Subscription& calls) = 0;

@@ -14,6 +14,7 @@
 #include "own_terminals.h"
 #include "paths.h"
 #include "program_grants.h"
+#include "tree_limits.h"
 
 namespace confine {
 namespace {
@@ -25,8 +26,9 @@ constexpr int kGraceMilliseconds = 1000;
 
 // What the whole tree shares.
 struct Run {
-  Run(Setup& setup, const std::vector<Rule>& rules) : sandbox(setup, rules) {}
+  Run(Setup& setup, const std::vector<Rule>& rules) : limits(rules), sandbox(setup, rules) {}
 
+  TreeLimits limits;
   Sandbox sandbox;
   OwnTerminals terminals;
   MonitorChecks checks;
@@ -38,6 +40,7 @@ struct Run {
   std::string firstDenial;
   std::size_t leftBehind = 0;
   std::string firstLeftBehind;
+  int timekeeper = 0;  // the process whose timer serves the whole tree
 };
 
 MonitorChecks checksBeside(const FilePolicy& files, const Fence::Coverage& coverage) {
@@ -47,6 +50,11 @@ MonitorChecks checksBeside(const FilePolicy& files, const Fence::Coverage& cover
           .truncation = !coverage.truncation,
           .signals = !coverage.signals,
           .outsiders = false};
+}
+
+std::int64_t millisecondsUntil(Clock::time_point time) {
+  return std::max<std::int64_t>(
+      std::chrono::ceil<std::chrono::milliseconds>(time - Clock::now()).count(), 1);
 }
 
 std::string asOptions(const std::vector<Rule>& rules) {
@@ -104,6 +112,7 @@ class Confine final : public Supervisor {
     PrivateNames::addUsingCalls(setup.laterEntries());
     OwnTerminals::addCreatingCalls(setup.entries());
     OwnTerminals::addUsingCalls(setup.laterEntries());
+    run_->limits.addCalls(setup);
   }
 
   void any_entry(Call& call) override {
@@ -111,6 +120,9 @@ class Confine final : public Supervisor {
     const bool isJudged = isAmong(call, run_->judged);
     if (!isOwnAffair(context, isJudged) && isJudged) {
       call.info().has(Effect::NamesRun) ? judgeExec(context) : judge(context);
+    }
+    if (context.verdict.denials.empty() && !context.verdict.answer) {
+      run_->limits.onEntry(context, isCommand_);
     }
     for (const Denial& denial : context.verdict.denials) {
       note(denial);
@@ -126,11 +138,22 @@ class Confine final : public Supervisor {
   void any_exit(Call& call, Integer& /*result*/) override {
     CallContext context{*this, call, run_->sandbox, true};
     judgeNetResult(context);
+    run_->limits.onExit(context);
   }
 
-  void onFork(int /*parentPid*/) override { isCommand_ = false; }
+  void onSignal(Signal& signal) override { run_->limits.onSignal(*this, signal, isCommand_); }
+
+  void onFork(int parentPid) override {
+    isCommand_ = false;
+    run_->limits.onFork(parentPid);
+    keepTime();
+  }
+
+  void onTimer() override { keepTime(); }
 
   void onExec() override {
+    run_->limits.onExec(pid());
+    keepTime();
     refusedProgram_.clear();
     if (!run_->checks.reading) {
       return;
@@ -142,6 +165,11 @@ class Confine final : public Supervisor {
   }
 
   void onProcessEnd(const ProcessEnd& end) override {
+    run_->limits.onProcessEnd(pid());
+    run_->timekeeper = run_->timekeeper == pid() ? 0 : run_->timekeeper;
+    if (run_->limits.haveEndedTree() && !run_->explains) {
+      return;
+    }
     if (end.wasLeftBehind && run_->leftBehind++ == 0) {
       run_->firstLeftBehind = nameOf(executable());
     }
@@ -170,6 +198,20 @@ class Confine final : public Supervisor {
   }
 
  private:
+  // The command is the timekeeper while it lives. The others only stand by.
+  void keepTime() {
+    constexpr std::int64_t kStandByMilliseconds = 500;
+    run_->timekeeper = run_->timekeeper == 0 ? pid() : run_->timekeeper;
+    std::int64_t period = timerPeriod_ == 0 ? 0 : kStandByMilliseconds;
+    if (run_->timekeeper == pid()) {
+      const auto next = run_->limits.enforce(*this, run_->sandbox, isCommand_);
+      period = next ? millisecondsUntil(*next) : 0;
+    }
+    if (std::exchange(timerPeriod_, period) != period) {
+      setTimer(period);
+    }
+  }
+
   // Two names lead into the private directory: /tmp for tmpfile(3), which ignores TMPDIR, and
   // /etc/hosts. A resolver opens that in the plainest way, unlike programs that walk a tree.
   void watchRedirected(Subscription& calls) const {
@@ -280,6 +322,7 @@ class Confine final : public Supervisor {
 
   std::shared_ptr<Run> run_;
   bool isCommand_ = true;
+  std::int64_t timerPeriod_ = 0;
   std::string refusedProgram_;
 };
 

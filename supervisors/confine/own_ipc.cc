@@ -4,6 +4,11 @@
 #include <sys/sem.h>
 #include <sys/shm.h>
 
+#include <climits>
+
+#include "paths.h"
+#include "rules.h"
+
 namespace confine {
 
 void OwnIpc::add(Kind kind, const Object& object) {
@@ -23,6 +28,22 @@ void OwnIpc::forget(Kind kind, int id) {
 std::optional<OwnIpc::Object> OwnIpc::findKey(Kind kind, std::int64_t key) const {
   const auto found = ids_.find({kind, key});
   return found != ids_.end() ? std::optional(objects_.at({kind, found->second})) : std::nullopt;
+}
+
+std::uint64_t OwnIpc::bytesInMemory() const {
+  constexpr std::size_t kMaxSize = std::size_t{16} << 20;
+  constexpr std::size_t kResident = 14;  // the column, which that of swapped bytes follows
+  std::uint64_t sum = 0;
+  const std::string table = objects_.empty() ? "" : readStart("/proc/sysvipc/shm", kMaxSize);
+  for (const std::string& line : splitAt(table, '\n')) {
+    std::vector<std::string> fields = splitAt(line, ' ');
+    std::erase(fields, "");
+    if (fields.size() > kResident + 1 &&
+        has(Kind::Memory, parseNumber(fields[1], INT_MAX).value_or(-1))) {
+      sum += std::stoull(fields[kResident]) + std::stoull(fields[kResident + 1]);
+    }
+  }
+  return sum;
 }
 
 void OwnIpc::removeAll() {

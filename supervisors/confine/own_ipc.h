@@ -31,6 +31,9 @@ class OwnIpc {
   [[nodiscard]] bool has(Kind kind, int id) const { return objects_.contains({kind, id}); }
   [[nodiscard]] std::optional<Object> findKey(Kind kind, std::int64_t key) const;
 
+  // What its shared memory takes, attached or not.
+  [[nodiscard]] std::uint64_t bytesInMemory() const;
+
  private:
   std::map<std::pair<Kind, int>, Object> objects_;
   std::map<std::pair<Kind, std::int64_t>, int> ids_;

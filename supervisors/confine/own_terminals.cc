@@ -12,26 +12,17 @@
 
 #include "handover.h"
 #include "paths.h"
+#include "proc_facts.h"
 
 namespace confine {
 namespace {
 
 using namespace chaperone;
 
-constexpr std::size_t kProcFileSize = 4096;
-
-std::string procOf(int id) { return "/proc/" + std::to_string(id); }
-
 // Only the near end of a pseudo-terminal has this; see proc_pid_fdinfo(5).
 std::optional<int> indexBehind(int id, const std::string& fd) {
-  constexpr std::string_view kKey = "\ntty-index:\t";
-  const std::string facts = readStart(procOf(id) + "/fdinfo/" + fd, kProcFileSize);
-  const std::size_t start = facts.find(kKey);
-  if (start == std::string::npos) {
-    return std::nullopt;
-  }
-  const std::string_view rest = std::string_view(facts).substr(start + kKey.size());
-  return parseNumber(rest.substr(0, rest.find('\n')), INT_MAX);
+  const auto index = numberIn(readProc(id, "fdinfo/" + fd), "tty-index");
+  return index ? std::optional(static_cast<int>(*index)) : std::nullopt;
 }
 
 // Another set of terminals has the same numbers.
@@ -57,7 +48,7 @@ std::optional<int> indexOfDevice(dev_t device) {
 // By proc_pid_stat(5), in which the name may hold anything.
 std::optional<int> controllingTerminalOf(int pid) {
   constexpr std::size_t kAfterName = 4;
-  const std::string line = readStart(procOf(pid) + "/stat", kProcFileSize);
+  const std::string line = readProc(pid, "stat");
   const std::vector<std::string> fields =
       splitAt(line.substr(std::min(line.rfind(')') + 2, line.size())), ' ');
   const std::optional<int> device =

@@ -14,7 +14,7 @@
 #include <cstring>
 
 #include "judge.h"
-#include "paths.h"
+#include "proc_facts.h"
 
 namespace confine {
 namespace {
@@ -31,7 +31,6 @@ constexpr Effect kAimed =
 constexpr std::int64_t kIoprioWhoProcess = 1;
 constexpr std::int64_t kScopeProcessGroup = 2;  // of PR_SCHED_CORE
 constexpr std::int64_t kPidfdSignalProcessGroup = 4;
-constexpr std::size_t kProcFileSize = 4096;
 
 std::uint8_t targetOf(const CallInfo& call) { return static_cast<std::uint8_t>(call.targetArg); }
 
@@ -39,19 +38,13 @@ bool takesPidfd(const CallInfo& call) {
   return call.has(kAimed) && call.args[targetOf(call)].meaning == IntMeaning::Descriptor;
 }
 
-// A child that has ended is no longer in the tree, but its parent may not know that yet.
-bool isZombie(std::int64_t pid) {
-  const std::string status = readStart("/proc/" + std::to_string(pid) + "/status", kProcFileSize);
-  return status.find("\nState:\tZ") != std::string::npos &&
-         status.find("\nThreads:\t1\n") != std::string::npos;
-}
-
 void judgeTarget(CallContext& context, std::int64_t pid) {
   if (pid <= 0 || context.isInTree(static_cast<int>(pid))) {
     return;
   }
   const CallInfo& call = context.call.info();
-  if (isZombie(pid)) {
+  // A child that has ended is no longer in the tree, but its parent may not know that yet.
+  if (parentOfZombie(pid)) {
     // Its id may be another's by the time of the call. The uses of a pidfd are judged in turn.
     if (call.id != Sys::pidfd_open && !takesPidfd(call)) {
       context.verdict.answer = call.has(Effect::OthersSignal) ? 0 : -ESRCH;
@@ -103,10 +96,8 @@ void judgeKill(CallContext& context) {
 
 // The first command of a pipeline may end before the next one joins its group.
 bool isZombieOfTree(CallContext& context, int pid) {
-  const std::string status = readStart("/proc/" + std::to_string(pid) + "/status", kProcFileSize);
-  return isZombie(pid) && std::ranges::any_of(context.runtime.treeProcesses(), [&](int parent) {
-           return status.find("\nPPid:\t" + std::to_string(parent) + "\n") != std::string::npos;
-         });
+  const std::optional<int> parent = parentOfZombie(pid);
+  return parent && context.runtime.isInTree(*parent);
 }
 
 // When a background process reads the terminal, the kernel stops its whole group.
@@ -133,19 +124,14 @@ void judgePidfd(CallContext& context) {
   if (fd < 0) {
     return;
   }
-  const std::string facts =
-      readStart("/proc/" + std::to_string(context.runtime.tid()) + "/fdinfo/" + std::to_string(fd),
-                kProcFileSize);
-  constexpr std::string_view kKey = "\nPid:\t";
-  const std::size_t start = facts.find(kKey);
-  if (start == std::string::npos) {
-    return context.forbid("may name a process only by a pidfd", EBADF);
-  }
-  const std::string_view rest = std::string_view(facts).substr(start + kKey.size());
-  if (const int pid = parseNumber(rest.substr(0, rest.find('\n')), INT_MAX).value_or(-1); pid < 0) {
-    context.verdict.answer = -ESRCH;
+  const std::string facts = readProc(context.runtime.tid(), "fdinfo/" + std::to_string(fd));
+  if (facts.find("\nPid:") == std::string::npos) {
+    context.forbid("may name a process only by a pidfd", EBADF);
+  } else if (const std::optional<std::uint64_t> pid = numberIn(facts, "Pid")) {
+    // 0 is in another PID namespace.
+    judgeTarget(context, std::max<std::int64_t>(static_cast<std::int64_t>(*pid), 1));
   } else {
-    judgeTarget(context, pid == 0 ? 1 : pid);  // 0 is in another PID namespace
+    context.verdict.answer = -ESRCH;
   }
 }
 

@@ -1,9 +1,12 @@
 #include "rules.h"
 
+#include <strings.h>
+
 #include <algorithm>
 #include <array>
 #include <cctype>
 #include <charconv>
+#include <cmath>
 
 #include "chaperone/errors.h"
 #include "chaperone/rule_file.h"
@@ -15,9 +18,9 @@ namespace {
 using chaperone::RuleLine;
 
 // In the order of Word.
-constexpr std::array<std::string_view, 11> kWords{"read",      "list", "write",  "create",
-                                                  "read-only", "deny", "net",    "listen",
-                                                  "home",      "env",  "keep-fd"};
+constexpr auto kWords = std::to_array<std::string_view>(
+    {"read", "list", "write", "create", "read-only", "deny", "net", "listen", "home", "env",
+     "keep-fd", "timeout", "max-memory", "max-processes"});
 
 std::string spell(Word word) { return std::string(kWords.at(static_cast<std::size_t>(word))); }
 
@@ -137,6 +140,26 @@ std::optional<int> parseNumber(std::string_view text, int most) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   const bool isWhole = error == std::errc{} && end == text.data() + text.size();
   return isWhole && number >= 0 && number <= most ? std::optional(number) : std::nullopt;
+}
+
+std::optional<double> parseAmount(std::string_view text,
+                                  std::initializer_list<std::pair<const char*, double>> units) {
+  constexpr double kBase = 10;
+  const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789."));
+  const std::string unit(text.substr(digits.size()));
+  double number = 0;
+  double divisor = 0;
+  for (const char c : digits) {
+    number = c == '.' ? number : (number * kBase) + (c - '0');
+    divisor = c == '.' ? 1 : divisor * kBase;
+  }
+  for (const auto& [name, worth] : units) {
+    if (::strcasecmp(unit.c_str(), name) == 0 && number > 0 && std::isfinite(number) &&
+        std::ranges::count(digits, '.') <= 1) {
+      return number / std::max(divisor, 1.0) * worth;
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace confine

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 // The rules of a profile, which are also the options. docs/profiles.md defines them.
@@ -21,7 +23,10 @@ enum class Word : std::uint8_t {
   Listen,
   Home,
   Env,
-  KeepFd
+  KeepFd,
+  Timeout,
+  MaxMemory,
+  MaxProcesses,
 };
 
 struct Rule {
@@ -44,5 +49,9 @@ std::vector<Rule> readOptions(std::string_view text);
 std::string escapeGlob(std::string_view name);
 
 std::optional<int> parseNumber(std::string_view text, int most);
+
+// A number above 0, which may have a fraction, times its unit's worth. Units have no case.
+std::optional<double> parseAmount(std::string_view text,
+                                  std::initializer_list<std::pair<const char*, double>> units);
 
 }  // namespace confine

@@ -181,7 +181,7 @@ Sandbox::Sandbox(chaperone::Setup& setup, const std::vector<Rule>& rules) {
       homeRule = &rule;
     } else if (rule.word == Word::Write) {
       writeRules.emplace(tracePath(joinPath(start, rule.value)), &rule);
-    } else if (rule.word != Word::Env) {
+    } else if (rule.word <= Word::Deny) {
       files.add(rule, start);
     }
   }

@@ -17,18 +17,12 @@ namespace confine {
 namespace {
 
 // In the order of Word.
-constexpr std::array<std::string_view, 11> kHeadings{
-    "Files and trees that it read",
-    "Directories that it only listed",
-    "Files and trees that it changed, and sockets that it used",
-    "Temporary names; these never open a file that is there already",
-    "Kept as they are",
-    "Kept from it",
-    "Where it connected",
-    "Where it listened",
-    "Its home directory",
-    "Its environment",
-    "Inherited descriptors"};
+constexpr auto kHeadings = std::to_array<std::string_view>(
+    {"Files and trees that it read", "Directories that it only listed",
+     "Files and trees that it changed, and sockets that it used",
+     "Temporary names; these never open a file that is there already", "Kept as they are",
+     "Kept from it", "Where it connected", "Where it listened", "Its home directory",
+     "Its environment", "Inherited descriptors", "Its time", "Its memory", "Its processes"});
 
 chaperone::Error cannotWrite(const std::string& file) {
   return chaperone::Error{"cannot write the profile " + file + ": " + std::strerror(errno)};

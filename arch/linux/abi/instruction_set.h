@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string_view>
 
 namespace chaperone {
 
@@ -19,6 +21,11 @@ struct InstructionSet {
   // The result replaces the first argument, and the kernel forgets the call before a signal's stop.
   // Its own copy of that argument, which filters and restarts use, is out of a tracer's reach.
   bool forgetsCalls;
+
+  // The instruction that makes a call, in 64-bit and in 32-bit code, and where one may start.
+  std::string_view wideCall;
+  std::string_view narrowCall;
+  std::size_t codeAlignment;
 };
 
 const InstructionSet& instructionSet();

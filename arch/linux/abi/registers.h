@@ -31,6 +31,9 @@ class Registers {
   // Makes a thread that has just left a call execute the same instruction again, for `number`.
   void rewind(int number);
 
+  // The same for the call instruction that ends at `behind`.
+  void rewindFrom(Address behind, int number);
+
   // The same at a signal's stop. To let a handler run after all, store the old registers again.
   void restartAtSignal();
 

@@ -88,8 +88,8 @@ std::shared_ptr<Descriptor> openProcFile(const Task& task, const char* name, int
 void openMemoryFile(Task& task) {
   AddressSpace& memory = task.group().memory;
   keepOpen(task, "mem", O_RDWR, memory.memoryFile);
+  keepOpen(task, "maps", O_RDONLY, memory.mapsFile);
   if (memory.history) {
-    keepOpen(task, "maps", O_RDONLY, memory.mapsFile);
     keepOpen(task, "pagemap", O_RDONLY, memory.pageMapFile);
   }
 }

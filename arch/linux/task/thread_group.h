@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,13 +25,13 @@ struct AddressSpace {
   bool awaitsFixedRegion = false;  // it is made at the first call, while there is one thread
   std::string regionFailure;       // why there is none
 
-  // /proc/PID/mem, kept only for a process that we could not read otherwise.
+  // /proc/PID/mem and maps, kept only for a process that we could not read otherwise.
   std::shared_ptr<Descriptor> memoryFile;
+  std::shared_ptr<Descriptor> mapsFile;
   bool triedMemoryFile = false;
 
-  // Only where a supervisor watches memory. The files are kept as `memoryFile` is.
+  // Only where a supervisor watches memory. The file is kept as `memoryFile` is.
   std::shared_ptr<SpaceHistory> history;
-  std::shared_ptr<Descriptor> mapsFile;
   std::shared_ptr<Descriptor> pageMapFile;
 };
 
@@ -62,6 +63,8 @@ struct ThreadGroup {
   bool mayShareDescriptors = false;
 
   bool mayHaveOwnMounts = false;  // it or an ancestor was cloned with CLONE_NEWNS
+
+  std::optional<int> forcedStatus;  // see forced_exit.h
 };
 
 }  // namespace chaperone

@@ -63,6 +63,10 @@ class CHAPERONE_API RtIfc {
   // As kill() with SIGKILL, for every process under this monitor.
   void killTree(std::string_view message = {}, Where where = Where::here());
 
+  // Makes the process exit with this status before it runs more of its own code. A call that it
+  // is entering still runs. One that resists, as by a seccomp filter of its own, needs kill().
+  void exitProcess(int status);
+
   // Replaces this supervisor, for this process and its later children, from the next call on.
   void switchTo(std::string_view supervisor, const Settings& settings = {});
 

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <vector>
+
+#include "chaperone/rt_ifc.h"
+#include "chaperone/subscription.h"
+#include "rules.h"
+
+namespace confine {
+
+// `max-processes`. A process counts from the call that makes it until its parent has waited for it.
+class ProcessLimit {
+ public:
+  explicit ProcessLimit(Rule rule);  // throws Error
+
+  static void addCalls(chaperone::Subscription& calls);
+  static bool makesProcess(const chaperone::Call& call);  // throws ArgumentError
+
+  // At the entry of such a call. If true, settle() must follow once it has failed or has its child.
+  bool admit(chaperone::RtIfc& runtime);
+  void settle(int parentPid);
+
+  // An exec or an end cuts off the calls of all threads.
+  void settleAll(int pid);
+  void noteEnd(int pid);
+
+ private:
+  Rule rule_;
+  std::size_t most_;
+  std::map<int, std::size_t> unborn_;  // by parent
+  std::vector<int> ended_;
+  bool hasBitten_ = false;
+};
+
+}  // namespace confine

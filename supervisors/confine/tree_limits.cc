@@ -1,0 +1,95 @@
+#include "tree_limits.h"
+
+#include <algorithm>
+
+namespace confine {
+
+using namespace chaperone;
+
+TreeLimits::TreeLimits(const std::vector<Rule>& rules) {
+  for (const Rule& rule : rules) {
+    if (rule.word == Word::Timeout) {
+      time_.emplace(rule);
+    } else if (rule.word == Word::MaxMemory) {
+      memory_.emplace(rule);
+    } else if (rule.word == Word::MaxProcesses) {
+      processes_.emplace(rule);
+    }
+  }
+}
+
+void TreeLimits::addCalls(Setup& setup) const {
+  if (time_) {
+    setup.entries().add(Sys::exit_group);
+    setup.entries().add(Sys::exit);
+  }
+  if (memory_) {
+    setup.entries().add(Sys::memfd_create);
+  }
+  if (processes_) {
+    ProcessLimit::addCalls(setup.entries());
+    ProcessLimit::addCalls(setup.exits());
+  }
+}
+
+void TreeLimits::onEntry(CallContext& context, bool isCommand) {
+  Call& call = context.call;
+  if (call.id() == Sys::exit_group || call.id() == Sys::exit) {
+    if (time_ && time_->hasBitten() && isCommand && context.hasLastWord()) {
+      call.arg<Integer>(0).set(TimeLimit::kStatus);
+    }
+  } else if (memory_ && call.id() == Sys::memfd_create) {
+    memory_->noteMemoryFile();
+  } else if (processes_ && call.info().has(Effect::OthersSpawn)) {
+    forkingThreads_.erase(context.runtime.tid());
+    if (!ProcessLimit::makesProcess(call) || !context.hasLastWord()) {
+      return;
+    }
+    if (processes_->admit(context.runtime)) {
+      forkingThreads_.insert(context.runtime.tid());
+    } else {
+      context.verdict.answer = -EAGAIN;
+    }
+  }
+}
+
+void TreeLimits::onExit(const CallContext& context) {
+  if (processes_ && context.call.info().has(Effect::OthersSpawn) &&
+      forkingThreads_.erase(context.runtime.tid()) > 0 && context.call.error() != 0) {
+    processes_->settle(context.runtime.pid());
+  }
+}
+
+void TreeLimits::onSignal(RtIfc& runtime, Signal& signal, bool isCommand) const {
+  if (time_ && isCommand) {
+    time_->mendSignal(runtime, signal);
+  }
+}
+
+void TreeLimits::onFork(int parentPid) {
+  if (processes_) {
+    processes_->settle(parentPid);
+  }
+}
+
+void TreeLimits::onExec(int pid) {
+  if (processes_) {
+    processes_->settleAll(pid);
+  }
+}
+
+void TreeLimits::onProcessEnd(int pid) {
+  if (processes_) {
+    processes_->noteEnd(pid);
+  }
+}
+
+std::optional<Clock::time_point> TreeLimits::enforce(RtIfc& runtime, const Sandbox& sandbox,
+                                                     bool isCommand) {
+  constexpr auto kNever = Clock::time_point::max();
+  const Clock::time_point next = std::min(time_ ? time_->enforce(runtime, isCommand) : kNever,
+                                          memory_ ? memory_->enforce(runtime, sandbox) : kNever);
+  return next != kNever ? std::optional(next) : std::nullopt;
+}
+
+}  // namespace confine

@@ -26,7 +26,8 @@ constexpr int kGraceMilliseconds = 1000;
 
 // What the whole tree shares.
 struct Run {
-  Run(Setup& setup, const std::vector<Rule>& rules) : limits(rules), sandbox(setup, rules) {}
+  Run(Setup& setup, const std::vector<Rule>& rules)
+      : limits(rules), sandbox(setup, rules, setup.flag("explain")) {}
 
   TreeLimits limits;
   Sandbox sandbox;
@@ -90,7 +91,6 @@ class Confine final : public Supervisor {
     run_ = std::make_shared<Run>(setup, rules);
     run_->explains = setup.flag("explain");
     run_->reportsDenials = run_->explains || setup.flag("events");
-    run_->sandbox.namesAddresses = run_->explains;
     launch.dropsPrivileges = true;
     launch.forbidsCoreDumps = true;
     if (!setup.flag("keep-daemons")) {
@@ -107,7 +107,9 @@ class Confine final : public Supervisor {
     addCalls(setup, run_->checks);
     addMappingCalls(setup.entries(), run_->sandbox);
     run_->judged = setup.entries();
-    watchRedirected(setup.entries());
+    if (run_->sandbox.names) {
+      addNameServerCalls(setup.exits());
+    }
     PrivateNames::addCreatingCalls(setup.entries());
     PrivateNames::addUsingCalls(setup.laterEntries());
     OwnTerminals::addCreatingCalls(setup.entries());
@@ -138,6 +140,8 @@ class Confine final : public Supervisor {
   void any_exit(Call& call, Integer& /*result*/) override {
     CallContext context{*this, call, run_->sandbox, true};
     judgeNetResult(context);
+    hideNameServer(context);
+    noteLookups(false);
     run_->limits.onExit(context);
   }
 
@@ -165,6 +169,7 @@ class Confine final : public Supervisor {
   }
 
   void onProcessEnd(const ProcessEnd& end) override {
+    noteLookups(isCommand_);
     run_->limits.onProcessEnd(pid());
     run_->timekeeper = run_->timekeeper == pid() ? 0 : run_->timekeeper;
     if (run_->limits.haveEndedTree() && !run_->explains) {
@@ -212,15 +217,14 @@ class Confine final : public Supervisor {
     }
   }
 
-  // Two names lead into the private directory: /tmp for tmpfile(3), which ignores TMPDIR, and
-  // /etc/hosts. A resolver opens that in the plainest way, unlike programs that walk a tree.
-  void watchRedirected(Subscription& calls) const {
-    constexpr std::uint64_t kUnusual = O_ACCMODE | O_NOFOLLOW | O_DIRECTORY | O_PATH;
-    calls.add(Sys::open, {{1, Compare::NotEqual, 0, kUnnamed}});
-    calls.add(Sys::openat, {{2, Compare::NotEqual, 0, kUnnamed}});
-    if (!run_->sandbox.hostsFile.empty()) {
-      calls.add(Sys::open, {{1, Compare::Equal, 0, kUnusual}});
-      calls.add(Sys::openat, {{0, Compare::Equal, AT_FDCWD}, {2, Compare::Equal, 0, kUnusual}});
+  void noteLookups(bool isLast) {
+    for (const Denial& denial : run_->sandbox.names
+                                    ? run_->sandbox.names->book().takeDenials(isLast)
+                                    : std::vector<Denial>{}) {
+      note(denial);
+      if (run_->reportsDenials) {
+        report({.action = Action::Deny, .message = denial.message, .where = {}});
+      }
     }
   }
 
@@ -228,27 +232,10 @@ class Confine final : public Supervisor {
   bool isOwnAffair(CallContext& context, bool isJudged) {
     Sandbox& sandbox = run_->sandbox;
     try {
-      if (context.call.id() == Sys::open || context.call.id() == Sys::openat) {
-        redirect(context.call);
-      }
       sandbox.privateNames.redirect(*this, sandbox.files, sandbox.directory, isJudged);
       return run_->terminals.handle(context);
     } catch (const ArgumentError&) {
       return false;  // the verdict or the fence is what counts
-    }
-  }
-
-  void redirect(const Call& call) {
-    const Sandbox& sandbox = run_->sandbox;
-    const std::size_t index = call.id() == Sys::open ? 0 : 1;
-    Path path = call.arg<Path>(index);
-    const std::int64_t flags = call.value(index + 1);
-    if ((flags & kUnnamed) != 0 && (path.get() == P_tmpdir || path.get() == "/dev/shm") &&
-        sandbox.files.rightsOn(path.get()) != kAllRights) {
-      path.set(sandbox.directory.temporary());
-    } else if (!sandbox.hostsFile.empty() && (flags & O_ACCMODE) == O_RDONLY &&
-               path.get() == "/etc/hosts") {
-      path.set(sandbox.hostsFile);
     }
   }
 
@@ -308,11 +295,6 @@ class Confine final : public Supervisor {
       log("no option is offered for this: {}", message);
     }
     const std::vector<Rule> rules = run_->advice.rules(false);
-    if (std::ranges::any_of(rules, [](const Rule& rule) {
-          return rule.word == Word::Net && rule.value.ends_with(":53");
-        })) {
-      log("the command tried to look up a name; --net NAME:PORT allows that and needs no port 53");
-    }
     if (!rules.empty()) {
       log("to allow what was denied, add:{}", asOptions(rules));
     } else if (run_->explained == 0) {

@@ -9,6 +9,7 @@
 
 #include "chaperone/rt_ifc.h"
 #include "chaperone/subscription.h"
+#include "denial.h"
 #include "sandbox.h"
 
 // Weighs one call against the sandbox. `confine` enforces the verdict, and `learn` writes it down.
@@ -16,23 +17,6 @@
 namespace confine {
 
 inline constexpr std::int64_t kUnnamed = O_TMPFILE & ~O_DIRECTORY;
-
-// How a denial's message is phrased.
-enum class Phrasing : std::uint8_t {
-  Prohibition,  // completes "the command ...", as in "may not read FILE"
-  Statement,    // a sentence about something else, as in "process 7 is outside the sandbox"
-};
-
-struct Denial {
-  int error = EACCES;
-  std::string message;
-  Phrasing phrasing = Phrasing::Prohibition;
-  std::optional<Rule> remedy;  // the narrowest rule that would allow it, if any can
-  bool isHarmless = false;     // programs try this as a matter of course, and do without
-  bool isNew = false;          // the call creates the file
-  bool isExclusive = false;    // and insists on that, as for a temporary name
-  bool isSpelledInFull = false;
-};
 
 struct Verdict {
   std::vector<Denial> denials;
@@ -128,6 +112,10 @@ Judge mappingJudgeFor(const chaperone::CallInfo& call);
 void addNetCalls(chaperone::Subscription& entries, chaperone::Subscription& exits);
 Judge netJudgeFor(const chaperone::CallInfo& call);
 void judgeNetResult(CallContext& context);
+
+// For the results that could show our name server in the place of the command's.
+void addNameServerCalls(chaperone::Subscription& exits);
+void hideNameServer(const CallContext& context);
 
 void addIoctlCalls(chaperone::Subscription& calls);
 Judge ioctlJudgeFor(const chaperone::CallInfo& call);

@@ -11,6 +11,7 @@
 
 #include "judge.h"
 #include "paths.h"
+#include "proc_facts.h"
 
 namespace confine {
 namespace {
@@ -105,19 +106,71 @@ void judgeUnixPeer(CallContext& context, const SockAddr& address) {
   }
 }
 
-// A UDP socket would reach whoever has that port for UDP, then or later.
-bool reachesOwnListener(CallContext& context, const SocketAddress& address) {
-  const bool isLocal =
-      isLoopback(address) || address.isInNetwork("0.0.0.0") || address.isInNetwork("::");
-  if (context.call.id() != Sys::connect || !isLocal ||
-      !context.sandbox.sockets.isOnlyListener(address.port().value_or(0))) {
-    return false;
-  }
+// "TCP" or "UDP" for such a socket in the call's first argument.
+std::string protocolOf(CallContext& context) {
+  constexpr std::size_t kLength = 3;
   const Integer fd = context.locked(context.call.arg<Integer>(0));
-  const std::string link = "/proc/" + toText(context.runtime.tid()) + "/fd/" + toText(fd.get());
+  const std::string link = procOf(context.runtime.tid()) + "/fd/" + toText(fd.get());
   std::array<char, sizeof "TCPv6"> protocol{};
   ::getxattr(link.c_str(), "system.sockprotoname", protocol.data(), protocol.size());
-  return std::string_view(protocol.data(), protocol.size()).starts_with("TCP");
+  return {protocol.data(), kLength};
+}
+
+// A UDP socket would reach whoever has that port for UDP, then or later.
+bool staysInTree(CallContext& context, const SocketAddress& address) {
+  const bool isLocal =
+      isLoopback(address) || address.isInNetwork("0.0.0.0") || address.isInNetwork("::");
+  if (context.call.id() != Sys::connect || !isLocal) {
+    return false;
+  }
+  const int port = address.port().value_or(0);
+  if (context.sandbox.sockets.isOnlyListener(port)) {
+    return protocolOf(context) == "TCP";
+  }
+  // A test waits for its own server by trying again after just this error.
+  if (port != 0 && port != kDnsPort && context.isEnforced &&
+      context.sandbox.net.mayListenOn(address) && !hasListener(port) &&
+      protocolOf(context) == "TCP") {
+    context.verdict.answer = -ECONNREFUSED;
+    return true;
+  }
+  return false;
+}
+
+bool goesToNameServer(CallContext& context, SockAddr peer, bool isAllowed) {
+  Sandbox& sandbox = context.sandbox;
+  if (!context.isEnforced || !sandbox.names || peer.get().port() != kDnsPort ||
+      (isAllowed && !sandbox.names->book().mustSeeAnswersOf(peer.get())) ||
+      protocolOf(context) == "TCP") {
+    return false;
+  }
+  const std::optional<SocketAddress> standIn = sandbox.names->standInFor(peer.get(), isAllowed);
+  if (standIn && context.hasLastWord()) {
+    peer.set(*standIn);
+  }
+  return standIn.has_value();
+}
+
+void judgeInternetPeer(CallContext& context, const SockAddr& peer, int port) {
+  const SocketAddress address = peer.get();
+  NameBook* names = context.sandbox.names ? &context.sandbox.names->book() : nullptr;
+  if (names == nullptr || !names->isStandIn(address)) {
+    const bool isAllowed =
+        context.sandbox.net.mayReach(address) || (names != nullptr && names->allows(address));
+    if (goesToNameServer(context, peer, isAllowed) || isAllowed ||
+        (names != nullptr && port != 0 && names->allowsAfterLookup(address)) ||
+        staysInTree(context, address)) {
+      return;
+    }
+  }
+  const std::string name = names != nullptr ? names->nameBehind(address) : "";
+  const std::string target = (name.empty() ? hostOf(address) : name) + ":" + std::to_string(port);
+  // getaddrinfo(3) sorts its answers by connecting to them, often with no port.
+  context.verdict.denials.push_back(
+      {.message = (port == kDnsPort ? "may not look up names at " : "may not reach ") +
+                  (name.empty() ? address.text() : target),
+       .remedy = Rule{Word::Net, target},
+       .isHarmless = port == 0});
 }
 
 void judgePeer(CallContext& context, const SockAddr& peer) {
@@ -128,15 +181,9 @@ void judgePeer(CallContext& context, const SockAddr& peer) {
     forbidAbstract(context, address);
   } else if (address.family() == AF_UNSPEC && context.call.id() == Sys::connect) {
     return;  // connect(2): it dissolves the association
-  } else if (const auto port = address.port(); port && !context.sandbox.net.mayReach(address) &&
-                                               !reachesOwnListener(context, address)) {
-    // getaddrinfo(3) sorts its answers by connecting to them, often with no port.
-    context.verdict.denials.push_back(
-        {.message = *port == kDnsPort ? "may not look up names at " + address.text()
-                                      : "may not reach " + address.text(),
-         .remedy = Rule{Word::Net, hostOf(address) + ":" + std::to_string(*port)},
-         .isHarmless = *port == 0});
-  } else if (!port && !address.bytes().empty() && address.family() != AF_NETLINK &&
+  } else if (const auto port = address.port()) {
+    judgeInternetPeer(context, peer, *port);
+  } else if (!address.bytes().empty() && address.family() != AF_NETLINK &&
              address.family() != AF_UNSPEC) {
     // An old kernel takes a sockaddr_in that is cut short, in some calls.
     context.verdict.answer = -EINVAL;
@@ -241,6 +288,26 @@ Judge netJudgeFor(const CallInfo& call) {
     default:
       return {};
   }
+}
+
+void addNameServerCalls(Subscription& exits) {
+  exits.add(Sys::recvfrom, {{4, Compare::NotEqual, 0}});
+  exits.add(Sys::recvmsg);
+}
+
+void hideNameServer(const CallContext& context) try {
+  const Call& call = context.call;
+  if (call.error() != 0 || !context.sandbox.names ||
+      (call.id() != Sys::recvfrom && call.id() != Sys::recvmsg)) {
+    return;
+  }
+  SockAddr sender =
+      call.id() == Sys::recvfrom ? call.arg<SockAddr>(4) : call.arg<Message>(1).peer();
+  if (const auto server = context.sandbox.names->serverBehind(sender.get())) {
+    sender.set(*server);
+  }
+} catch (const ArgumentError&) {
+  return;  // no verdict depends on this
 }
 
 void judgeNetResult(CallContext& context) {

@@ -45,6 +45,8 @@ std::set<std::uint64_t> listenersOn(int port) {
 
 }  // namespace
 
+bool hasListener(int port) { return !listenersOn(port).empty(); }
+
 OwnSockets::~OwnSockets() {
   for (const auto& [id, fd] : files_) {
     ::close(fd);

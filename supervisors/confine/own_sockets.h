@@ -39,4 +39,7 @@ class OwnSockets {
   std::map<int, std::set<std::uint64_t>> listeners_;
 };
 
+// Of any program, for TCP and on any address.
+bool hasListener(int port);
+
 }  // namespace confine

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstdio>
 #include <ranges>
 #include <vector>
 
@@ -70,12 +71,23 @@ bool isFree(const std::string& path, const FilePolicy& files) {
          files.findReadOnly(path) == nullptr && !files.isGuarded(path);
 }
 
+// tmpfile(3) ignores TMPDIR.
+void redirectUnnamed(const Call& open, const FilePolicy& files, const PrivateDirectory& directory) {
+  const std::size_t index = open.id() == Sys::open ? 0 : 1;
+  auto path = open.arg<Path>(index);
+  if ((open.value(index + 1) & kUnnamed) != 0 &&
+      (path.get() == P_tmpdir || path.get() == "/dev/shm") &&
+      files.rightsOn(path.get()) != kAllRights) {
+    path.set(directory.temporary());
+  }
+}
+
 }  // namespace
 
 void PrivateNames::addCreatingCalls(Subscription& calls) {
   calls.add(callsWith(kMaking));
-  calls.add(Sys::open, {{1, Compare::NotEqual, 0, O_CREAT}});
-  calls.add(Sys::openat, {{2, Compare::NotEqual, 0, O_CREAT}});
+  calls.add(Sys::open, {{1, Compare::NotEqual, 0, O_CREAT | kUnnamed}});
+  calls.add(Sys::openat, {{2, Compare::NotEqual, 0, O_CREAT | kUnnamed}});
   calls.add(Sys::creat);
   calls.add(Sys::openat2);
 }
@@ -197,6 +209,9 @@ void PrivateNames::redirect(RtIfc& runtime, const FilePolicy& files,
                             const PrivateDirectory& directory, bool isJudged) {
   const Call call = runtime.call();
   const Tree tree{&runtime, &files, &directory};
+  if (call.id() == Sys::open || call.id() == Sys::openat) {
+    redirectUnnamed(call, files, directory);
+  }
   for (std::size_t index = 0; index < call.info().args.size(); ++index) {
     const ArgInfo& arg = call.info().args[index];
     if (arg.kind != ArgKind::Path && !namesSocket(arg)) {

@@ -11,7 +11,7 @@
 namespace confine {
 
 // The names that the tree has made in /tmp and /dev/shm, which lead into its private directory.
-// Nothing here is locked: a call that slips past still meets the policy.
+// No promise rests on this: a call that slips past still meets the policy.
 class PrivateNames {
  public:
   // Until there is such a name, only the first need stop.

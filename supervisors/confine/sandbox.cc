@@ -145,15 +145,10 @@ int descriptorOf(const Rule& rule) {
   return *fd;
 }
 
-// The C library, Go and c-ares all look here first, so no query ever has to leave the sandbox.
-void writeHosts(const std::string& file, const std::string& names) {
-  constexpr std::size_t kMaxSize = std::size_t{16} << 20;
-  writeNewFile(file, names + readStart("/etc/hosts", kMaxSize));
-}
-
 }  // namespace
 
-Sandbox::Sandbox(chaperone::Setup& setup, const std::vector<Rule>& rules) {
+Sandbox::Sandbox(chaperone::Setup& setup, const std::vector<Rule>& rules, bool showsAddresses)
+    : namesAddresses(showsAddresses) {
   chaperone::Launch& launch = setup.launch();
   const std::string& start = setup.startDirectory();
   for (const std::string& path : launch.trustedFiles) {
@@ -213,10 +208,8 @@ Sandbox::Sandbox(chaperone::Setup& setup, const std::vector<Rule>& rules) {
       grantStream(files, fd);
     }
   }
-  if (!net.hosts().empty()) {
-    hostsFile = joinPath(directory.path(), ".hosts");
-    writeHosts(hostsFile, net.hosts());
-    directory.noteOwnEntry(".hosts");
+  if (!net.names().empty() || net.allowsAnyHost() || namesAddresses) {
+    names.emplace(std::make_shared<NameBook>(net, namesAddresses));
   }
 }
 

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "chaperone/setup.h"
 #include "file_policy.h"
+#include "name_server.h"
 #include "net_policy.h"
 #include "own_ipc.h"
 #include "own_sockets.h"
@@ -18,18 +20,18 @@ namespace confine {
 // The default policy and the user's rules: one for the whole tree.
 struct Sandbox {
   // Also cuts down the launch's environment and descriptors. Throws Error.
-  Sandbox(chaperone::Setup& setup, const std::vector<Rule>& rules);
+  Sandbox(chaperone::Setup& setup, const std::vector<Rule>& rules, bool showsAddresses);
 
   FilePolicy files;
   NetPolicy net;
+  std::optional<NameServer> names;  // if any may be looked up, or is to be shown
   OwnSockets sockets;
   OwnIpc ipc;
   std::set<int> chosenPorts;  // bound by number, not left to the kernel
   PrivateDirectory directory;
   PrivateNames privateNames;
-  bool namesAddresses = true;  // lets a socket be made only to see where it would go
+  bool namesAddresses;  // lets a socket be made only to see where it would go
   bool mayChangeOldFiles = false;
-  std::string hostsFile;  // what the command gets for /etc/hosts, if a rule names a host
 };
 
 // The variable's entry in an environment, replaced or added.

@@ -29,7 +29,7 @@ struct Run {
   explicit Run(Setup& setup)
       : writer(joinPath(setup.startDirectory(), setup.text("profile")), setup.launch().command),
         given(readOptions(setup.text("rules"))),
-        sandbox(setup, joined(writer.earlierRules(), given)) {}
+        sandbox(setup, joined(writer.earlierRules(), given), true) {}
 
   ProfileWriter writer;
   std::vector<Rule> given;

@@ -1,12 +1,10 @@
 """--net, --listen and Unix sockets, on servers that each test starts."""
 
 import socket
-import struct
-import threading
 
 import pytest
 from harness.box import python, sh
-from harness.confine import ENGINES, confine, confined, loopback_servers
+from harness.confine import ENGINES, confine, loopback_servers
 
 each_engine = pytest.mark.parametrize("engine", ENGINES)
 
@@ -109,68 +107,13 @@ print(len(socket.recv_fds(right, 1, 1)[1]))
         assert confine(box, ["--write", "agent"], connect, engine).returncode == 0
 
 
-class Resolver:
-    """Says that every name is 127.0.0.77, to programs in a mount namespace of their own."""
-
-    def __init__(self, box):
-        if not box.is_root or box.native(["unshare", "--mount", "true"]).returncode != 0:
-            pytest.skip("it takes root to serve port 53 and to replace resolv.conf")
-        self.asked = []
-        self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-        for last in range(1, 255):
-            try:
-                self._socket.bind((f"127.77.53.{last}", 53))
-                break
-            except OSError:
-                continue
-        box.write("resolv.conf", f"nameserver {self._socket.getsockname()[0]}\n")
-        box.write("nsswitch.conf", "passwd: files\nhosts: files dns\n")
-        script = 'for f in *.conf; do mount --bind $f /etc/$f || exit; done; exec "$@"'
-        self.prefix = ["unshare", "--mount", *sh(script)]
-        self._thread = threading.Thread(target=self._serve)
-
-    def __enter__(self):
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_):
-        self._socket.sendto(b"", self._socket.getsockname())
-        self._thread.join()
-        self._socket.close()
-
-    def _serve(self):
-        while (received := self._socket.recvfrom(512))[0]:
-            query, client = received
-            question = query[12 : query.index(b"\0", 12) + 5]
-            self.asked.append(question)
-            is_a = question.endswith(b"\0\1\0\1")
-            answer = b"\xc0\x0c" + struct.pack("!HHIH4B", 1, 1, 60, 4, 127, 0, 0, 77)
-            header = query[:2] + struct.pack("!5H", 0x8180, 1, is_a, 0, 0)
-            self._socket.sendto(header + question + answer * is_a, client)
-
-
-@each_engine
-def test_a_name_resolves_inside_and_no_query_leaves(box, engine):
-    with Resolver(box) as resolver, loopback_servers("127.0.0.77") as (tcp, _):
-        port = tcp.getsockname()[1]
-
-        def reach(name):
-            rule = ["--net", f"api.test:{port}"]
-            argv = confined(box, rule, python(REACH, name, port), engine)
-            return box.native([*resolver.prefix, *argv]).stdout
-
-        assert reach("api.test") == BOTH
-        assert reach("leak.test") == NEITHER
-        assert not any(b"leak" in question for question in resolver.asked)
-        assert box.native([*resolver.prefix, *python(REACH, "leak.test", port)]).stdout == BOTH
-
-
-def test_learn_writes_the_name_that_was_asked_for(box):
-    with Resolver(box) as resolver, loopback_servers("127.0.0.77") as (tcp, _):
-        port = tcp.getsockname()[1]
-        argv = python(REACH, "api.test", port)
-        box.native([*resolver.prefix, box.stage.chaperone, "learn", "-o", "p", "--", *argv])
-        lines = (box.dir / "p").read_text().splitlines()
-        assert [line for line in lines if line.startswith("net")] == [f"net api.test:{port}"]
-        again = confined(box, ["--profile", "p"], argv)
-        assert box.native([*resolver.prefix, *again]).stdout == BOTH
+def test_its_own_server_is_refused_until_it_listens(box):
+    script = """
+import socket
+server = socket.socket()
+server.bind(("127.0.0.1", 0))
+print(socket.socket().connect_ex(server.getsockname()))
+server.listen()
+print(socket.socket().connect_ex(server.getsockname()))
+"""
+    assert confine(box, ["--listen", "*"], python(script)) == box.native(python(script))

@@ -39,10 +39,11 @@ set_source_files_properties(${CHAPERONE_GENERATED_RUNTIME_SOURCES} PROPERTIES GE
 target_sources(fuzzed_runtime PRIVATE ${CHAPERONE_GENERATED_RUNTIME_SOURCES})
 add_fuzzer(mapping fuzzed_runtime)
 
-add_parts(fuzzed_confine supervisors/confine file_policy.cc glob_rules.cc net_policy.cc paths.cc
+add_parts(fuzzed_confine supervisors/confine dns_messages.cc file_policy.cc glob_rules.cc net_policy.cc paths.cc
   rules.cc)
 add_fuzzer(profile fuzzed_confine fuzzed_runtime)
 target_link_options(fuzz_profile PRIVATE LINKER:--defsym=getaddrinfo=refuseLookup)
+add_fuzzer(dns fuzzed_confine fuzzed_runtime)
 
 add_parts(fuzzed_shred shred elf_file.cc)
 add_fuzzer(shred_elf fuzzed_shred "${DW_LIBRARY}")

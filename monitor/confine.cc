@@ -6,8 +6,10 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 
 #include "chaperone/rule_file.h"
+#include "monitor/installation.h"
 #include "monitor/options.h"
 #include "monitor/subcommands.h"
 #include "monitor/supervise.h"
@@ -17,11 +19,27 @@ namespace chaperone {
 namespace {
 
 // Each is also a word of a profile.
-constexpr std::array kRules{"read",    "list",    "write",      "create",       "read-only",
-                            "deny",    "net",     "listen",     "home",         "env",
-                            "keep-fd", "timeout", "max-memory", "max-processes"};
+constexpr std::array kRules{
+    "read",      "list",    "write",   "create",  "may-read",   "may-list",      "may-write",
+    "read-only", "protect", "deny",    "except",  "net",        "listen",        "share",
+    "home",      "env",     "keep-fd", "timeout", "max-memory", "max-processes", "include"};
+
+// The value of the `include` rule that --profile stands for.
+std::string includeFor(const std::string& profile) {
+  if (!bundledProfiles().contains(profile)) {
+    return profile.starts_with('/') ? profile : "./" + profile;
+  }
+  // Either guess could be wrong, and a confined command may have left the file.
+  if (std::error_code error; std::filesystem::is_regular_file(profile, error)) {
+    throw Error(fmt::format(
+        "{0} is both a bundled profile and a file here; write --include {0} or --profile ./{0}",
+        profile));
+  }
+  return profile;
+}
 
 Options parseWithRules(Words words, std::vector<KnownOption> own) {
+  own.push_back({"profile", Takes::Value});
   for (const char* rule : kRules) {
     own.push_back({rule, Takes::Value});
   }
@@ -31,10 +49,13 @@ Options parseWithRules(Words words, std::vector<KnownOption> own) {
 // The rules become one parameter, and every other option a parameter of its own.
 Settings settingsOf(const Options& options) {
   Settings settings;
+  std::string profiles;
   std::string rules;
   for (const auto& [name, value] : options.own) {
     if (std::ranges::find(kRules, name) != kRules.end()) {
       rules += fmt::format("{} {}\n", name, quoteField(value));
+    } else if (name == "profile" && !value.empty()) {
+      profiles += fmt::format("include {}\n", quoteField(includeFor(value)));
     } else if (std::ranges::count(settings, name, &Settings::value_type::first) > 0) {
       throw Error(fmt::format("--{} is given twice", name));
     } else if (value.empty()) {
@@ -43,17 +64,16 @@ Settings settingsOf(const Options& options) {
       settings.emplace_back(name, value);
     }
   }
-  settings.emplace_back("rules", rules);
+  settings.emplace_back("rules", profiles + rules);
   return settings;
 }
 
 }  // namespace
 
 int confineCommand(Words words) {
-  Options options = parseWithRules(words, {{"profile", Takes::Value},
-                                           {"engine", Takes::Value},
-                                           {"explain", Takes::Nothing},
-                                           {"keep-daemons", Takes::Nothing}});
+  Options options = parseWithRules(
+      words,
+      {{"engine", Takes::Value}, {"explain", Takes::Nothing}, {"keep-daemons", Takes::Nothing}});
   if (options.wantsHelp) {
     return helpCommand({});
   }

@@ -29,6 +29,16 @@ std::string installedFile(std::string_view name) {
   return ownProgram().parent_path().parent_path() / name;
 }
 
+std::map<std::string, std::string> bundledProfiles() {
+  std::map<std::string, std::string> files;
+  std::error_code error;
+  for (const auto& entry :
+       fs::directory_iterator(installedFile("share/chaperone/profiles"), error)) {
+    files[entry.path().stem()] = entry.path();
+  }
+  return files;
+}
+
 std::vector<std::string> installedFiles() {
   std::vector<std::string> files{ownProgram()};
   for (const char* name :

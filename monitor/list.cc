@@ -4,6 +4,7 @@
 
 #include <ranges>
 
+#include "chaperone/rule_file.h"
 #include "monitor/installation.h"
 #include "monitor/subcommands.h"
 #include "runtime/base/printable.h"
@@ -50,6 +51,13 @@ int listCommand(Words words) {
   fmt::print("Supervisors, with their parameters and defaults:\n");
   for (const std::string& name : catalog.bundledNames()) {
     printSupervisor(catalog.load(name));
+  }
+  fmt::print("\nProfiles, for confine --profile, in {}:\n",
+             printable(installedFile("share/chaperone/profiles")));
+  for (const auto& [name, file] : bundledProfiles()) {
+    const std::string text = readWholeFile(file, kMaxRuleFileSize);
+    const std::string_view comment = std::string_view(text).substr(0, text.find('\n'));
+    fmt::print("  {:<10} {}\n", printable(name), printable(comment.substr(comment.find(' ') + 1)));
   }
   fmt::print("\nAbstract events, for specs that 'import linux':\n");
   printEvents();

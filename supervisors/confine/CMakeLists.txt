@@ -7,3 +7,6 @@ target_link_libraries(confine_policy PRIVATE chaperone_headers)
 
 chaperone_add_supervisor(confine SOURCES confine.cc $<TARGET_OBJECTS:confine_policy>)
 install(TARGETS confine_supervisor LIBRARY DESTINATION "${CHAPERONE_SUPERVISOR_DIR}")
+
+file(GLOB profiles CONFIGURE_DEPENDS profiles/*.profile)
+chaperone_provide(share/chaperone/profiles ${profiles})

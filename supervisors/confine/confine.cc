@@ -13,6 +13,7 @@
 #include "judge.h"
 #include "own_terminals.h"
 #include "paths.h"
+#include "profiles.h"
 #include "program_grants.h"
 #include "tree_limits.h"
 
@@ -79,12 +80,11 @@ class Confine final : public Supervisor {
 
   void configure(Setup& setup) override {
     Launch& launch = setup.launch();
-    std::vector<Rule> rules;
+    std::vector<Rule> rules = readOptions(setup.text("rules"));
     if (const std::string& profile = setup.text("profile"); !profile.empty()) {
-      rules = readProfile(profile);
-      launch.trustedFiles.push_back(profile);
+      rules.insert(rules.begin(), {Word::Include, joinPath(".", profile)});
     }
-    std::ranges::move(readOptions(setup.text("rules")), std::back_inserter(rules));
+    rules = withIncludes(rules, setup.startDirectory(), launch.trustedFiles);
     const bool isFenced =
         setup.choice("engine", {"auto", "monitor"}) == "auto" && launch.fenceCoverage.files;
 

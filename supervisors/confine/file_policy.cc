@@ -7,21 +7,6 @@
 #include "paths.h"
 
 namespace confine {
-namespace {
-
-std::string unescape(const Rule& rule, std::string_view glob) {
-  std::string name;
-  for (std::size_t i = 0; i < glob.size(); ++i) {
-    if (glob[i] == '*' || glob[i] == '?' || glob[i] == '[') {
-      rule.reject("only the last component can have wildcards");
-    }
-    i += glob[i] == '\\' && i + 1 < glob.size() ? 1 : 0;
-    name += glob[i];
-  }
-  return name;
-}
-
-}  // namespace
 
 void FilePolicy::grant(const std::string& path, FileRights rights) {
   grants_[path] |= rights;
@@ -48,7 +33,7 @@ void FilePolicy::grantDescriptor(int fd, const std::string& path, const struct s
 void FilePolicy::add(const Rule& rule, const std::string& startDirectory) {
   const std::string path = joinPath(startDirectory, rule.value);
   if (rule.word == Word::Deny) {
-    denied_.add(rule, startDirectory);
+    denied_.add(rule, rule.value, startDirectory);
   } else if (rule.word == Word::ReadOnly) {
     addReadOnly(rule, startDirectory);
   } else if (rule.word == Word::Create) {
@@ -83,21 +68,25 @@ void FilePolicy::addWrite(const Rule& rule, const std::string& path) {
 }
 
 void FilePolicy::addReadOnly(const Rule& rule, const std::string& startDirectory) {
-  readOnly_.add(rule, startDirectory);
-  const std::size_t wildcard = rule.value.find_first_of("*?[\\");
-  const bool isLiteral = wildcard == std::string::npos;
-  const std::string way =
-      isLiteral ? rule.value : rule.value.substr(0, rule.value.rfind('/', wildcard) + 1);
+  // A link may have come with the tree, and must not choose what this rule opens.
+  if (const auto path = keep(rule, rule.value, startDirectory)) {
+    grantIfNew(*path);
+  }
+}
+
+std::optional<std::string> FilePolicy::keep(const Rule& rule, const std::string& glob,
+                                            const std::string& startDirectory) {
+  readOnly_.add(rule, glob, startDirectory);
+  const auto [way, rest] = splitGlob(glob);
   std::vector<std::string> links;
   const std::string real = tracePath(joinPath(startDirectory, way), &links);
   std::erase_if(links, [](const std::string& entry) { return !linkText(entry); });
   for (const std::string& link : links) {
-    linksToReadOnly_.emplace(link, rule);
+    if (!isExcepted(rule, link)) {
+      linksToReadOnly_.emplace(link, rule);
+    }
   }
-  // A link may have come with the tree, and must not choose what this rule opens.
-  if (isLiteral && links.empty()) {
-    grantIfNew(real);
-  }
+  return rest.empty() && links.empty() ? std::optional(real) : std::nullopt;
 }
 
 const Rule* FilePolicy::findReadOnly(const std::string& path) const {
@@ -107,8 +96,11 @@ const Rule* FilePolicy::findReadOnly(const std::string& path) const {
 
 void FilePolicy::addCreate(const Rule& rule, const std::string& startDirectory) {
   const std::size_t nameStart = rule.value.rfind('/') + 1;
-  const auto directory =
-      realPath(joinPath(startDirectory, unescape(rule, rule.value.substr(0, nameStart))));
+  const auto [way, rest] = splitGlob(rule.value.substr(0, nameStart));
+  if (!rest.empty()) {
+    rule.reject("only the last component can have wildcards");
+  }
+  const auto directory = realPath(joinPath(startDirectory, way));
   if (!directory) {
     rule.reject(std::strerror(errno));
   }

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -44,6 +45,11 @@ class FilePolicy {
 
   // Takes read, list, write, create, read-only and deny. Throws Error.
   void add(const Rule& rule, const std::string& startDirectory);
+
+  // As `read-only GLOB`, in the name of `rule`, but it opens nothing. Returns the path that the
+  // glob spells, if it has no wildcard and passes no link.
+  std::optional<std::string> keep(const Rule& rule, const std::string& glob,
+                                  const std::string& startDirectory);
 
   // No rule makes it writable, or lets its name come to mean another file.
   void guard(const std::string& path);

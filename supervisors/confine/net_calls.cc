@@ -84,7 +84,10 @@ void judgeSocket(CallContext& context) {
 }
 
 void forbidAbstract(CallContext& context, const SocketAddress& address) {
-  context.forbid("may not use the abstract socket " + address.text(), EACCES);
+  // Only after this error does an X client go on to the socket's file.
+  context.forbid("may not use the abstract socket " + address.text(),
+                 context.call.id() == Sys::connect ? ECONNREFUSED : EACCES,
+                 address.text().starts_with("@/tmp/.X11-unix/"));
 }
 
 // A grant for a directory does not open the sockets that other programs keep there.

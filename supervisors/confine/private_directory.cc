@@ -167,6 +167,19 @@ void PrivateDirectory::noteOwnEntry(std::string name) {
   ownEntries_.push_back({std::move(name), fd});
 }
 
+std::string PrivateDirectory::addOwnFile(const std::string& name, const std::string& text) {
+  const int fd = ::openat(fd_, name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
+  const bool isWritten =
+      fd >= 0 && std::cmp_equal(::write(fd, text.data(), text.size()), text.size());
+  const std::string cause = std::strerror(errno);
+  ::close(fd);
+  if (!isWritten) {
+    throw chaperone::Error("cannot write " + joinPath(path_, name) + ": " + cause);
+  }
+  noteOwnEntry(name);
+  return joinPath(path_, name);
+}
+
 std::string PrivateDirectory::close() {
   if (fd_ < 0) {
     return {};

@@ -32,6 +32,9 @@ class PrivateDirectory {
   // For what we have put there, innermost first: it is none of the command's output.
   void noteOwnEntry(std::string name);
 
+  // Writes such a file, and returns its path. Throws Error.
+  std::string addOwnFile(const std::string& name, const std::string& text);
+
   // If the command may move the user's files, even its temporary directory may come to hold one.
   void expectOldFiles() { mayGetOldFiles_ = true; }
 

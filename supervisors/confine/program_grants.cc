@@ -244,6 +244,25 @@ void grantProgram(FilePolicy& files, const chaperone::Launch& launch,
   }
 }
 
+void grantSearchPath(FilePolicy& files, const std::string& startDirectory) {
+  for (const std::string& entry : searchPathAsWritten()) {
+    // What lies in the project, such as .venv/bin, is the command's to change for the next run.
+    std::vector<std::string> passed;
+    const std::string directory =
+        entry.starts_with('/') && isDirectory(entry) ? tracePath(entry, &passed) : "";
+    const auto isOfProject = [&](const std::string& part) {
+      return isWithin(part, startDirectory);
+    };
+    if (directory.empty() || (files.rightsOn(directory) & kMayRead) != 0 ||
+        std::ranges::any_of(passed, isOfProject)) {
+      continue;
+    }
+    for (const std::string& name : entriesOf(directory)) {
+      grantRunnable(files, joinPath(directory, name), startDirectory, 0);
+    }
+  }
+}
+
 std::vector<std::string> installationOf(const std::string& program) {
   const std::string directory = parentOf(program);
   const std::string prefix = parentOf(directory);

@@ -16,6 +16,9 @@ inline constexpr int kMaxInterpreters = 5;  // execve(2)
 void grantProgram(FilePolicy& files, const chaperone::Launch& launch,
                   const std::string& startDirectory);
 
+// The programs in the directories that PATH names in full, with their installations.
+void grantSearchPath(FilePolicy& files, const std::string& startDirectory);
+
 // The program that a script's first line names, and after env(1) the one which that would run.
 std::vector<std::string> interpretersOf(const std::string& script, const std::string& start);
 

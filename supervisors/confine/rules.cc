@@ -17,15 +17,43 @@ namespace {
 
 using chaperone::RuleLine;
 
+enum class Value : std::uint8_t { Path, Glob, Pattern, Other };
+
+struct Spelling {
+  std::string_view word;
+  Value value;
+};
+
 // In the order of Word.
-constexpr auto kWords = std::to_array<std::string_view>(
-    {"read", "list", "write", "create", "read-only", "deny", "net", "listen", "home", "env",
-     "keep-fd", "timeout", "max-memory", "max-processes"});
+constexpr auto kWords = std::to_array<Spelling>({
+    {"read", Value::Path},        {"may-read", Value::Pattern}, {"list", Value::Path},
+    {"may-list", Value::Pattern}, {"write", Value::Path},       {"may-write", Value::Pattern},
+    {"create", Value::Glob},      {"read-only", Value::Glob},   {"protect", Value::Other},
+    {"deny", Value::Glob},        {"except", Value::Glob},      {"include", Value::Path},
+    {"net", Value::Other},        {"listen", Value::Other},     {"share", Value::Other},
+    {"home", Value::Path},        {"env", Value::Other},        {"keep-fd", Value::Other},
+    {"timeout", Value::Other},    {"max-memory", Value::Other}, {"max-processes", Value::Other},
+});
 
-std::string spell(Word word) { return std::string(kWords.at(static_cast<std::size_t>(word))); }
+const Spelling& spellingOf(Word word) { return kWords.at(static_cast<std::size_t>(word)); }
+std::string spell(Word word) { return std::string(spellingOf(word).word); }
 
-bool takesGlob(Word word) { return word >= Word::Create && word <= Word::Deny; }
-bool takesPath(Word word) { return word <= Word::Deny || word == Word::Home; }
+bool takesPath(Word word) { return spellingOf(word).value != Value::Other; }
+
+// A path as the value of such a rule.
+std::string literally(Word word, std::string_view path) {
+  const Value value = spellingOf(word).value;
+  return value == Value::Path ? std::string(path)
+                              : (value == Value::Glob ? escapeGlob(path) : escapePattern(path));
+}
+
+std::string escape(std::string_view name, std::string_view special) {
+  std::string text;
+  for (const char c : name) {
+    text.append(special.find(c) != std::string_view::npos ? "\\" : "").push_back(c);
+  }
+  return text;
+}
 
 // Whatever needs an escape in a profile is safest as one in a shell too, in bash's $'...'.
 std::string quoteForShell(const std::string& text) {
@@ -66,16 +94,16 @@ void expandHome(Rule& rule) {
   if (home.empty()) {
     rule.reject("there is no home directory for '~'; set HOME");
   }
-  rule.value.replace(0, 1, takesGlob(rule.word) ? escapeGlob(home) : home);
+  rule.value.replace(0, 1, literally(rule.word, home));
 }
 
 Rule toRule(const RuleLine& line, std::string place) {
   const std::string& first = line.fields.front();
-  const auto* word = std::ranges::find(kWords, first);
+  const auto* word = std::ranges::find(kWords, first, &Spelling::word);
   if (word == kWords.end()) {
     std::string all;
-    for (const std::string_view each : kWords) {
-      all.append(all.empty() ? "" : ", ").append(each);
+    for (const Spelling& each : kWords) {
+      all.append(all.empty() ? "" : ", ").append(each.word);
     }
     line.reject("unknown rule '" + first.substr(0, 100) + "'; the rules are: " + all);
   }
@@ -94,12 +122,15 @@ Rule toRule(const RuleLine& line, std::string place) {
 }  // namespace
 
 std::string Rule::asLine(std::string_view home) const {
-  const bool isAtHome = takesPath(word) && home != "/" && isWithin(value, home);
+  const std::string spelledHome = literally(word, home);
+  const bool isAtHome = takesPath(word) && home != "/" && isWithin(value, spelledHome);
   return spell(word) + " " +
-         chaperone::quoteField(isAtHome ? "~" + value.substr(home.size()) : value);
+         chaperone::quoteField(isAtHome ? "~" + value.substr(spelledHome.size()) : value);
 }
 
-std::string Rule::asOption() const { return "--" + spell(word) + " " + quoteForShell(value); }
+std::string Rule::asOption() const {
+  return "--" + (word == Word::Include ? "profile" : spell(word)) + " " + quoteForShell(value);
+}
 
 void Rule::reject(std::string_view cause) const {
   constexpr std::size_t kShown = 300;
@@ -124,16 +155,9 @@ std::vector<Rule> readOptions(std::string_view text) {
   return rules;
 }
 
-std::string escapeGlob(std::string_view name) {
-  std::string glob;
-  for (const char c : name) {
-    if (c == '*' || c == '?' || c == '[' || c == '\\') {
-      glob += '\\';
-    }
-    glob += c;
-  }
-  return glob;
-}
+std::string escapeGlob(std::string_view name) { return escape(name, "*?[\\"); }
+
+std::string escapePattern(std::string_view name) { return escape(name, "*?[\\{"); }
 
 std::optional<int> parseNumber(std::string_view text, int most) {
   int number = 0;

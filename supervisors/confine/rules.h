@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,13 +15,20 @@ namespace confine {
 
 enum class Word : std::uint8_t {
   Read,
+  MayRead,
   List,
+  MayList,
   Write,
+  MayWrite,
   Create,
   ReadOnly,
+  Protect,
   Deny,
+  Except,
+  Include,
   Net,
   Listen,
+  Share,
   Home,
   Env,
   KeepFd,
@@ -29,10 +37,13 @@ enum class Word : std::uint8_t {
   MaxProcesses,
 };
 
+struct Exceptions;
+
 struct Rule {
   Word word;
-  std::string value;  // with `~` expanded
-  std::string place;  // "file:line"; empty for an option
+  std::string value;                             // with `~` expanded
+  std::string place;                             // "file:line"; empty for an option
+  std::shared_ptr<const Exceptions> exceptions;  // that hold where it is written
 
   [[nodiscard]] std::string asLine(std::string_view home) const;
   [[nodiscard]] std::string asOption() const;  // quoted for a shell
@@ -45,8 +56,9 @@ struct Rule {
 std::vector<Rule> readProfile(const std::string& file);
 std::vector<Rule> readOptions(std::string_view text);
 
-// The glob that matches just this name.
+// The glob, and the pattern of may-read and may-write, that match just this name.
 std::string escapeGlob(std::string_view name);
+std::string escapePattern(std::string_view name);
 
 std::optional<int> parseNumber(std::string_view text, int most);
 

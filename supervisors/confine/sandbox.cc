@@ -1,10 +1,8 @@
 #include "sandbox.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <climits>
 #include <cstdlib>
@@ -14,83 +12,18 @@
 
 #include "argument_grants.h"
 #include "chaperone/errors.h"
+#include "environment.h"
+#include "git_guard.h"
 #include "git_lists.h"
 #include "kept_homes.h"
 #include "paths.h"
 #include "program_grants.h"
+#include "shares.h"
 #include "stream_grants.h"
 #include "system_grants.h"
 
 namespace confine {
 namespace {
-
-// How to show things, and which program a name stands for.
-constexpr std::array kHarmlessVariables{
-    "PATH",      "PWD",           "USER",          "LOGNAME",        "SHELL",
-    "TZ",        "LANG",          "LANGUAGE",      "LC_*",           "TERM",
-    "COLORTERM", "COLUMNS",       "LINES",         "NO_COLOR",       "SOURCE_DATE_EPOCH",
-    "PAPERSIZE", "PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION", "VIRTUAL_ENV"};
-
-bool fits(std::string_view entry, std::string_view name) {
-  if (name.ends_with('*')) {
-    return entry.starts_with(name.substr(0, name.size() - 1));
-  }
-  return entry.substr(0, entry.find('=')) == name;
-}
-
-std::vector<std::string> chooseEnvironment(const std::vector<std::string>& inherited,
-                                           const std::vector<Rule>& rules, const std::string& home,
-                                           const std::string& temporary) {
-  std::vector<std::string> chosen;
-  const auto keep = [&](std::string_view name) {
-    for (const std::string& entry : inherited) {
-      if (fits(entry, name)) {
-        setVariable(chosen, entry);
-      }
-    }
-  };
-  for (const char* name : kHarmlessVariables) {
-    keep(name);
-  }
-  // Only its own name brings back the user's HOME or TMPDIR, which the command cannot write to.
-  for (const bool isPattern : {true, false}) {
-    for (const Rule& rule : rules) {
-      const std::size_t equals = rule.value.find('=');
-      if (rule.word != Word::Env ||
-          isPattern != (equals == std::string::npos && rule.value.ends_with('*'))) {
-        continue;
-      }
-      if (equals == 0) {
-        rule.reject("write NAME to keep a variable, or NAME=VALUE to set it");
-      }
-      equals == std::string::npos ? keep(rule.value) : setVariable(chosen, rule.value);
-      // Otherwise git would look for its lists in the wrong part of that home, and say nothing.
-      if (rule.value == "HOME") {
-        keep("XDG_CONFIG_HOME");
-      }
-    }
-    if (isPattern) {
-      setVariable(chosen, "HOME=" + home);
-      setVariable(chosen, "TMPDIR=" + temporary);
-      // The usual place is not new, and so not private, if the user runs tmux too.
-      if (entryStatusOf("/tmp/tmux-" + std::to_string(::getuid()))) {
-        setVariable(chosen, "TMUX_TMPDIR=" + temporary);
-      }
-    }
-  }
-  return chosen;
-}
-
-void writeNewFile(const std::string& file, const std::string& text) {
-  const int fd = ::open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
-  const bool isWritten =
-      fd >= 0 && std::cmp_equal(::write(fd, text.data(), text.size()), text.size());
-  const std::string cause = std::strerror(errno);
-  ::close(fd);
-  if (!isWritten) {
-    throw chaperone::Error("cannot write " + file + ": " + cause);
-  }
-}
 
 // Where git would start, by each name that it tries.
 std::vector<std::string> startingPlaces(const std::vector<std::string>& command,
@@ -103,22 +36,33 @@ std::vector<std::string> startingPlaces(const std::vector<std::string>& command,
           spelled != nullptr && *spelled == '/' && realPath(spelled) == start ? spelled : start};
 }
 
-// Where git would not find the links, the system's settings name the lists. All others win over
-// those.
-void nameGitLists(const GitLists& lists, const std::string& home, PrivateDirectory& directory,
-                  std::vector<std::string>& environment) {
+// The system's settings hold what is shared, and name the lists where git would not find the links.
+// All others win over those.
+void giveGitSettings(const GitLists& lists, std::string settings, const std::string& home,
+                     PrivateDirectory& directory, std::vector<std::string>& environment) {
   const auto has = [&](const std::string& start) {
     return std::ranges::any_of(environment,
                                [&](const std::string& entry) { return entry.starts_with(start); });
   };
   const bool findsLinks = std::ranges::count(environment, "HOME=" + home) > 0 &&
                           !has("XDG_CONFIG_HOME=") && !lists.isAnyRelative;
-  if (!lists.settings.empty() && !findsLinks && !has("GIT_CONFIG_SYSTEM=")) {
-    const std::string file = joinPath(directory.path(), ".git-lists");
-    writeNewFile(file, "[include]\npath = /etc/gitconfig\n" + lists.settings);
-    directory.noteOwnEntry(nameOf(file));
-    setVariable(environment, "GIT_CONFIG_SYSTEM=" + file);
+  settings += findsLinks ? "" : lists.settings;
+  if (!settings.empty() && !has("GIT_CONFIG_SYSTEM=")) {
+    setVariable(
+        environment,
+        "GIT_CONFIG_SYSTEM=" +
+            directory.addOwnFile(".git-settings", "[include]\npath = /etc/gitconfig\n" + settings));
   }
+}
+
+// Those in which the command may make a repository, or change one.
+std::vector<std::string> writableTrees(const FilePolicy& files, std::vector<std::string> places) {
+  std::erase_if(places, [&](const std::string& place) {
+    return files.rightsOn(place) != kAllRights || (statusOf(place) && !isDirectory(place));
+  });
+  std::ranges::sort(places);
+  places.erase(std::ranges::unique(places).begin(), places.end());
+  return places;
 }
 
 std::string makeHome(FilePolicy& files, const Rule& rule, const std::string& startDirectory) {
@@ -176,7 +120,7 @@ Sandbox::Sandbox(chaperone::Setup& setup, const std::vector<Rule>& rules, bool s
       homeRule = &rule;
     } else if (rule.word == Word::Write) {
       writeRules.emplace(tracePath(joinPath(start, rule.value)), &rule);
-    } else if (rule.word <= Word::Deny) {
+    } else if (rule.word <= Word::Deny && rule.word != Word::Protect) {
       files.add(rule, start);
     }
   }
@@ -190,18 +134,26 @@ Sandbox::Sandbox(chaperone::Setup& setup, const std::vector<Rule>& rules, bool s
   if (mayChangeOldFiles) {
     directory.expectOldFiles();
   }
-  launch.environment = chooseEnvironment(launch.environment, rules, home, directory.temporary());
   std::vector<std::string> workPlaces = startingPlaces(launch.command, start);
   for (const auto& [path, rule] : writeRules) {
     workPlaces.push_back(path);
   }
+  for (const Rule& rule : rules) {
+    if (rule.word == Word::Protect) {
+      protectGit(files, rule, writableTrees(files, workPlaces));
+    }
+  }
+  Shares shares = applyShares(rules, *this, setup, workPlaces);
+  std::ranges::copy(rules, std::back_inserter(shares.variables));
+  launch.environment =
+      chooseEnvironment(launch.environment, shares.variables, home, directory.temporary());
   GitLists lists = shareGitLists(files, home, workPlaces);
   if (homeRule == nullptr) {
     for (std::string& name : lists.made) {
       directory.noteOwnEntry(std::move(name));
     }
   }
-  nameGitLists(lists, home, directory, launch.environment);
+  giveGitSettings(lists, shares.gitSettings, home, directory, launch.environment);
   launch.keptDescriptors.emplace(descriptors.begin(), descriptors.end());
   for (const int fd : descriptors) {
     if (isInherited(fd)) {
@@ -211,12 +163,6 @@ Sandbox::Sandbox(chaperone::Setup& setup, const std::vector<Rule>& rules, bool s
   if (!net.names().empty() || net.allowsAnyHost() || namesAddresses) {
     names.emplace(std::make_shared<NameBook>(net, namesAddresses));
   }
-}
-
-void setVariable(std::vector<std::string>& environment, const std::string& entry) {
-  const std::string start = entry.substr(0, entry.find('=')) + "=";
-  std::erase_if(environment, [&](const std::string& old) { return old.starts_with(start); });
-  environment.push_back(entry);
 }
 
 }  // namespace confine

@@ -14,6 +14,7 @@
 #include "private_directory.h"
 #include "private_names.h"
 #include "rules.h"
+#include "x11_display.h"
 
 namespace confine {
 
@@ -30,11 +31,9 @@ struct Sandbox {
   std::set<int> chosenPorts;  // bound by number, not left to the kernel
   PrivateDirectory directory;
   PrivateNames privateNames;
+  std::optional<X11Display> display;
   bool namesAddresses;  // lets a socket be made only to see where it would go
   bool mayChangeOldFiles = false;
 };
-
-// The variable's entry in an environment, replaced or added.
-void setVariable(std::vector<std::string>& environment, const std::string& entry);
 
 }  // namespace confine

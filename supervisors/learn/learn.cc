@@ -8,8 +8,10 @@
 #include <tuple>
 
 #include "../confine/advice.h"
+#include "../confine/environment.h"
 #include "../confine/judge.h"
 #include "../confine/paths.h"
+#include "../confine/profiles.h"
 #include "chaperone/plugin.h"
 #include "dns_answers.h"
 #include "profile_writer.h"
@@ -29,7 +31,10 @@ struct Run {
   explicit Run(Setup& setup)
       : writer(joinPath(setup.startDirectory(), setup.text("profile")), setup.launch().command),
         given(readOptions(setup.text("rules"))),
-        sandbox(setup, joined(writer.earlierRules(), given), true) {}
+        sandbox(setup,
+                withIncludes(joined(writer.earlierRules(), given), setup.startDirectory(),
+                             setup.launch().trustedFiles),
+                true) {}
 
   ProfileWriter writer;
   std::vector<Rule> given;

@@ -17,12 +17,29 @@ namespace confine {
 namespace {
 
 // In the order of Word.
-constexpr auto kHeadings = std::to_array<std::string_view>(
-    {"Files and trees that it read", "Directories that it only listed",
-     "Files and trees that it changed, and sockets that it used",
-     "Temporary names; these never open a file that is there already", "Kept as they are",
-     "Kept from it", "Where it connected", "Where it listened", "Its home directory",
-     "Its environment", "Inherited descriptors", "Its time", "Its memory", "Its processes"});
+constexpr auto kHeadings = std::to_array<std::string_view>({
+    "Files and trees to read",
+    "Files and trees that it read",
+    "Directories to list",
+    "Directories that it only listed",
+    "Files and trees to change, and sockets",
+    "Files and trees that it made or changed",
+    "Temporary names; these never open a file that is there already",
+    "Kept as they are",
+    "Kept safe to use",
+    "Kept from it",
+    "But not these",
+    "Other profiles",
+    "Where it connected",
+    "Where it listened",
+    "What you share with it",
+    "Its home directory",
+    "Its environment",
+    "Inherited descriptors",
+    "Its time",
+    "Its memory",
+    "Its processes",
+});
 
 chaperone::Error cannotWrite(const std::string& file) {
   return chaperone::Error{"cannot write the profile " + file + ": " + std::strerror(errno)};

@@ -145,10 +145,12 @@ class VirtualMachine(contextlib.AbstractContextManager["VirtualMachine"]):
         root: Path = Path("/"),
         megabytes: int = 256,
         boot_options: Sequence[str] = (),
+        drive: Path | None = None,
     ) -> None:
         """With `scratch`, its memory is a file there, which count_in_memory() needs.
 
         For another architecture, `root` needs its programs, and /proc, /sys, /dev and /run.
+        It can mount the directory `drive` as the 9p share of that name, and write to it.
         """
         emulator = EMULATORS[kernel.architecture]
         self._memory = scratch / "ram" if scratch else None
@@ -172,6 +174,8 @@ class VirtualMachine(contextlib.AbstractContextManager["VirtualMachine"]):
             options["-object"] = f"{backend},mem-path={self._memory}"
             options["-machine"] = "memory-backend=ram"
         words = [str(word) for option in options.items() for word in option]
+        if drive:
+            words += ["-virtfs", f"local,path={drive},mount_tag=drive,security_model=none"]
         self._qemu = subprocess.Popen(
             [*emulator.command, "-no-reboot", *words],
             stdin=subprocess.PIPE,

@@ -101,6 +101,7 @@ def instructions(box, seed):
 TARGETS = {
     "spec": specs,
     "profile": lambda box, seed: texts(PROFILE),
+    "dns": lambda box, seed: [b"id\1\0\0\1" + bytes(6) + b"\1a\7example\3org\0\0\1\0\1"],
     "mapping": lambda box, seed: texts(MAPPING),
     "core": lambda box, seed: [core(is_64, extended) for is_64 in (0, 1) for extended in (0, 1)],
     "shred_elf": lambda box, seed: programs(box, "gcc", 16),

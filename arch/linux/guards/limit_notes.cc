@@ -37,7 +37,9 @@ class LimitNotes : public Supervisor {
   // Many set-id programs work without their rights, so wait until one fails.
   void onProcessEnd(const ProcessEnd& end) override {
     struct stat file{};
-    if (end.exitCode == 0 || ::geteuid() == 0 || ::stat(executable().c_str(), &file) != 0) {
+    // Terminals start utempter for the login records, and do without.
+    if (end.exitCode == 0 || ::geteuid() == 0 || executable().ends_with("/utempter") ||
+        ::stat(executable().c_str(), &file) != 0) {
       return;
     }
     if (((file.st_mode & S_ISUID) != 0 && file.st_uid != ::geteuid()) ||

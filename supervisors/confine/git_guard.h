@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "file_policy.h"
+
+namespace confine {
+
+// `protect git`: keeps as it is whatever git would obey or run, outside the sandbox, in the
+// repositories at or above these directories, and lets no new one be made in them. Throws Error.
+void protectGit(FilePolicy& files, const Rule& rule, const std::vector<std::string>& trees);
+
+}  // namespace confine

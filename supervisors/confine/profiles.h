@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "rules.h"
+
+namespace confine {
+
+// Any other value of `include` is a file.
+bool namesBundledProfile(const std::string& value);
+
+// Puts each profile that is included in the place of its rule, and gives every rule the exceptions
+// that hold for it. Adds the profiles' files to `files`. Throws Error.
+std::vector<Rule> withIncludes(const std::vector<Rule>& rules, const std::string& startDirectory,
+                               std::vector<std::string>& files);
+
+// Whether `write .` there would hand over far more than one project.
+bool isTooWideForProject(const std::string& directory);
+
+}  // namespace confine

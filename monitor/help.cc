@@ -15,7 +15,7 @@ Usage:
                                               let it use its inputs and nothing else
   chaperone learn -o PROFILE [--] COMMAND...  write the rules that a trusted sample needs
   chaperone attach [OPTION]... PID            supervise a running process until Ctrl-C
-  chaperone list [SUPERVISOR]...              show supervisors and their parameters
+  chaperone list [SUPERVISOR]...              show supervisors, their parameters, and profiles
   chaperone residue PID|CORE --needle-file F  count the copies of a secret in memory
   chaperone doctor                            show what this kernel offers
   chaperone -h | --help | --version
@@ -27,21 +27,31 @@ Options:
       --log FILE          append events to FILE as JSON Lines, not to standard error
       --no-push-down      test no argument in the kernel's filter (slower; same verdicts)
 
-Rules for confine; each but --home can be repeated:
+Rules for confine, which can be repeated:
+      --profile NAME|FILE  the rules of a bundled profile (project, git, x11, ...)
+                          or of a file, one a line: read /srv/data
       --read PATH         read and run a file or tree
       --write PATH        change a file or tree, which need not exist yet
       --read-only GLOB    keep these files as they are, even inside a --write tree
       --deny GLOB         keep these files from the command, even inside a grant
-      --net HOST:PORT     reach a name, an address or a CIDR block; the port may be *
+      --net HOST:PORT     reach a name, *.domain, address or block; the port may be *
       --listen [ADDR:]PORT  accept connections, on loopback unless ADDR is given
+      --timeout SECONDS   end everything after that time, with status 124
+      --max-memory SIZE   kill everything if it takes more, such as 2G
+      --max-processes N   let it have no more at once
       --list DIR          see the names in a tree
       --create GLOB       make and use new files with such names
       --home DIR          keep the command's home directory there
       --env NAME[=VALUE]  keep or set a variable; NAME may end in *
       --keep-fd N         keep an inherited descriptor
+      --except GLOB       lift --deny and --read-only, and a profile's, for these files
+      --may-read PATTERN, --may-list PATTERN, --may-write PATTERN
+                          for names that vary or may be missing: out/{{input.stem}}.pdf
+      --protect git       keep what git would obey or run as it is
+      --share WHAT        git-identity, path, wayland or x11
+      --include NAME|FILE  as --profile; a name with no / or . is a bundled one
 
 Options for confine:
-      --profile FILE      take rules from a file, one a line: read /srv/data
       --explain           show every denial, then the rules that would allow them
       --keep-daemons      let other processes run on when the command has ended
       --engine monitor    decide everything in the monitor, with no Landlock
@@ -54,6 +64,7 @@ cannot be run, and 127 if it is not found.
 
 Examples:
   chaperone confine -- pdftotext invoice.pdf -
+  chaperone confine --profile project -- make
   chaperone run -s audit -p calls=file -- ls
   chaperone run -s inject -p calls=write -p errno=ENOSPC -p nth=3 -- ./backup
 )");

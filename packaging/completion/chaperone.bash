@@ -55,6 +55,8 @@ _chaperone() {
   local program=${words[0]/#\~/$HOME}
   local shared='-s --supervisor -p --param --map --log --no-push-down -h --help'
   local rules='--read --write --read-only --deny --net --listen --list --create --home --env --keep-fd'
+  rules+=' --profile --include --except --may-read --may-list --may-write --protect --share'
+  rules+=' --timeout --max-memory --max-processes'
   local options='-h --help'
 
   if ((cword == 1)); then
@@ -63,7 +65,7 @@ _chaperone() {
   fi
   case ${words[1]} in
     run | attach) options=$shared ;;
-    confine) options="$shared $rules --profile --explain --keep-daemons --engine" ;;
+    confine) options="$shared $rules --explain --keep-daemons --engine" ;;
     learn) options="$shared $rules -o --output" ;;
     residue) options+=' --needle-file' ;;
   esac
@@ -78,8 +80,15 @@ _chaperone() {
     --engine) _chaperone_offer auto monitor ;;
     --list | --home) _filedir -d ;;
     --env) mapfile -t COMPREPLY < <(compgen -e -- "$cur") ;;
-    --net | --listen | --keep-fd) ;;
-    --map | --log | --read | --write | --read-only | --deny | --create | --profile | -o | --output | --needle-file)
+    --protect) _chaperone_offer git ;;
+    --share) _chaperone_offer git-identity path wayland x11 ;;
+    --profile | --include)
+      _filedir
+      _chaperone_offer "$("$program" list 2>/dev/null | sed -n '/^Profiles/,/^$/s/^  \([^ ]*\).*/\1/p')"
+      ;;
+    --except | --may-read | --may-list | --may-write) _filedir ;;
+    --net | --listen | --keep-fd | --timeout | --max-memory | --max-processes) ;;
+    --map | --log | --read | --write | --read-only | --deny | --create | -o | --output | --needle-file)
       _filedir
       ;;
     *)

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
-#include <cstdio>
 #include <memory>
 
-#include "advice.h"
 #include "chaperone/plugin.h"
+#include "explainer.h"
+#include "fence_fit.h"
 #include "judge.h"
 #include "own_terminals.h"
 #include "paths.h"
@@ -33,12 +33,12 @@ struct Run {
   TreeLimits limits;
   Sandbox sandbox;
   OwnTerminals terminals;
+  FenceFit fit;
   MonitorChecks checks;
   Subscription judged;
-  bool explains = false;
   bool reportsDenials = false;
-  Advice advice;
-  std::size_t explained = 0;
+  bool keepsDaemons = false;
+  std::optional<Explainer> explainer;
   std::string firstDenial;
   std::size_t leftBehind = 0;
   std::string firstLeftBehind;
@@ -59,14 +59,6 @@ std::int64_t millisecondsUntil(Clock::time_point time) {
       std::chrono::ceil<std::chrono::milliseconds>(time - Clock::now()).count(), 1);
 }
 
-std::string asOptions(const std::vector<Rule>& rules) {
-  std::string options;
-  for (const Rule& rule : rules) {
-    options += " " + rule.asOption();
-  }
-  return options;
-}
-
 class Confine final : public Supervisor {
  public:
   static constexpr std::array kParameters{
@@ -84,24 +76,31 @@ class Confine final : public Supervisor {
     if (const std::string& profile = setup.text("profile"); !profile.empty()) {
       rules.insert(rules.begin(), {Word::Include, joinPath(".", profile)});
     }
+    std::vector<Rule> given = rules;
     rules = withIncludes(rules, setup.startDirectory(), launch.trustedFiles);
     const bool isFenced =
         setup.choice("engine", {"auto", "monitor"}) == "auto" && launch.fenceCoverage.files;
 
+    const std::vector<std::string> inherited = launch.environment;
     run_ = std::make_shared<Run>(setup, rules);
-    run_->explains = setup.flag("explain");
-    run_->reportsDenials = run_->explains || setup.flag("events");
+    if (setup.flag("explain")) {
+      std::ranges::move(rules, std::back_inserter(given));
+      run_->explainer.emplace(std::move(given), SilentCauses(inherited, launch, run_->sandbox));
+    }
+    run_->reportsDenials = run_->explainer || setup.flag("events");
     launch.dropsPrivileges = true;
     launch.forbidsCoreDumps = true;
-    if (!setup.flag("keep-daemons")) {
+    run_->keepsDaemons = setup.flag("keep-daemons");
+    if (!run_->keepsDaemons) {
       launch.graceMilliseconds = kGraceMilliseconds;
     }
     if (isFenced) {
-      launch.fences.push_back(run_->sandbox.files.fence());
-    }
-    // A fence denies in silence, so to explain, the monitor must get there first.
-    if (isFenced && !run_->explains) {
-      run_->checks = checksBeside(run_->sandbox.files, launch.fenceCoverage);
+      const FilePolicy& files = run_->sandbox.files;
+      // A fence denies in silence, so to explain, the monitor must get there first.
+      if (run_->fit.takeOver(launch.fences.emplace_back(files.fence()), files.hasNamedFiles()) &&
+          !run_->explainer) {
+        run_->checks = checksBeside(files, launch.fenceCoverage);
+      }
     }
     checkCommandsInterpreters(run_->sandbox, setup, !run_->checks.reading);
     addCalls(setup, run_->checks);
@@ -115,15 +114,24 @@ class Confine final : public Supervisor {
     OwnTerminals::addCreatingCalls(setup.entries());
     OwnTerminals::addUsingCalls(setup.laterEntries());
     run_->limits.addCalls(setup);
+    run_->fit.addCalls(setup);
+    if (run_->explainer) {
+      SilentCauses::addCalls(setup.entries());
+    }
   }
 
   void any_entry(Call& call) override {
     CallContext context{*this, call, run_->sandbox, true};
     const bool isJudged = isAmong(call, run_->judged);
-    if (!isOwnAffair(context, isJudged) && isJudged) {
+    const bool isSettled = isOwnAffair(context, isJudged);
+    if (!isSettled && isJudged) {
       call.info().has(Effect::NamesRun) ? judgeExec(context) : judge(context);
     }
-    if (context.verdict.denials.empty() && !context.verdict.answer) {
+    if (run_->explainer) {
+      run_->explainer->causes().noteCall(context);
+    }
+    if (!isSettled && context.verdict.denials.empty() && !context.verdict.answer) {
+      run_->fit.handle(context, isJudged);
       run_->limits.onEntry(context, isCommand_);
     }
     for (const Denial& denial : context.verdict.denials) {
@@ -153,12 +161,20 @@ class Confine final : public Supervisor {
     keepTime();
   }
 
-  void onTimer() override { keepTime(); }
+  void onTimer() override {
+    if (run_->timekeeper == pid()) {
+      run_->fit.look(*this);
+    }
+    keepTime();
+  }
 
   void onExec() override {
     run_->limits.onExec(pid());
     keepTime();
     refusedProgram_.clear();
+    if (run_->explainer) {
+      run_->explainer->causes().noteProgram(executable());
+    }
     if (!run_->checks.reading) {
       return;
     }
@@ -172,7 +188,7 @@ class Confine final : public Supervisor {
     noteLookups(isCommand_);
     run_->limits.onProcessEnd(pid());
     run_->timekeeper = run_->timekeeper == pid() ? 0 : run_->timekeeper;
-    if (run_->limits.haveEndedTree() && !run_->explains) {
+    if (run_->limits.haveEndedTree() && !run_->explainer) {
       return;
     }
     if (end.wasLeftBehind && run_->leftBehind++ == 0) {
@@ -180,9 +196,10 @@ class Confine final : public Supervisor {
     }
     const bool wasStopped = end.signal == SIGINT || end.signal == SIGTERM || end.signal == SIGHUP ||
                             end.signal == SIGPIPE;
-    if (isCommand_ && run_->explains) {
-      explain();
-    } else if (isCommand_ && (end.exitCode != 0 || (end.signal != 0 && !wasStopped))) {
+    const bool hasFailed = end.exitCode != 0 || (end.signal != 0 && !wasStopped);
+    if (isCommand_ && run_->explainer) {
+      run_->explainer->onCommandEnd(*this, run_->sandbox, hasFailed);
+    } else if (isCommand_ && hasFailed) {
       log("the command failed{}; --explain shows what was denied, and the options that allow it",
           run_->firstDenial.empty() ? "" : " (it " + run_->firstDenial + ")");
     }
@@ -194,23 +211,28 @@ class Confine final : public Supervisor {
           run_->firstLeftBehind, count > 1 ? " and " + toText(count - 1) + " more" : "");
     }
     run_->sandbox.ipc.removeAll();
-    if (const std::string news = run_->sandbox.directory.close(); !news.empty()) {
+    const std::string news = run_->sandbox.directory.close();
+    if (!news.empty()) {
       log("{}", news);
     }
-    if (run_->explains && run_->advice.size() > run_->explained) {
-      explain();
+    if (run_->explainer) {
+      run_->explainer->onTreeEnd(*this, run_->sandbox, !news.empty());
     }
   }
 
  private:
-  // The command is the timekeeper while it lives. The others only stand by.
+  // The command is the timekeeper while it lives. Daemons stand by to take over.
   void keepTime() {
     constexpr std::int64_t kStandByMilliseconds = 500;
     run_->timekeeper = run_->timekeeper == 0 ? pid() : run_->timekeeper;
-    std::int64_t period = timerPeriod_ == 0 ? 0 : kStandByMilliseconds;
+    constexpr std::int64_t kLookMilliseconds = 50;
+    std::int64_t period = run_->keepsDaemons && timerPeriod_ != 0 ? kStandByMilliseconds : 0;
     if (run_->timekeeper == pid()) {
       const auto next = run_->limits.enforce(*this, run_->sandbox, isCommand_);
       period = next ? millisecondsUntil(*next) : 0;
+      if (run_->fit.wantsLooks() && (period == 0 || period > kLookMilliseconds)) {
+        period = kLookMilliseconds;
+      }
     }
     if (std::exchange(timerPeriod_, period) != period) {
       setTimer(period);
@@ -281,24 +303,11 @@ class Confine final : public Supervisor {
   }
 
   void note(const Denial& denial) {
-    if (run_->explains) {
-      run_->advice.add(denial);
+    if (run_->explainer) {
+      run_->explainer->add(denial, executable());
     } else if (!denial.isHarmless && run_->firstDenial.empty() &&
                denial.phrasing == Phrasing::Prohibition) {
       run_->firstDenial = denial.message;
-    }
-  }
-
-  void explain() {
-    run_->explained = run_->advice.size();
-    for (const std::string& message : run_->advice.unanswered(false)) {
-      log("no option is offered for this: {}", message);
-    }
-    const std::vector<Rule> rules = run_->advice.rules(false);
-    if (!rules.empty()) {
-      log("to allow what was denied, add:{}", asOptions(rules));
-    } else if (run_->explained == 0) {
-      log("nothing that matters was denied");
     }
   }
 

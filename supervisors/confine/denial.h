@@ -23,7 +23,7 @@ struct Denial {
   bool isHarmless = false;     // programs try this as a matter of course, and do without
   bool isNew = false;          // the call creates the file
   bool isExclusive = false;    // and insists on that, as for a temporary name
-  bool isSpelledInFull = false;
+  std::string spelling;        // of the name, by the program
 };
 
 }  // namespace confine

@@ -37,7 +37,7 @@ constexpr std::int64_t kSetId = S_ISUID | S_ISGID;
 struct File {
   std::string path;
   FileFacts facts;
-  bool isSpelledInFull = false;
+  std::string spelling;
 
   [[nodiscard]] bool isDirectory() const { return S_ISDIR(facts.mode); }
   [[nodiscard]] bool isLink() const { return S_ISLNK(facts.mode); }
@@ -179,7 +179,7 @@ class FileJudge {
         context_.forbidBecause("the name leads through a process outside the sandbox", EACCES);
       }
       entry_ = path.entry();
-      return {path.resolved(), path.facts(), path.get().starts_with('/')};
+      return {path.resolved(), path.facts(), path.get()};
     }
     const Integer fd = context_.locked(context_.call.arg<Integer>(0));
     const auto open = context_.runtime.descriptor(static_cast<int>(fd.get()));
@@ -194,7 +194,7 @@ class FileJudge {
                          .remedy = Rule{word, file.path},
                          .isHarmless = isHarmless(file.path, word),
                          .isNew = !file.facts.exists,
-                         .isSpelledInFull = file.isSpelledInFull});
+                         .spelling = file.spelling});
   }
 
   bool refuseFor(const Rule* rule, const std::string& path, int error = EACCES) {
@@ -369,6 +369,9 @@ class FileJudge {
     if (!file.facts.exists && !files_.mayChangeEntry(file.path)) {
       if (!statusOf(parentOf(file.path)) && errno == ENOENT) {
         context_.verdict.answer = -ENOENT;
+        return;
+      }
+      if (S_ISDIR(type) && isEmpty && files_.mayMake(file.path)) {
         return;
       }
       files_.claim(file.path);

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <ranges>
+#include <tuple>
 
 #include "paths.h"
+#include "profiles.h"
 
 namespace confine {
 
@@ -16,6 +19,44 @@ void FilePolicy::grant(const std::string& path, FileRights rights) {
 void FilePolicy::grantIfNew(const std::string& path) {
   if (const auto real = realPath(path); real && (rightsOn(*real) & kMayRead) == 0) {
     grant(*real, kReadRights);
+  }
+}
+
+void FilePolicy::grantNamed(const std::string& path, FileRights rights) {
+  const auto status = statusOf(path);
+  const bool isFile = status && S_ISREG(status->st_mode) && (rights & kMayRead) != 0;
+  if (!isFile) {
+    grant(path, rights);
+  } else if ((rightsOn(parentOf(path)) & kMayRead) != 0) {
+    return;
+  } else if ((status->st_mode & S_IXUSR) != 0) {
+    // If it is replaced, only a fence around its directory lets the new one run.
+    matches_.emplace(parentOf(path), Matches{{escapeGlob(nameOf(path)), "/"}, rights, true, true});
+  } else {
+    grant(path, rights);
+    hasNamedFiles_ = true;
+  }
+}
+
+void FilePolicy::grantBarSecrets(const std::string& directory) {
+  std::ignore = isSecretName("");  // so that it fails now, if at all
+  grant(directory, kMayList);
+  matches_.emplace(directory, Matches{{"*", "/"}, kReadRights, true, false});
+}
+
+void FilePolicy::grantMatches(const std::string& directory, const Rule& rule,
+                              const std::string& glob, FileRights rights) {
+  std::ignore = isSecretName("");
+  matches_.emplace(directory,
+                   Matches{makeGlob(rule, glob, "/"), rights, glob.starts_with('.'), false});
+  if (rights == kAllRights) {
+    allowMaking(directory);
+  }
+}
+
+void FilePolicy::allowMaking(std::string directory) {
+  for (; !entryStatusOf(directory) && errno == ENOENT; directory = parentOf(directory)) {
+    toMake_.insert(directory);
   }
 }
 
@@ -41,7 +82,7 @@ void FilePolicy::add(const Rule& rule, const std::string& startDirectory) {
   } else if (rule.word == Word::Write) {
     addWrite(rule, path);
   } else if (const auto real = realPath(path)) {
-    grant(*real, rule.word == Word::List ? kMayList : kReadRights);
+    grantNamed(*real, rule.word == Word::List ? kMayList : kReadRights);
   } else {
     rule.reject(std::strerror(errno));
   }
@@ -70,7 +111,9 @@ void FilePolicy::addWrite(const Rule& rule, const std::string& path) {
 void FilePolicy::addReadOnly(const Rule& rule, const std::string& startDirectory) {
   // A link may have come with the tree, and must not choose what this rule opens.
   if (const auto path = keep(rule, rule.value, startDirectory)) {
-    grantIfNew(*path);
+    if (statusOf(*path) && (rightsOn(*path) & kMayRead) == 0) {
+      grantNamed(*path, kReadRights);
+    }
   }
 }
 
@@ -100,11 +143,11 @@ void FilePolicy::addCreate(const Rule& rule, const std::string& startDirectory) 
   if (!rest.empty()) {
     rule.reject("only the last component can have wildcards");
   }
-  const auto directory = realPath(joinPath(startDirectory, way));
-  if (!directory) {
+  const std::string directory = tracePath(joinPath(startDirectory, way));
+  if (!statusOf(directory) && !mayMake(directory) && !mayChangeEntry(directory)) {
     rule.reject(std::strerror(errno));
   }
-  patterns_.push_back({*directory, makeGlob(rule, rule.value.substr(nameStart), "/")});
+  patterns_.push_back({directory, makeGlob(rule, rule.value.substr(nameStart), "/")});
 }
 
 void FilePolicy::guard(const std::string& path) {
@@ -118,6 +161,23 @@ void FilePolicy::guard(const std::string& path) {
   waysToGuarded_.insert(passed.begin(), passed.end());
 }
 
+// To `path`, which is `entry` or lies in it.
+FileRights FilePolicy::rightsByMatch(std::string_view entry, std::string_view path) const {
+  FileRights rights = 0;
+  const std::size_t slash = entry.rfind('/');
+  if (matches_.empty() || slash == std::string_view::npos || slash + 1 == entry.size()) {
+    return rights;
+  }
+  const auto [first, last] = matches_.equal_range(entry.substr(0, std::max<std::size_t>(slash, 1)));
+  for (const auto& [directory, each] : std::ranges::subrange(first, last)) {
+    if ((each.takesDotFiles || entry[slash + 1] != '.') && each.name.matches(entry.substr(slash)) &&
+        (each.takesSecrets || !isSecretName(path.substr(slash)))) {
+      rights |= each.rights;
+    }
+  }
+  return rights;
+}
+
 FileRights FilePolicy::rightsOn(std::string_view path) const {
   FileRights rights = 0;
   for (std::size_t end = 0; end != std::string_view::npos;) {
@@ -125,6 +185,7 @@ FileRights FilePolicy::rightsOn(std::string_view path) const {
     const std::string_view tree = path.substr(0, end);
     const auto found = grants_.find(tree);
     rights |= names_.contains(tree) ? kAllRights : (found != grants_.end() ? found->second : 0);
+    rights |= rightsByMatch(tree, path);
   }
   const auto root = grants_.find("/");
   return rights | (root != grants_.end() ? root->second : 0);
@@ -136,7 +197,8 @@ FileRights FilePolicy::rightsOn(std::string_view path, const chaperone::FileFact
 }
 
 bool FilePolicy::mayChangeEntry(const std::string& path) const {
-  return names_.contains(path) || (rightsOn(parentOf(path)) & kMayArrange) != 0;
+  return names_.contains(path) ||
+         ((rightsOn(parentOf(path)) | rightsByMatch(path, path)) & kMayArrange) != 0;
 }
 
 bool FilePolicy::isGranted(const std::string& path) const {
@@ -164,30 +226,40 @@ void FilePolicy::claim(const std::string& path) {
   }
 }
 
-// Those that are not writable anyway.
-std::set<std::string> FilePolicy::directoriesOfNames() const {
-  std::set<std::string> directories;
+// With the rights that they lack for those names. A missing one counts as its parent.
+std::map<std::string, FileRights> FilePolicy::directoriesOfNames() const {
+  std::map<std::string, FileRights> directories;
+  const auto add = [&](std::string directory, FileRights rights) {
+    while (mayMake(directory)) {
+      directory = parentOf(directory);
+    }
+    if (const FileRights lacking = rights & ~rightsOn(directory)) {
+      directories[directory] |= lacking;
+    }
+  };
   for (const std::string& name : names_) {
-    directories.insert(parentOf(name));
+    add(parentOf(name), kAllRights);
   }
   for (const Pattern& pattern : patterns_) {
-    directories.insert(pattern.directory);
+    add(pattern.directory, kAllRights);
   }
-  std::erase_if(directories, [&](const std::string& each) { return rightsOn(each) == kAllRights; });
+  for (const auto& [directory, each] : matches_) {
+    add(directory, each.rights);
+  }
   return directories;
 }
 
 chaperone::Fence FilePolicy::fence() const {
   chaperone::Fence fence{fenceRules_};
-  for (const std::string& directory : directoriesOfNames()) {
-    fence.rules.push_back({directory, kAllRights});
+  for (const auto& [directory, rights] : directoriesOfNames()) {
+    fence.rules.push_back({directory, rights});
   }
   return fence;
 }
 
 bool FilePolicy::isFenceExactForReading() const {
-  return denied_.empty() && std::ranges::all_of(directoriesOfNames(), [&](const std::string& each) {
-           return (rightsOn(each) & kReadRights) == kReadRights;
+  return denied_.empty() && std::ranges::none_of(directoriesOfNames(), [](const auto& each) {
+           return (each.second & kReadRights) != 0;
          });
 }
 

@@ -40,6 +40,21 @@ class FilePolicy {
   // For reading, if it exists and is not readable yet.
   void grantIfNew(const std::string& path);
 
+  // For what a rule names.
+  void grantNamed(const std::string& path, FileRights rights);
+  [[nodiscard]] bool hasNamedFiles() const { return hasNamedFiles_; }
+
+  // For reading a directory, or those names in one that fit a glob, but no secrets among them.
+  void grantBarSecrets(const std::string& directory);
+  void grantMatches(const std::string& directory, const Rule& rule, const std::string& glob,
+                    FileRights rights);
+
+  // If the directory is missing, the command may make it and those above it, and no more.
+  void allowMaking(std::string directory);
+  [[nodiscard]] bool mayMake(const std::string& directory) const {
+    return toMake_.contains(directory);
+  }
+
   // All rights to whatever gets this name, now or later.
   void grantName(const std::string& path) { names_.insert(path); }
 
@@ -82,16 +97,27 @@ class FilePolicy {
     chaperone::Glob name;
   };
 
+  struct Matches {
+    chaperone::Glob name;
+    FileRights rights;
+    bool takesDotFiles;
+    bool takesSecrets;
+  };
+
+  [[nodiscard]] FileRights rightsByMatch(std::string_view entry, std::string_view path) const;
   void addWrite(const Rule& rule, const std::string& path);
   void addReadOnly(const Rule& rule, const std::string& startDirectory);
   void addCreate(const Rule& rule, const std::string& startDirectory);
-  [[nodiscard]] std::set<std::string> directoriesOfNames() const;
+  [[nodiscard]] std::map<std::string, FileRights> directoriesOfNames() const;
 
   std::map<std::string, FileRights, std::less<>> grants_;
   std::set<std::string, std::less<>> names_;  // with all rights, whatever is there or is not
   std::map<std::pair<std::uint64_t, std::uint64_t>, FileRights> nameless_;  // by device and inode
   std::vector<chaperone::Fence::Rule> fenceRules_;
   std::vector<Pattern> patterns_;
+  std::multimap<std::string, Matches, std::less<>> matches_;  // by directory
+  std::set<std::string> toMake_;
+  bool hasNamedFiles_ = false;
   GlobRules denied_;
   GlobRules readOnly_;
   std::map<std::string, Rule> linksToReadOnly_;

@@ -119,14 +119,15 @@ std::string protocolOf(CallContext& context) {
   return {protocol.data(), kLength};
 }
 
-// A UDP socket would reach whoever has that port for UDP, then or later.
+// A connected UDP socket would also reach whoever has that port later.
 bool staysInTree(CallContext& context, const SocketAddress& address) {
   const bool isLocal =
       isLoopback(address) || address.isInNetwork("0.0.0.0") || address.isInNetwork("::");
-  if (context.call.id() != Sys::connect || !isLocal) {
-    return false;
-  }
   const int port = address.port().value_or(0);
+  if (!isLocal || context.call.id() != Sys::connect) {
+    return isLocal && context.sandbox.net.mayListenOn(address) && protocolOf(context) == "UDP" &&
+           isOwnUdpPort(port, context.runtime.treeProcesses());
+  }
   if (context.sandbox.sockets.isOnlyListener(port)) {
     return protocolOf(context) == "TCP";
   }

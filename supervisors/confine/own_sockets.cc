@@ -10,6 +10,7 @@
 #include <cstdlib>
 
 #include "paths.h"
+#include "proc_facts.h"
 
 namespace confine {
 namespace {
@@ -21,20 +22,21 @@ std::size_t mostFiles() {
   return descriptors.rlim_cur / 2;
 }
 
-// By proc_net(5).
-std::set<std::uint64_t> listenersOn(int port) {
+// By proc_net(5). For TCP, only those that listen.
+std::set<std::uint64_t> socketsOn(int port, const std::string& protocol) {
   constexpr std::size_t kMaxSize = std::size_t{256} << 20;
   constexpr std::size_t kAddress = 1;
   constexpr std::size_t kState = 3;
   constexpr std::size_t kInode = 9;
   constexpr int kHex = 16;
   std::set<std::uint64_t> inodes;
-  for (const char* table : {"/proc/self/net/tcp", "/proc/self/net/tcp6"}) {
+  for (const std::string& table :
+       {"/proc/self/net/" + protocol, "/proc/self/net/" + protocol + "6"}) {
     for (const std::string& line : splitAt(readStart(table, kMaxSize), '\n')) {
       std::vector<std::string> fields = splitAt(line, ' ');
       std::erase(fields, "");
       if (fields.size() > kInode &&
-          std::strtol(fields[kState].c_str(), nullptr, kHex) == TCP_LISTEN &&
+          (protocol != "tcp" || std::strtol(fields[kState].c_str(), nullptr, kHex) == TCP_LISTEN) &&
           std::strtol(&fields[kAddress][fields[kAddress].find(':') + 1], nullptr, kHex) == port) {
         inodes.insert(std::stoull(fields[kInode]));
       }
@@ -45,7 +47,22 @@ std::set<std::uint64_t> listenersOn(int port) {
 
 }  // namespace
 
-bool hasListener(int port) { return !listenersOn(port).empty(); }
+bool hasListener(int port) { return !socketsOn(port, "tcp").empty(); }
+
+bool isOwnUdpPort(int port, const std::vector<int>& tree) {
+  std::set<std::string> links;
+  for (const std::uint64_t inode : socketsOn(port, "udp")) {
+    links.insert("socket:[" + std::to_string(inode) + "]");
+  }
+  for (const int pid : links.empty() ? std::vector<int>{} : tree) {
+    for (const std::string& fd : entriesOf(procOf(pid) + "/fd")) {
+      if (links.erase(linkText(procOf(pid) + "/fd/" + fd).value_or("")) > 0 && links.empty()) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
 
 OwnSockets::~OwnSockets() {
   for (const auto& [id, fd] : files_) {
@@ -83,7 +100,7 @@ void OwnSockets::addListener(int port, std::uint64_t inode) {
   constexpr std::size_t kMostOnOnePort = 1024;
   std::set<std::uint64_t>& own = listeners_[port];
   if (own.size() >= kMostOnOnePort) {
-    const std::set<std::uint64_t> live = listenersOn(port);
+    const std::set<std::uint64_t> live = socketsOn(port, "tcp");
     std::erase_if(own, [&](std::uint64_t old) { return !live.contains(old); });
   }
   own.insert(inode);
@@ -94,7 +111,7 @@ bool OwnSockets::isOnlyListener(int port) const {
   if (own == listeners_.end()) {
     return false;
   }
-  const std::set<std::uint64_t> live = listenersOn(port);
+  const std::set<std::uint64_t> live = socketsOn(port, "tcp");
   return !live.empty() && std::ranges::includes(own->second, live);
 }
 

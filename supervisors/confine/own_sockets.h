@@ -8,6 +8,7 @@
 #include <set>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "chaperone/file_facts.h"
 
@@ -30,6 +31,7 @@ class OwnSockets {
 
   // Whether one of those listens on the port now, and no other program does on any address.
   [[nodiscard]] bool isOnlyListener(int port) const;
+  [[nodiscard]] bool hasListened(int port) const { return listeners_.contains(port); }
 
  private:
   void forgetRemoved();
@@ -41,5 +43,8 @@ class OwnSockets {
 
 // Of any program, for TCP and on any address.
 bool hasListener(int port);
+
+// Whether these processes have the UDP port now, and no other does on any address.
+bool isOwnUdpPort(int port, const std::vector<int>& tree);
 
 }  // namespace confine

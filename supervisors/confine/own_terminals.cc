@@ -56,9 +56,9 @@ std::optional<int> controllingTerminalOf(int pid) {
   return device ? indexOfDevice(static_cast<dev_t>(*device)) : std::nullopt;
 }
 
-std::optional<int> indexNamedBy(const CallContext& context, const std::string& path) {
+std::optional<int> indexNamedBy(const RtIfc& runtime, const std::string& path) {
   if (path == "/dev/tty") {
-    return controllingTerminalOf(context.runtime.pid());
+    return controllingTerminalOf(runtime.pid());
   }
   return parentOf(path) == "/dev/pts" ? parseNumber(nameOf(path), INT_MAX) : std::nullopt;
 }
@@ -93,6 +93,11 @@ bool answer(CallContext& context, std::optional<int> index, std::int64_t flags) 
 }
 
 }  // namespace
+
+bool isOwnTerminal(const RtIfc& runtime, const std::string& path) {
+  const std::optional<int> index = indexNamedBy(runtime, path);
+  return index && isOwn(runtime, *index);
+}
 
 void OwnTerminals::addCreatingCalls(Subscription& calls) {
   calls.add(Sys::ioctl, {{1, Compare::Equal, TIOCSPTLCK}});
@@ -131,7 +136,7 @@ bool OwnTerminals::handle(CallContext& context) {
   const std::string& name = call.arg<Path>(index).absolute();
   const bool mayBeTerminal = isWithin(name, "/dev") || isWithin(name, "/proc");
   return mayBeTerminal &&
-         answer(context, indexNamedBy(context, context.runtime.resolve(name)), flags);
+         answer(context, indexNamedBy(context.runtime, context.runtime.resolve(name)), flags);
 }
 
 }  // namespace confine

@@ -20,4 +20,7 @@ class OwnTerminals {
   bool isWatching_ = false;
 };
 
+// Whether the resolved name is that of such a terminal.
+bool isOwnTerminal(const chaperone::RtIfc& runtime, const std::string& path);
+
 }  // namespace confine

@@ -1,8 +1,6 @@
 #include "private_directory.h"
 
 #include <fcntl.h>
-#include <linux/capability.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,6 +13,7 @@
 #include <utility>
 
 #include "chaperone/errors.h"
+#include "commands_rights.h"
 #include "file_trees.h"
 #include "kept_homes.h"
 #include "paths.h"
@@ -30,26 +29,6 @@ constexpr std::array kScratchDirectories{PrivateDirectory::kTemporary, PrivateDi
 constexpr std::uint64_t kLargestSettings = std::uint64_t{1} << 20;
 constexpr std::array kDataDirectories{".local/share", ".local/bin", ".local/lib",
                                       ".ssh",         ".gnupg",     PrivateDirectory::kSlashTmp};
-
-// The command has the user's ids and no capability. While this lives, so have we.
-class CommandsRights {
- public:
-  CommandsRights() {
-    ::syscall(SYS_capget, &header_, ours_.data());
-    auto none = ours_;
-    for (auto& part : none) {
-      part.effective = 0;
-    }
-    ::syscall(SYS_capset, &header_, none.data());
-  }
-  CommandsRights(const CommandsRights&) = delete;
-  CommandsRights& operator=(const CommandsRights&) = delete;
-  ~CommandsRights() { ::syscall(SYS_capset, &header_, ours_.data()); }
-
- private:
-  __user_cap_header_struct header_{_LINUX_CAPABILITY_VERSION_3, 0};
-  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> ours_{};
-};
 
 bool isStillAt(int fd, const std::string& path) {
   struct stat own{};

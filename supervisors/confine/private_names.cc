@@ -67,7 +67,7 @@ bool makesName(const Call& call, std::size_t index) {
 // Whatever is there, or is granted or denied by a rule, stays real.
 bool isFree(const std::string& path, const FilePolicy& files) {
   return !entryStatusOf(path) && errno == ENOENT && !files.mayChangeEntry(path) &&
-         !files.mayClaim(path) && files.denied().find(path) == nullptr &&
+         !files.mayClaim(path) && !files.mayMake(path) && files.denied().find(path) == nullptr &&
          files.findReadOnly(path) == nullptr && !files.isGuarded(path);
 }
 
@@ -90,6 +90,10 @@ void PrivateNames::addCreatingCalls(Subscription& calls) {
   calls.add(Sys::openat, {{2, Compare::NotEqual, 0, O_CREAT | kUnnamed}});
   calls.add(Sys::creat);
   calls.add(Sys::openat2);
+}
+
+bool PrivateNames::covers(const std::string& path) {
+  return std::ranges::count(sharedDirectories(), parentOf(path), &SharedDirectory::path) > 0;
 }
 
 // Those that name a socket stop anyway.

@@ -18,6 +18,9 @@ class PrivateNames {
   static void addCreatingCalls(chaperone::Subscription& calls);
   static void addUsingCalls(chaperone::Subscription& calls);
 
+  // Whether a new file of this name would be private, if no rule granted it.
+  static bool covers(const std::string& path);
+
   // At a call's entry: rewrites each such name in it, a new one included. `isJudged` says that a
   // verdict on the call is to follow.
   void redirect(chaperone::RtIfc& runtime, const FilePolicy& files,

@@ -1,22 +1,17 @@
 #include "profiles.h"
 
-#include <pwd.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
 #include <memory>
 
 #include "glob_rules.h"
 #include "paths.h"
+#include "wide_places.h"
 
 namespace confine {
 namespace {
 
 constexpr std::size_t kMostIncludes = 64;
 constexpr std::string_view kEnding = ".profile";
-constexpr std::array kSignsOfHome{".ssh",    ".gnupg",        ".profile",
-                                  ".bashrc", ".bash_profile", ".zshrc"};
 
 std::string bundledDirectory() {
   return joinPath(parentOf(parentOf(linkText("/proc/self/exe").value_or(""))),
@@ -111,17 +106,16 @@ std::vector<Rule> withIncludes(const std::vector<Rule>& rules, const std::string
   return includer.take();
 }
 
-// A job's HOME may be just its working directory, and then holds nothing of the user's.
-bool isTooWideForProject(const std::string& directory) {
-  const passwd* user = ::getpwuid(::getuid());
-  const auto status = statusOf(directory);
-  const std::string home = homeDirectory();
-  const bool isLivedIn = std::ranges::any_of(kSignsOfHome, [&](const char* name) {
-    return entryStatusOf(joinPath(home, name)).has_value();
-  });
-  return directory == "/" || (status && (status->st_mode & S_ISVTX) != 0) ||
-         (user != nullptr && isWithin(realPath(user->pw_dir).value_or(""), directory)) ||
-         (isLivedIn && isWithin(home, directory));
+bool isSecretName(std::string_view name) {
+  static const GlobRules kSecrets = [] {
+    GlobRules all;
+    std::vector<std::string> files;
+    for (const Rule& rule : withIncludes({{Word::Include, "secrets"}}, "/", files)) {
+      all.add(rule, rule.value, "/");
+    }
+    return all;
+  }();
+  return kSecrets.find(joinPath("/", name)) != nullptr;
 }
 
 }  // namespace confine

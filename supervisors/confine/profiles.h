@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "rules.h"
@@ -15,7 +16,7 @@ bool namesBundledProfile(const std::string& value);
 std::vector<Rule> withIncludes(const std::vector<Rule>& rules, const std::string& startDirectory,
                                std::vector<std::string>& files);
 
-// Whether `write .` there would hand over far more than one project.
-bool isTooWideForProject(const std::string& directory);
+// Whether the profile `secrets` would hide a file with this path in a project. Throws Error.
+bool isSecretName(std::string_view name);
 
 }  // namespace confine

@@ -16,6 +16,7 @@
 #include "git_guard.h"
 #include "git_lists.h"
 #include "kept_homes.h"
+#include "optional_grants.h"
 #include "paths.h"
 #include "program_grants.h"
 #include "shares.h"
@@ -92,7 +93,7 @@ int descriptorOf(const Rule& rule) {
 }  // namespace
 
 Sandbox::Sandbox(chaperone::Setup& setup, const std::vector<Rule>& rules, bool showsAddresses)
-    : namesAddresses(showsAddresses) {
+    : words(setup.launch().command, setup.startDirectory()), namesAddresses(showsAddresses) {
   chaperone::Launch& launch = setup.launch();
   const std::string& start = setup.startDirectory();
   for (const std::string& path : launch.trustedFiles) {
@@ -120,7 +121,11 @@ Sandbox::Sandbox(chaperone::Setup& setup, const std::vector<Rule>& rules, bool s
       homeRule = &rule;
     } else if (rule.word == Word::Write) {
       writeRules.emplace(tracePath(joinPath(start, rule.value)), &rule);
-    } else if (rule.word <= Word::Deny && rule.word != Word::Protect) {
+    } else if (rule.word == Word::MayRead || rule.word == Word::MayList ||
+               rule.word == Word::MayWrite) {
+      grantOptional(files, rule, words);
+      mayChangeOldFiles |= rule.word == Word::MayWrite;
+    } else if (rule.word == Word::Read || rule.word == Word::List || rule.word == Word::Deny) {
       files.add(rule, start);
     }
   }
@@ -130,7 +135,12 @@ Sandbox::Sandbox(chaperone::Setup& setup, const std::vector<Rule>& rules, bool s
   for (const auto& [path, rule] : writeRules) {
     files.add(*rule, start);
   }
-  mayChangeOldFiles = homeRule != nullptr || !writeRules.empty();
+  for (const Rule& rule : rules) {
+    if (rule.word == Word::Create || rule.word == Word::ReadOnly) {
+      files.add(rule, start);
+    }
+  }
+  mayChangeOldFiles |= homeRule != nullptr || !writeRules.empty();
   if (mayChangeOldFiles) {
     directory.expectOldFiles();
   }

@@ -11,6 +11,7 @@
 #include "net_policy.h"
 #include "own_ipc.h"
 #include "own_sockets.h"
+#include "placeholders.h"
 #include "private_directory.h"
 #include "private_names.h"
 #include "rules.h"
@@ -23,6 +24,7 @@ struct Sandbox {
   // Also cuts down the launch's environment and descriptors. Throws Error.
   Sandbox(chaperone::Setup& setup, const std::vector<Rule>& rules, bool showsAddresses);
 
+  CommandWords words;
   FilePolicy files;
   NetPolicy net;
   std::optional<NameServer> names;  // if any may be looked up, or is to be shown

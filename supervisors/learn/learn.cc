@@ -10,6 +10,7 @@
 #include "../confine/advice.h"
 #include "../confine/environment.h"
 #include "../confine/judge.h"
+#include "../confine/own_terminals.h"
 #include "../confine/paths.h"
 #include "../confine/profiles.h"
 #include "chaperone/plugin.h"
@@ -41,6 +42,7 @@ struct Run {
   Sandbox sandbox;
   std::string home;  // the user's, if the sample gets it
   bool needsHome = false;
+  bool hasJumpedDirectory = false;
   Advice advice;
   Advice caches;  // in the home directory, where a private one would serve as well
   HostNames names;
@@ -91,12 +93,18 @@ class Learn final : public Supervisor {
     CallContext context{*this, call, run_->sandbox, false};
     judge(context);
     std::vector<Denial>& denials = context.verdict.denials;
+    std::erase_if(denials, [&](const Denial& denial) {
+      return denial.remedy && isOwnTerminal(*this, denial.remedy->value);
+    });
+    if (call.id() == Sys::chdir && call.arg<Path>(0).get().starts_with('/')) {
+      run_->hasJumpedDirectory = true;
+    }
     // A connection counts even if it is refused today, and an exec may end under another id.
     if (call.info().has(Effect::NamesRun) ||
         (!denials.empty() && denials[0].remedy && denials[0].remedy->word == Word::Net)) {
       note(std::exchange(denials, {}));
     }
-    if (denials.empty() && call.id() != Sys::bind) {
+    if (denials.empty() && call.id() != Sys::bind && call.id() != Sys::listen) {
       call.skipExit();
     }
     pending_[tid()] = std::move(denials);
@@ -152,27 +160,38 @@ class Learn final : public Supervisor {
       if (denial.isNew) {
         run.sandbox.files.grantName(path);  // as its rule will
       }
-      const bool isByHome = denial.isSpelledInFull && !denial.isHarmless && run.home != "/" &&
-                            isWithin(path, run.home) && !asksTooMuch(denial);
+      const std::string& start = run.sandbox.words.startDirectory();
+      const bool isOfProject = isWithin(path, start) && !isWithin(run.home, start);
+      const bool isByHome = denial.spelling.starts_with('/') && !denial.isHarmless &&
+                            run.home != "/" && isWithin(path, run.home) && !isOfProject &&
+                            !asksTooMuch(denial);
       if (isByHome && isWithin(path, joinPath(run.home, ".cache"))) {
         run.caches.add(denial);
       } else {
         run.needsHome = run.needsHome || isByHome;
-        run.advice.add(denial);
+        run.advice.add(denial, executable());
       }
     }
   }
 
   void write() {
     Run& run = *run_;
-    std::vector<Rule> rules = joined(withNames(run.advice.rules(true), run.names), run.given);
+    const Occasion occasion{.isLearning = true, .hasJumpedDirectory = run.hasJumpedDirectory};
+    const Advice::Result result = run.advice.conclude(run.sandbox, occasion);
+    std::vector<Rule> rules = joined(withNames(result.rules, run.names), run.given);
+    for (Rule& rule : rules) {
+      // In the profile, it would start at the profile's directory.
+      if (rule.word == Word::Include && !namesBundledProfile(rule.value)) {
+        rule.value = tracePath(joinPath(run.sandbox.words.startDirectory(), rule.value));
+      }
+    }
     if (run.needsHome) {
-      rules = joined(rules, run.caches.rules(true));
+      rules = joined(rules, run.caches.conclude(run.sandbox, occasion).rules);
       rules.push_back({Word::Env, "HOME"});
     }
     std::ranges::sort(rules, {}, [](const Rule& rule) { return std::tie(rule.word, rule.value); });
     try {
-      run.writer.add(rules, run.advice.unanswered(true));
+      run.writer.add(rules, result.unanswered);
     } catch (const Error& error) {
       if (!std::exchange(run.failedToWrite, true)) {
         log("{}", error.what());

@@ -45,7 +45,15 @@ def test_a_build_is_grouped_by_directory(box):
     box.write("app/Makefile", f"all:\n\t{recipe}\n")
     argv = ["make", "-s", "-C", "app"]
     outcome = learn(box, argv)
-    assert rules(box) == ["read ~/app", 'read "~/my lib"', "read ~/notes/one", "write ~/build"]
+    assert rules(box) == [
+        'may-read "./my lib"',
+        "may-read ./notes/one",
+        'may-read "~/my lib"',
+        "may-read ~/notes/one",
+        "may-read {-C}",
+        "may-write ./build",
+        "may-write ~/build",
+    ]
     assert (box.dir / "profile").read_text().startswith("# Learned from: make -s -C app\n")
     check_passes(box, argv, outcome, lambda: shutil.rmtree(box.dir / "build"))
 
@@ -67,8 +75,8 @@ os.unlink(f"shared/{os.getpid()}.pid")
 subprocess.run("rm $(mktemp shared/report.XXXXXXXXXX)", shell=True, check=True)
 """
     outcome = learn(box, python(script))
-    globs = ["[!.]*.pid", "job-*", "report.*", "tmp*.dat"]
-    assert rules(box)[:-1] == [f"create ~/shared/{glob}" for glob in globs]
+    globs = ["[!.]*.pid", "job-*", "report.*"]
+    assert rules(box)[:-1] == [*(f"create ./shared/{glob}" for glob in globs), "create ~/shared/tmp*.dat"]
     check_passes(box, python(script), outcome)
     assert confine(box, ["--profile", "profile"], sh("cat shared/tmp_of_another")).stdout == ""
 
@@ -78,9 +86,11 @@ def test_a_scratch_directory_does_not_open_its_parent(box):
     script = "cd project; d=$(mktemp -d s.XXXXXXXX); touch $d/a; rm -r $d; gzip -kf Report2024.txt"
     outcome = learn(box, sh(script))
     assert rules(box) == [
-        "read ~/project/Report2024.txt",
-        "write ~/project/Report2024.txt.gz",
-        "create ~/project/s.*",
+        "may-read ./project/Report2024.txt",
+        "may-read ~/project/Report2024.txt",
+        "may-write ./project/Report[0-9]*.txt.gz",
+        "may-write ~/project/Report[0-9]*.txt.gz",
+        "create ./project/s.*",
     ]
     assert "Not granted" not in (box.dir / "profile").read_text()
     check_passes(box, sh(script), outcome)
@@ -92,8 +102,8 @@ def test_never_widened_to_the_home_directory_or_the_root(box):
     argv = sh("cat ~/.a ~/.b ~/.c ~/.d; touch ~/e ~/f ~/g ~; ls ~ >/dev/null; :")
     learn(box, argv, cwd="/")
     assert rules(box) == [
-        *(f"read ~/.{name}" for name in "abcd"),
-        *(f"write ~/{name}" for name in "efg"),
+        *(f"may-read ~/.{name}" for name in "abcd"),
+        *(f"may-write ~/{name}" for name in "efg"),
         "env HOME",
     ]
     assert f"# Not granted: may not change {box.dir}," in (box.dir / "profile").read_text()
@@ -104,7 +114,7 @@ def test_a_wide_directory_is_not_listed(box):
     box.write("d/file", "")
     argv = sh("ls ~ / d >/dev/null")
     learn(box, argv)
-    assert rules(box) == ["list ~/d"]
+    assert rules(box) == ["may-list ./d", "may-list ~/d"]
     report = confine(box, ["--explain", "--env", "HOME"], argv).stderr
     assert report.endswith(f"add: --list {box.dir}/d\n")
     for directory in [box.dir, "/"]:
@@ -121,7 +131,7 @@ for name in ["ziAb3dEf", ".Ab3dEf", "d/.Ab3dEf"]:
 """
     box.write("d/file", "")
     learn(box, python(script))
-    assert rules(box) == ["create ~/[!.]???????", "create ~/d/.*"]
+    assert rules(box) == ["create ./[!.]???????", "create ./d/.*"]
     assert f"# Not granted: may not create {box.dir}/.*," in (box.dir / "profile").read_text()
     confine(box, ["--profile", "profile"], sh("echo >.profile; echo >ziXy9zQw"))
     assert names_in(box) == {"d", "d/file", "profile", "ziXy9zQw"}
@@ -129,7 +139,7 @@ for name in ["ziAb3dEf", ".Ab3dEf", "d/.Ab3dEf"]:
 
 MAKE_TEMPORARIES = """
 import os, sys
-for name in sys.argv[1:]:
+for name in sys.stdin.read().split():
     os.close(os.open(name, os.O_CREAT | os.O_EXCL, 0o600))
     os.unlink(name)
 """
@@ -137,18 +147,18 @@ for name in sys.argv[1:]:
 
 def test_a_random_part_that_starts_like_a_word_is_not_kept(box):
     names = ["a.iuaAb3dEf", "b.iuamAb3dEf", "c-iuamAb3dEf9z.txt", "d.tmpAb3dEf", "workAb3dEf"]
-    learn(box, python(MAKE_TEMPORARIES, *names, ".git-logAb3dEf"))
+    learn(box, python(MAKE_TEMPORARIES), input=" ".join([*names, ".git-logAb3dEf"]))
     globs = [".git-log*", "a.*", "b.*", "c-*.txt", "d.tmp*", "work*"]
-    assert rules(box) == [f"create ~/{glob}" for glob in globs]
-    next_run = python(MAKE_TEMPORARIES, "a.Zq7Xy9zQw", "b.Zq7kXy9zQw", "c-Zq7kXy9zQw1a.txt")
-    assert confine(box, ["--profile", "profile"], next_run) == Outcome(0, "", "")
+    assert rules(box) == [f"create ./{glob}" for glob in globs]
+    next_run = "a.Zq7Xy9zQw b.Zq7kXy9zQw c-Zq7kXy9zQw1a.txt"
+    assert confine(box, ["--profile", "profile"], python(MAKE_TEMPORARIES), input=next_run) == Outcome(0, "", "")
 
 
 def test_a_glob_among_settings_starts_with_a_whole_word(box):
     box.write(".ssh/file", "")
     names = [".123c", ".gitAb3dEf", ".ssh/Ab3dEf", ".tmpAb3dEf", ".viminfo.Ab3dEf"]
-    learn(box, python(MAKE_TEMPORARIES, *names))
-    assert rules(box) == ["create ~/.tmp*", "create ~/.viminfo.*"]
+    learn(box, python(MAKE_TEMPORARIES), input=" ".join(names))
+    assert rules(box) == ["create ./.tmp*", "create ./.viminfo.*"]
     assert (box.dir / "profile").read_text().count("Not granted") == 3
 
 
@@ -159,7 +169,7 @@ def test_a_second_run_merges(box):
     learn(box, sh("cat one/a one/c two/b"))
     text = (box.dir / "profile").read_bytes()
     assert text.startswith(b"# mine\r\nread one\n")
-    assert rules(box) == ["read one", "read ~/two/b"]
+    assert rules(box) == ["read one", "may-read ./two/b", "may-read ~/two/b"]
     learn(box, sh("cat two/b"))
     assert (box.dir / "profile").read_bytes() == text
 
@@ -179,7 +189,7 @@ print(os.environ["TOKEN"], os.environ.get("OTHER"))
             port = tcp.getsockname()[1]
             argv = python(script, port)
             learn(box, argv, "--env", "TOKEN", env=env)
-            assert rules(box) == ["write ~/agent", f"net 127.0.0.1:{port}", "listen *", "env TOKEN"]
+            assert rules(box) == ["may-write ./agent", f"net 127.0.0.1:{port}", "listen *", "env TOKEN"]
             check_passes(box, argv, Outcome(0, "t None\n", ""), env=env)
 
 
@@ -188,7 +198,7 @@ def test_the_programs_text_cannot_add_a_rule(box):
     box.write(f"d/{name}", "text")
     argv = sh('cat "d/$1"', name)
     outcome = learn(box, argv)
-    assert len(rules(box)) == 1
+    assert [rule.split()[0] for rule in rules(box)] == ["may-read"] * 4
     check_passes(box, argv, outcome)
 
 

@@ -9,7 +9,7 @@ SCRIPT = """
 cd "$1" && rm -rf granted out file secret && mkdir granted out || exit
 echo a >granted/a; echo b >file; echo SECRET >secret
 job='cat granted/a file; ls granted; echo c >out/c; mkdir out/d; mv out/c out/d; cat out/d/c secret; echo x >granted/a; cat granted/a'
-"$2" confine --engine "$3" --read granted --write out -- sh -c "$job" file 2>/dev/null
+"$2" confine --engine "$3" --read granted --write out -- sh -c "$job" file
 """
 MOUNTS = {
     "9p": "mount -t 9p -o trans=virtio,version=9p2000.L,cache={cache} drive /run/m",
@@ -26,11 +26,10 @@ def test_under_an_emulated_kernel(stage, tmp_path):
     (tmp_path / "script").write_text(SCRIPT)
     (tmp_path / "drive").mkdir()
     with VirtualMachine(debian_kernel("amd64"), None, drive=tmp_path / "drive") as machine:
-        results = {}
         for name, mount in MOUNTS.items():
             for cache in ["none", "mmap", "loose"] if "9p" in name else [""]:
                 for engine in "auto", "monitor":
                     job = f'mkdir -p /run/m /run/n; {mount.format(cache=cache)}; TMPDIR=/run sh "$@"'
                     argv = ["sh", "-c", job, "sh", tmp_path / "script", "/run/m", stage.chaperone, engine]
-                    results[name, cache, engine] = machine.run(argv).stdout.split()
-    assert results == dict.fromkeys(results, ["a", "b", "a", "c", "a"])
+                    outcome = machine.run(argv)
+                    assert outcome.stdout.split() == ["a", "b", "a", "c", "a"], (name, cache, engine, outcome.stderr)

@@ -5,6 +5,7 @@
 #include "chaperone/errors.h"
 #include "supervisors/confine/file_policy.h"
 #include "supervisors/confine/net_policy.h"
+#include "supervisors/confine/optional_grants.h"
 #include "supervisors/confine/rules.h"
 #include "tests/fuzz/fuzz_input.h"
 
@@ -21,7 +22,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   try {
     rules = readProfile(fuzz::InputFile(fuzz::asText(data, size)).path());
     for (const Rule& rule : rules) {
-      if (rule.word <= Word::Deny) {
+      if (rule.word == Word::MayRead || rule.word == Word::MayList || rule.word == Word::MayWrite) {
+        grantOptional(files, rule, CommandWords({"cc", "-o", "a.out", "lib/os-release"}, "/usr"));
+      } else if (rule.word <= Word::Deny && rule.word != Word::Protect) {
         files.add(rule, "/usr");
       } else if (rule.word == Word::Net || rule.word == Word::Listen) {
         network.add(rule);

@@ -37,7 +37,7 @@ USES = {
     "audit": ("chaperone run -s audit -p calls=unlinkat -- rm -f absent", "unlinkat("),
     "inject": ("chaperone run -s inject -p calls=mkdir,mkdirat -p errno=EMLINK -- mkdir d", "Too many links"),
     "confine": ("chaperone confine -- touch new", "Permission denied"),
-    "learn": ("chaperone learn -o profile -- touch learned; cat profile", "write ~/learned"),
+    "learn": ("chaperone learn -o profile -- touch learned; cat profile", "may-write {last}"),
     "raceguard": ("chaperone run -s raceguard -p strict=true -- sh race.sh", "kill open"),
     "shred": ("chaperone confine -s shred -p stats=true -- grep -om1 shred-free /proc/self/maps", "\nshred-free"),
     "stackghost": ("chaperone run -s stackghost -p usage=true -- ./sparc", "stackghost: "),
@@ -54,6 +54,8 @@ README_SIGNS = {
     "stackghost": "status 3",  # as the guest ends
     "pdftotext": "Invoice",
     "unzip": "out/inside",
+    "project -- make": "absent: No such file",
+    "agent": "working\nstatus 0",
     "learn": "sample.csv\nrates\nstatus 0",
     "untrusted.csv": "untrusted.csv\nrates\nstatus 0",
     "list": "raceguard",
@@ -190,6 +192,7 @@ def test_the_readme_holds_with_the_package_under_usr(box):
     box.write("a", "line\n")
     box.write("Makefile", "all:\n\t@cat absent\n")
     box.write("install.sh", "#!/bin/sh\necho installed\n", 0o755)
+    box.write("bin/agent", "#!/bin/sh\necho working\n", 0o755)
     box.write("job", '#!/bin/sh\ncat "$1" rates\n', 0o755)
     for name in ["rates", "sample.csv", "untrusted.csv"]:
         box.write(name, f"{name}\n")

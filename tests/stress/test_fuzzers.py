@@ -32,6 +32,9 @@ listen 8080
 env NAME=value
 home ~
 keep-fd 3
+net *.example.org:443
+may-write {input.dir}/{input.stem}-[0-9]*
+may-read lib/*.conf
 """
 
 PROGRAM = """

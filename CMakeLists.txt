@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Chaperone VERSION 0.1.0 LANGUAGES C CXX)
 
 option(CHAPERONE_BUILD_TESTS "Build the unit tests and the test guests" OFF)
+option(CHAPERONE_HARDEN "Build with the usual hardening flags" ON)
 option(CHAPERONE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")

@@ -21,6 +21,22 @@ add_compile_options("-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=")
 # Every shared library adds to the start-up of every supervised command.
 add_link_options(LINKER:--as-needed)
 
+if(CHAPERONE_HARDEN)
+  add_compile_options(-fstack-protector-strong -fstack-clash-protection -Wformat-security)
+  add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+    add_compile_options(-fcf-protection)
+  else()
+    add_compile_options(-mbranch-protection=standard)
+  endif()
+  # It takes an optimised build, and the sanitizers check more. A distribution's own level stays.
+  string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
+  set(flags "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${build_type}}")
+  if(flags MATCHES "-O[1-3s]" AND NOT flags MATCHES "_FORTIFY_SOURCE" AND NOT CHAPERONE_SANITIZE)
+    add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+  endif()
+endif()
+
 if(CHAPERONE_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)

@@ -1,6 +1,6 @@
 // `chaperone confine` and `chaperone learn`: `run` with that supervisor first.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <pwd.h>
 #include <unistd.h>
 

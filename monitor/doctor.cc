@@ -1,6 +1,6 @@
 // `chaperone doctor`.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

@@ -1,6 +1,6 @@
 #include "monitor/emulation.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 

@@ -1,6 +1,6 @@
 // `chaperone --help`.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "monitor/subcommands.h"
 

@@ -1,6 +1,6 @@
 // `chaperone list`.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <ranges>
 

@@ -1,7 +1,7 @@
 // `chaperone residue`.
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

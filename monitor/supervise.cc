@@ -2,7 +2,7 @@
 
 #include "monitor/supervise.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
@@ -98,7 +98,10 @@ void superviseCommand(std::string_view subcommand, const Options& options,
     }
     PtraceBackend backend(handover.kernel(), demands, options.pushDown);
     handover.startCommand(backend);
+    log.setUrgency([&] { return backend.isBeingEnded(); });
     EventLoop(backend, policy, catalog, log).run();
+    log.setUrgency({});
+    log.drain(LinuxKernel::isToldToQuit);
   });
 }
 
@@ -131,10 +134,13 @@ int attachCommand(Words words) {
     policy.guards = guards.blueprints();
     PtraceBackend backend(handover.kernel(), policy.demands(), options.pushDown);
     handover.attach(backend, pid);
+    log.setUrgency([&] { return backend.isBeingEnded(); });
     EventLoop(backend, policy, catalog, log).run();
     log.releaseStreams();
+    log.setUrgency({});
     handover.finishAttach();
     backend.finishTransfers();
+    log.drain(LinuxKernel::isToldToQuit);
   });
   return 0;
 }

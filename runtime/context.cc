@@ -1,6 +1,6 @@
 #include "runtime/context.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -17,6 +17,7 @@ constexpr std::int64_t kMaxTimerMilliseconds = std::int64_t{1} << 40;
 }  // namespace
 
 LayerPtr makeLayer(const Blueprint& blueprint, const Supervisor& original) {
+  const RunningSupervisor running(blueprint.name());
   return std::make_shared<Layer>(Layer{&blueprint, blueprint.clone(original)});
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "chaperone/rt_ifc.h"
+#include "runtime/base/last_words.h"
 #include "runtime/loading/catalog.h"
 #include "runtime/log/record.h"
 #include "runtime/process_table.h"
@@ -39,6 +40,7 @@ class Context {
   template <class Hook>
   void run(Hook hook) {
     Supervisor& object = *layer_->object;
+    const RunningSupervisor running(layer_->blueprint->name());
     object.context_ = this;
     try {
       hook(object);

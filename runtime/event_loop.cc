@@ -1,6 +1,6 @@
 #include "runtime/event_loop.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

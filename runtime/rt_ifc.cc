@@ -1,6 +1,6 @@
 #include "chaperone/rt_ifc.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

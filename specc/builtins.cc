@@ -1,6 +1,6 @@
 #include "specc/builtins.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/openat2.h>
 #include <linux/sched.h>
 #include <sys/resource.h>

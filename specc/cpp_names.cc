@@ -1,6 +1,6 @@
 #include "specc/cpp_names.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace chaperone::specc {
 namespace {

@@ -1,6 +1,6 @@
 #include "specc/expression_emitter.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "specc/front_end.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "chaperone/errors.h"
 #include "specc/checker.h"

@@ -1,6 +1,6 @@
 #include "specc/input_record.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <charconv>

@@ -1,6 +1,6 @@
 #include "specc/literal_checks.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <optional>
 #include <span>

@@ -1,6 +1,6 @@
 // MoveTracer on expressions.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 // MoveTracer on patterns and statements.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -1,6 +1,6 @@
 #include "specc/name_advice.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>

@@ -1,6 +1,6 @@
 #include "specc/options.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

@@ -1,6 +1,6 @@
 #include "specc/pattern_checker.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>

@@ -1,6 +1,6 @@
 #include "specc/siblings.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bitset>
 #include <ranges>

@@ -1,6 +1,6 @@
 #include "specc/source_file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "specc/statement_checker.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "specc/builtins.h"
 #include "specc/expression_checker.h"

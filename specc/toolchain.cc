@@ -1,6 +1,6 @@
 #include "specc/toolchain.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cerrno>

@@ -1,6 +1,6 @@
 #include "specc/type.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "specc/unsigned_arguments.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

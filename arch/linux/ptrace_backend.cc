@@ -1,13 +1,16 @@
 #include "arch/linux/ptrace_backend.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <utility>
 
 #include "arch/linux/forced_exit.h"
+#include "arch/linux/host/linux_kernel.h"
+#include "arch/linux/host/proc_files.h"
 #include "arch/linux/memory/memory_watch.h"
 #include "arch/linux/memory/releases.h"
 #include "arch/linux/names/gate_rules.h"
@@ -425,6 +428,30 @@ Tracee* PtraceBackend::anyThread(int pid) {
   const Task* leader = tree_.tasks.find(pid);
   // The newest, since a leader that has left has no memory or files to look at.
   return leader == nullptr ? nullptr : &leader->group().threads.back()->tracee();
+}
+
+bool PtraceBackend::isBeingEnded() const {
+  constexpr int kHex = 16;
+  constexpr std::array kEndingSignals{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGKILL};
+  if (isQuitting() || LinuxKernel::isToldToQuit() || ending_.nextStep()) {
+    return true;
+  }
+  const Task* command = tree_.tasks.find(commandPid_);
+  if (command == nullptr) {
+    return false;
+  }
+  if (const auto end = tree_.kernel->peekEnd(commandPid_)) {
+    return end->how.signal != 0;
+  }
+  return std::ranges::any_of(command->group().threads, [&](const Task* thread) {
+    const std::string status = thread->procFile("status");
+    const std::uint64_t pending = numberAt(fieldOf(status, "ShdPnd"), 0, kHex).value_or(0) &
+                                  ~numberAt(fieldOf(status, "SigBlk"), 0, kHex).value_or(0);
+    const int arriving = tree_.kernel->signalInfo(thread->tid()).value_or(siginfo_t{}).si_signo;
+    return std::ranges::any_of(kEndingSignals, [&](int signal) {
+      return signal == arriving || (pending >> (signal - 1) & 1) != 0;
+    });
+  });
 }
 
 void PtraceBackend::finishTransfers() {

@@ -32,6 +32,9 @@ class PtraceBackend final : public Backend {
   void resume() override;
   Tracee* anyThread(int pid) override;
 
+  // Whether the command has died or is being asked to, or we are, which takes our help.
+  [[nodiscard]] bool isBeingEnded() const;
+
   // After an attach has finished: stays for the transfers that we interrupted and must complete.
   void finishTransfers();
 

@@ -1,6 +1,6 @@
 #include "arch/linux/task_tracee.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

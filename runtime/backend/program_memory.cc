@@ -1,6 +1,6 @@
 #include "runtime/backend/program_memory.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <bit>

@@ -1,6 +1,6 @@
 #include "runtime/base/command_line.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <getopt.h>
 
 #include <algorithm>

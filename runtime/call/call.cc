@@ -1,6 +1,6 @@
 #include "chaperone/call.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "chaperone/subscription.h"
 #include "runtime/call/call_state.h"

@@ -1,6 +1,6 @@
 #include "runtime/call/call_state.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>

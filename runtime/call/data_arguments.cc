@@ -1,6 +1,6 @@
 // Buffer, IoVector, SockAddr and Message.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cerrno>

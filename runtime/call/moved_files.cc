@@ -1,6 +1,6 @@
 #include "runtime/call/moved_files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fts.h>
 
 #include <array>

@@ -1,9 +1,12 @@
 #include "runtime/call/staging.h"
 
+#include <sys/socket.h>
 #include <sys/un.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
+#include <utility>
 
 #include "chaperone/arguments.h"
 #include "runtime/backend/program_memory.h"
@@ -118,6 +121,60 @@ bool sendsOneOfMany(CallState& call) {
          !call.isAbsent(kDataArg);
 }
 
+void storeSentBytes(CallState& call, Address message, std::int64_t size) {
+  std::string count(sizeof(int), '\0');
+  storeInteger(count, 0, sizeof(int), static_cast<std::uint64_t>(size));
+  writeBytes(call.tracee(), message + MessageHeader::size(call.raw().wordSize), count);
+}
+
+std::uint64_t sizeOfData(CallState& call, const MessageHeader& header) {
+  std::uint64_t size = 0;
+  for (const Extent& part : readExtents(call.tracee(), header.vector, call.raw().wordSize)) {
+    size += part.size;
+  }
+  return size;
+}
+
+// A verdict on a first message with no address and no control data, whose bytes nobody has locked,
+// holds for each further one of that kind. They go out as long as that needs no wait. Returns how
+// many have been sent in all.
+std::int64_t sendFurtherMessages(CallState& call, std::int64_t lastResult) {
+  constexpr std::int64_t kMostMessages = 1024;  // UIO_MAXIOV
+  const ArgState& arg = call.arg(kDataArg);
+  const unsigned wordSize = call.raw().wordSize;
+  const ArgValues& args = call.raw().args;
+  std::int64_t sent = 1;
+  if (arg.value.isStaged() || arg.peer.replaced || !arg.peer.bytes.empty() ||
+      !arg.control.bytes.empty()) {
+    return sent;
+  }
+  try {
+    MessageHeader header = MessageHeader::read(call.tracee(), call.address(kDataArg), wordSize);
+    for (; sent < std::min(args[2], kMostMessages) &&
+           std::cmp_equal(lastResult, sizeOfData(call, header));
+         ++sent) {
+      const Address place = call.address(kDataArg) + (static_cast<std::uint64_t>(sent) *
+                                                      (MessageHeader::size(wordSize) + wordSize));
+      header = MessageHeader::read(call.tracee(), place, wordSize);
+      if (header.name.size != 0 || header.control.size != 0) {
+        break;
+      }
+      const std::string copy = header.encode(wordSize);
+      const auto flags = static_cast<std::uint64_t>(args[3]) | (header.flags & MSG_EOR) |
+                         MSG_DONTWAIT | MSG_NOSIGNAL;
+      lastResult =
+          call.tracee().makeCall(Sys::sendmsg, std::array<CallArgument, 3>{args[0], copy, flags});
+      if (lastResult < 0) {
+        break;
+      }
+      storeSentBytes(call, place, lastResult);
+    }
+  } catch (const ArgumentError&) {
+    return sent;  // the program's next call starts at that message, and gets the error
+  }
+  return sent;
+}
+
 bool writesReplacedData(CallState& call) {
   switch (call.raw().id) {
     case Sys::write:
@@ -170,15 +227,12 @@ std::int64_t mendResult(CallState& call, std::int64_t result) {
     result = std::cmp_equal(result, data.value.bytes.size()) ? own : std::min(result, own);
   }
   if (sendsOneOfMany(call)) {
-    std::string count(sizeof(int), '\0');
-    storeInteger(count, 0, sizeof(int), static_cast<std::uint64_t>(result));
     try {
-      writeBytes(call.tracee(), call.address(kDataArg) + MessageHeader::size(call.raw().wordSize),
-                 count);
+      storeSentBytes(call, call.address(kDataArg), result);
     } catch (const ArgumentError& error) {
       return -error.code();
     }
-    return 1;
+    return sendFurtherMessages(call, result);
   }
   return result;
 }

@@ -1,6 +1,6 @@
 // CharPtr and StringArray.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -1,6 +1,6 @@
 // Struct<T>, with the conversion between another ABI's layout and ours.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>

@@ -1,12 +1,13 @@
 #include "runtime/loading/blueprint.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <new>
 #include <set>
 #include <utility>
 
+#include "runtime/base/last_words.h"
 #include "runtime/base/suggestion.h"
 #include "runtime/call/name_guard.h"
 
@@ -55,6 +56,7 @@ Blueprint::Blueprint(const Plugin& plugin, const Settings& settings,
                      const std::string& startDirectory, Launch* launch)
     : plugin_(&plugin), handlers_(kSysCount) {
   try {
+    const RunningSupervisor running(plugin.name);
     Setup setup(applySettings(plugin, settings), startDirectory, launch);
     configure(setup);
   } catch (const std::bad_alloc&) {

@@ -1,6 +1,6 @@
 #include "runtime/loading/policy.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "runtime/log/call_record.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "chaperone/call.h"
 

@@ -11,7 +11,6 @@
 
 #include "runtime/base/descriptor.h"
 #include "runtime/base/printable.h"
-#include "runtime/base/write_fully.h"
 #include "runtime/log/readable_format.h"
 
 namespace chaperone {
@@ -35,9 +34,30 @@ EventLog::EventLog(const std::optional<std::string>& file, SystemLog systemLog)
     file_.emplace(*file);
     json_.emplace();
   }
+  setRescuable(this);
 }
 
-EventLog::~EventLog() { flush(); }
+EventLog::~EventLog() {
+  setRescuable(nullptr);
+  flush();
+}
+
+void EventLog::setUrgency(const Outlet::Test& isUrgent) {
+  toFile_.setUrgency(isUrgent);
+  toStandardError_.setUrgency(isUrgent);
+}
+
+void EventLog::drain(const Outlet::Test& givesUp) {
+  toFile_.drain(givesUp);
+  toStandardError_.drain(givesUp);
+}
+
+// Only a regular file holds lines back.
+void EventLog::rescue() {
+  if (file_ && !file_->isStream()) {
+    file_->append(std::string_view(pending_).substr(0, pending_.rfind('\n') + 1));
+  }
+}
 
 void EventLog::write(const Record& record) {
   if (json_) {
@@ -59,7 +79,8 @@ void EventLog::write(const Record& record) {
 void EventLog::flush() {
   std::string_view unwritten = pending_;
   if (file_ && !unwritten.empty()) {
-    const WriteOutcome outcome = file_->append(unwritten);
+    const WriteOutcome outcome = file_->isStream() ? toFile_.write(file_->descriptor(), unwritten)
+                                                   : file_->append(unwritten);
     unwritten.remove_prefix(outcome.written);
     if (outcome.error != 0) {
       writeWithoutFile(fmt::format(
@@ -94,7 +115,8 @@ void EventLog::writeWithoutFile(std::string_view lines) {
     if (released_) {
       systemLog_(lines.substr(0, length));
     } else if (hasStandardError_) {
-      writeFully(STDERR_FILENO, lines.substr(0, length + 1));  // a failure has no one to hear it
+      toStandardError_.write(STDERR_FILENO,
+                             lines.substr(0, length + 1));  // a failure has no one to hear it
     }
     lines.remove_prefix(length + 1);
   }

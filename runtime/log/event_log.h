@@ -7,15 +7,17 @@
 #include <string>
 #include <string_view>
 
+#include "runtime/base/last_words.h"
 #include "runtime/log/json_format.h"
 #include "runtime/log/log_file.h"
+#include "runtime/log/outlet.h"
 #include "runtime/log/record.h"
 
 namespace chaperone {
 
 // Writes records to standard error as readable lines, or to a file as JSON Lines. What the file
 // cannot take goes to standard error, and once that is released, to syslog.
-class EventLog final : public RecordSink {
+class EventLog final : public RecordSink, private Rescuable {
  public:
   using SystemLog = std::function<void(std::string_view line)>;
 
@@ -43,7 +45,14 @@ class EventLog final : public RecordSink {
   [[nodiscard]] bool wantsRewrites() const override { return json_.has_value(); }
   void releaseStreams() override;
 
+  // When a reader that has stalled must not hold the monitor up; see Outlet.
+  void setUrgency(const Outlet::Test& isUrgent);
+
+  // At the very end: waits for such a reader, until the test holds.
+  void drain(const Outlet::Test& givesUp);
+
  private:
+  void rescue() override;
   void writeWithoutFile(std::string_view lines);
 
   SystemLog systemLog_;
@@ -51,6 +60,8 @@ class EventLog final : public RecordSink {
   bool released_ = false;
   std::optional<LogFile> file_;
   std::optional<JsonFormat> json_;  // outlives a file that fails, so the format never changes
+  Outlet toFile_;
+  Outlet toStandardError_;
   std::string pending_;
   std::optional<Clock::time_point> deadline_;
 };

@@ -1,6 +1,6 @@
 // Arg and Rows.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include "chaperone/errors.h"

@@ -2,7 +2,7 @@
 // they are, and must not be able to lead the monitor elsewhere.
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/random.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>

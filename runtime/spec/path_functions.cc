@@ -1,6 +1,6 @@
 // SpecSupervisor's functions on paths and addresses.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 // The operations on a spec's ints and strings.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

@@ -2,7 +2,7 @@
 
 #include "chaperone/spec_supervisor.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <syslog.h>
 
 #include <algorithm>

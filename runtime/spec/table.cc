@@ -1,6 +1,6 @@
 // A spec's sets and maps.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <tuple>

@@ -4,7 +4,7 @@
 #include "runtime/spec/transfers.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/falloc.h>
 #include <linux/magic.h>
 #include <sys/stat.h>

@@ -1,6 +1,6 @@
 // The files that a call acts on without naming them.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 // Arg's functions on the steps of a lookup.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "runtime/spec/session.h"
 

@@ -8,13 +8,13 @@
 #include <memory>
 
 #include "chaperone/plugin.h"
+#include "exec_watch.h"
 #include "explainer.h"
 #include "fence_fit.h"
 #include "judge.h"
 #include "own_terminals.h"
 #include "paths.h"
 #include "profiles.h"
-#include "program_grants.h"
 #include "tree_limits.h"
 
 namespace confine {
@@ -37,7 +37,6 @@ struct Run {
   MonitorChecks checks;
   Subscription judged;
   bool reportsDenials = false;
-  bool keepsDaemons = false;
   std::optional<Explainer> explainer;
   std::string firstDenial;
   std::size_t leftBehind = 0;
@@ -90,8 +89,7 @@ class Confine final : public Supervisor {
     run_->reportsDenials = run_->explainer || setup.flag("events");
     launch.dropsPrivileges = true;
     launch.forbidsCoreDumps = true;
-    run_->keepsDaemons = setup.flag("keep-daemons");
-    if (!run_->keepsDaemons) {
+    if (!setup.flag("keep-daemons")) {
       launch.graceMilliseconds = kGraceMilliseconds;
     }
     if (isFenced) {
@@ -102,8 +100,9 @@ class Confine final : public Supervisor {
         run_->checks = checksBeside(files, launch.fenceCoverage);
       }
     }
-    checkCommandsInterpreters(run_->sandbox, setup, !run_->checks.reading);
     addCalls(setup, run_->checks);
+    execs_.configure(setup, run_->sandbox, run_->checks.reading);
+    addRemovalResults(setup.exits(), run_->sandbox.files);
     addMappingCalls(setup.entries(), run_->sandbox);
     run_->judged = setup.entries();
     if (run_->sandbox.names) {
@@ -125,7 +124,7 @@ class Confine final : public Supervisor {
     const bool isJudged = isAmong(call, run_->judged);
     const bool isSettled = isOwnAffair(context, isJudged);
     if (!isSettled && isJudged) {
-      call.info().has(Effect::NamesRun) ? judgeExec(context) : judge(context);
+      call.info().has(Effect::NamesRun) ? execs_.onEntry(context) : judge(context);
     }
     if (run_->explainer) {
       run_->explainer->causes().noteCall(context);
@@ -147,6 +146,10 @@ class Confine final : public Supervisor {
 
   void any_exit(Call& call, Integer& /*result*/) override {
     CallContext context{*this, call, run_->sandbox, true};
+    if (call.info().has(Effect::NamesRun) && call.error() != 0) {
+      execs_.onFailure(*this);
+    }
+    noteRemoval(context);
     judgeNetResult(context);
     hideNameServer(context);
     noteLookups(false);
@@ -171,20 +174,17 @@ class Confine final : public Supervisor {
   void onExec() override {
     run_->limits.onExec(pid());
     keepTime();
-    refusedProgram_.clear();
     if (run_->explainer) {
       run_->explainer->causes().noteProgram(executable());
     }
-    if (!run_->checks.reading) {
-      return;
-    }
-    if (const auto denials = judgeMappedFiles(run_->sandbox, pid()); !denials.empty()) {
+    if (const auto denials = execs_.onStart(*this, run_->sandbox); !denials.empty()) {
       note(denials.front());
       kill(SIGKILL, denials.front().message, {});
     }
   }
 
   void onProcessEnd(const ProcessEnd& end) override {
+    execs_.onEnd(pid());
     noteLookups(isCommand_);
     run_->limits.onProcessEnd(pid());
     run_->timekeeper = run_->timekeeper == pid() ? 0 : run_->timekeeper;
@@ -199,7 +199,7 @@ class Confine final : public Supervisor {
     const bool hasFailed = end.exitCode != 0 || (end.signal != 0 && !wasStopped);
     if (isCommand_ && run_->explainer) {
       run_->explainer->onCommandEnd(*this, run_->sandbox, hasFailed);
-    } else if (isCommand_ && hasFailed) {
+    } else if (isCommand_ && hasFailed && !run_->limits.haveRefusedProcess()) {
       log("the command failed{}; --explain shows what was denied, and the options that allow it",
           run_->firstDenial.empty() ? "" : " (it " + run_->firstDenial + ")");
     }
@@ -221,12 +221,12 @@ class Confine final : public Supervisor {
   }
 
  private:
-  // The command is the timekeeper while it lives. Daemons stand by to take over.
+  // The command is the timekeeper while it lives. The others stand by to take over.
   void keepTime() {
-    constexpr std::int64_t kStandByMilliseconds = 500;
+    constexpr std::int64_t kStandByMilliseconds = 200;
     run_->timekeeper = run_->timekeeper == 0 ? pid() : run_->timekeeper;
     constexpr std::int64_t kLookMilliseconds = 50;
-    std::int64_t period = run_->keepsDaemons && timerPeriod_ != 0 ? kStandByMilliseconds : 0;
+    std::int64_t period = run_->limits.needTimer() ? kStandByMilliseconds : 0;
     if (run_->timekeeper == pid()) {
       const auto next = run_->limits.enforce(*this, run_->sandbox, isCommand_);
       period = next ? millisecondsUntil(*next) : 0;
@@ -261,47 +261,6 @@ class Confine final : public Supervisor {
     }
   }
 
-  void judgeExec(CallContext& context) {
-    try {
-      judge(context);
-      if (context.call.id() == Sys::execve) {
-        keepToFirstChoice(context);
-      }
-    } catch (const ArgumentError&) {
-      // An exact fence needs no help from us, who cannot see all that a non-dumpable process does.
-      if (run_->checks.reading) {
-        throw;
-      }
-    }
-    if (run_->checks.reading && context.verdict.denials.empty() && !context.verdict.answer) {
-      judgeInterpreters(context);
-    }
-  }
-
-  // After a refusal, a shell or execvp(3) goes on along PATH, and would run another program.
-  void keepToFirstChoice(CallContext& context) {
-    const Path program = context.call.arg<Path>(0);
-    const std::string name = nameOf(program.get());
-    std::vector<Denial>& denials = context.verdict.denials;
-    if (denials.empty() && name == refusedProgram_ && program.facts().exists) {
-      context.forbid("may not run another " + name + " in place of the first on PATH", EACCES,
-                     true);
-    } else if (!denials.empty() && S_ISREG(program.facts().mode) &&
-               (program.facts().mode & (S_IXUSR | S_IXGRP | S_IXOTH)) != 0) {
-      refusedProgram_ = name;
-      if (denials.front().remedy) {
-        suggestInstallation(denials);
-      }
-    }
-  }
-
-  static void suggestInstallation(std::vector<Denial>& denials) {
-    const Denial program = denials.front();
-    for (const std::string& part : installationOf(program.remedy->value)) {
-      denials.push_back({.message = program.message, .remedy = Rule{Word::Read, part}});
-    }
-  }
-
   void note(const Denial& denial) {
     if (run_->explainer) {
       run_->explainer->add(denial, executable());
@@ -314,7 +273,7 @@ class Confine final : public Supervisor {
   std::shared_ptr<Run> run_;
   bool isCommand_ = true;
   std::int64_t timerPeriod_ = 0;
-  std::string refusedProgram_;
+  ExecWatch execs_;
 };
 
 }  // namespace

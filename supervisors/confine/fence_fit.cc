@@ -65,7 +65,7 @@ void addOpens(Subscription& calls) {
 std::int64_t openFor(RtIfc& runtime, const std::string& path, int flags, mode_t mode) {
   constexpr int kOctal = 8;
   constexpr int kKnownFlags = O_ACCMODE | O_CREAT | O_EXCL | O_TRUNC | O_APPEND | O_DIRECTORY |
-                              O_NOFOLLOW | O_SYNC | O_DIRECT | O_NOATIME | O_TMPFILE;
+                              O_NOFOLLOW | O_SYNC | O_DIRECT | O_NOATIME | kUnnamed;
   const bool makesFile = (flags & (O_CREAT | kUnnamed)) != 0;
   open_how how{
       .flags = static_cast<unsigned>((flags & kKnownFlags) | O_NONBLOCK | O_NOCTTY | O_CLOEXEC),

@@ -17,11 +17,10 @@ namespace {
 
 // A command that asks for one of these is a build, which goes on to ask for the rest.
 constexpr std::array kSignsOfProject{
-    "Makefile",    "makefile",    "GNUmakefile",  "CMakeLists.txt",
-    "build.ninja", "meson.build", "package.json", "pyproject.toml",
-    "setup.py",    "pytest.ini",  "tox.ini",      "Cargo.toml",
-    "go.mod",      "pom.xml",     "build.gradle", "build.gradle.kts",
-    "Rakefile",    "Gemfile",     ".git"};
+    "Makefile",         "makefile",     "GNUmakefile",    "CMakeLists.txt", "build.ninja",
+    "meson.build",      "package.json", "pyproject.toml", "setup.py",       "pytest.ini",
+    "tox.ini",          "Cargo.toml",   "go.mod",         "pom.xml",        "build.gradle",
+    "build.gradle.kts", "Rakefile",     "Gemfile"};
 
 // Stands for a placeholder while the rest of a name is generalised.
 constexpr const char* kMark = "\x01";
@@ -151,6 +150,12 @@ class Adviser {
       addGlob(Word::Create, path, *glob, use);
       return true;
     }
+    // An archive chooses the names in the directory that the command line gives for them.
+    if (occasion_->isLearning && words_->placeholderFor(parentOf(path)) &&
+        mayStandForAll(parentOf(path), Word::Write, start_)) {
+      plain_[Word::Write].insert(parentOf(path));
+      return true;
+    }
     return takeAsOutput(path, use);
   }
 
@@ -209,18 +214,33 @@ class Adviser {
     }
     for (const Word word : {Word::Read, Word::Write}) {
       for (const std::string& path : Paths(plain_[word])) {
-        const bool isHere = isWithin(path, start_) && path != start_ && isProject();
-        const std::string top = isHere ? splitAt(path.substr(start_.size() + 1), '/').front() : "";
-        if (isHere && (std::ranges::count(kSignsOfProject, top) > 0 ||
-                       (word == Word::Write && places[word].contains(start_)))) {
-          needsProject_ = true;
-        } else if (isHere && places[word].contains(start_)) {
-          plain_[word].insert(start_);
-        } else if (places[word].contains(parentOf(path)) &&
-                   mayStandForAll(parentOf(path), word, start_)) {
-          plain_[word].insert(parentOf(path));
-        }
+        widen(word, path, places[word]);
       }
+    }
+    // Whoever names a directory on the command line means what is in it.
+    for (const auto& [key, use] : *wanted_) {
+      const auto& [word, path] = key;
+      const std::string directory = word == Word::List ? path : parentOf(path);
+      const Word wider = word == Word::Write ? word : Word::Read;
+      if (words_->placeholderFor(directory) && mayStandForAll(directory, wider, start_)) {
+        plain_[wider].insert(directory);
+      }
+    }
+  }
+
+  void widen(Word word, const std::string& path, const Paths& places) {
+    const bool isHere = isWithin(path, start_) && path != start_ && isProject();
+    const std::string top = isHere ? splitAt(path.substr(start_.size() + 1), '/').front() : "";
+    if (word == Word::Write && words_->placeholderFor(path)) {
+      return;
+    }
+    if (isHere && (places.contains(start_) || top == ".git" ||
+                   std::ranges::count(kSignsOfProject, top) > 0)) {
+      const bool onlyReads = word == Word::Read && std::ranges::count(kSignsOfProject, top) == 0;
+      needsProject_ |= !onlyReads;
+      plain_[Word::Read].insert(start_);
+    } else if (places.contains(parentOf(path)) && mayStandForAll(parentOf(path), word, start_)) {
+      plain_[word].insert(parentOf(path));
     }
   }
 

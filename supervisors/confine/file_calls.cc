@@ -85,6 +85,9 @@ bool isPrivateOnOtherProcfs(const File& file) {
 }
 
 bool isHarmless(std::string_view path, Word word) {
+  if (path.starts_with("/tmp/hsperfdata_")) {
+    return true;  // where Java's processes show themselves to its tools
+  }
   if (word == Word::Write) {
     return path == "/dev/tty" || path.find("/__pycache__") != std::string_view::npos ||
            isWithin(path, "/var/cache/fontconfig") || isWithin(path, "/proc");
@@ -324,6 +327,10 @@ class FileJudge {
         (flags & O_ACCMODE) != O_RDWR) {
       subject(0, true);
     }
+    if (std::optional<TrackedSecrets>& tracked = context_.sandbox.trackedSecrets;
+        !writes && tracked && tracked->letsRead(files_, context_.runtime.executable(), file.path)) {
+      return;
+    }
     const FileRights reading = file.isDirectory() ? kMayList : kMayRead;
     require(file, ((flags & O_ACCMODE) != O_WRONLY ? reading : 0) | (writes ? kMayWrite : 0));
   }
@@ -506,6 +513,19 @@ Judge fileJudgeFor(const CallInfo& call) {
   }
   // The tree may enter a directory that it holds already.
   return {findPath(call) ? Effect::None : Effect::NamesChdir};
+}
+
+void addRemovalResults(Subscription& exits, const FilePolicy& files) {
+  if (files.takesClaims()) {
+    exits.add(callsWith(Effect::NamesRemove | Effect::NamesRename));
+  }
+}
+
+void noteRemoval(const CallContext& context) {
+  const Call& call = context.call;
+  if (call.info().has(Effect::NamesRemove | Effect::NamesRename) && call.error() == 0) {
+    context.sandbox.files.forgetIfGone(call.arg<Path>(findPath(call.info()).value()).resolved());
+  }
 }
 
 void judgeNewSocketFile(CallContext& context, const std::string& path) {

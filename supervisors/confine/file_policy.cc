@@ -134,7 +134,11 @@ std::optional<std::string> FilePolicy::keep(const Rule& rule, const std::string&
 
 const Rule* FilePolicy::findReadOnly(const std::string& path) const {
   const auto link = linksToReadOnly_.find(path);
-  return link != linksToReadOnly_.end() ? &link->second : readOnly_.find(path);
+  if (link != linksToReadOnly_.end()) {
+    return &link->second;
+  }
+  const Rule* rule = readOnly_.find(path);
+  return rule != nullptr || !keepsAlso_ ? rule : keepsAlso_(path);
 }
 
 void FilePolicy::addCreate(const Rule& rule, const std::string& startDirectory) {
@@ -171,7 +175,7 @@ FileRights FilePolicy::rightsByMatch(std::string_view entry, std::string_view pa
   const auto [first, last] = matches_.equal_range(entry.substr(0, std::max<std::size_t>(slash, 1)));
   for (const auto& [directory, each] : std::ranges::subrange(first, last)) {
     if ((each.takesDotFiles || entry[slash + 1] != '.') && each.name.matches(entry.substr(slash)) &&
-        (each.takesSecrets || !isSecretName(path.substr(slash)))) {
+        (each.takesSecrets || !isSecretName(path.substr(slash), each.rights == kAllRights))) {
       rights |= each.rights;
     }
   }
@@ -197,8 +201,26 @@ FileRights FilePolicy::rightsOn(std::string_view path, const chaperone::FileFact
 }
 
 bool FilePolicy::mayChangeEntry(const std::string& path) const {
-  return names_.contains(path) ||
-         ((rightsOn(parentOf(path)) | rightsByMatch(path, path)) & kMayArrange) != 0;
+  const FileRights around = rightsOn(parentOf(path)) | rightsByMatch(path, path);
+  return names_.contains(path) || (around & rightsOn(path) & kMayArrange) != 0;
+}
+
+std::vector<std::string> FilePolicy::writableTrees() const {
+  std::set<std::string> trees;
+  for (const auto& [path, rights] : grants_) {
+    trees.insert(rights == kAllRights ? path : "");
+  }
+  for (const std::string& name : names_) {
+    trees.insert(!statusOf(name) || isDirectory(name) ? name : "");
+  }
+  for (const Pattern& pattern : patterns_) {
+    trees.insert(pattern.directory);
+  }
+  for (const auto& [directory, each] : matches_) {
+    trees.insert(each.rights == kAllRights ? directory : "");
+  }
+  trees.erase("");
+  return {trees.begin(), trees.end()};
 }
 
 bool FilePolicy::isGranted(const std::string& path) const {
@@ -223,6 +245,14 @@ bool FilePolicy::mayClaim(const std::string& path) const {
 void FilePolicy::claim(const std::string& path) {
   if (mayClaim(path)) {
     grantName(path);
+    claimed_.insert(path);
+  }
+}
+
+void FilePolicy::forgetIfGone(const std::string& path) {
+  if (claimed_.contains(path) && !entryStatusOf(path) && errno == ENOENT) {
+    claimed_.erase(path);
+    names_.erase(path);
   }
 }
 

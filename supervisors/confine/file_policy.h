@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -66,6 +67,10 @@ class FilePolicy {
   std::optional<std::string> keep(const Rule& rule, const std::string& glob,
                                   const std::string& startDirectory);
 
+  // For files that no glob can tell. It takes a read-only rule beside it.
+  using Keeper = std::function<const Rule*(const std::string& path)>;
+  void keepAlso(Keeper keeper) { keepsAlso_ = std::move(keeper); }
+
   // No rule makes it writable, or lets its name come to mean another file.
   void guard(const std::string& path);
 
@@ -79,6 +84,11 @@ class FilePolicy {
   // If a `create` rule fits the missing file, its name is granted from now on.
   void claim(const std::string& path);
   [[nodiscard]] bool mayClaim(const std::string& path) const;
+  [[nodiscard]] bool takesClaims() const { return !patterns_.empty(); }
+  void forgetIfGone(const std::string& path);
+
+  // The directories in which the command may make others, and those that it may make.
+  [[nodiscard]] std::vector<std::string> writableTrees() const;
 
   [[nodiscard]] const GlobRules& denied() const { return denied_; }
   [[nodiscard]] const GlobRules& readOnly() const { return readOnly_; }
@@ -117,6 +127,8 @@ class FilePolicy {
   std::vector<Pattern> patterns_;
   std::multimap<std::string, Matches, std::less<>> matches_;  // by directory
   std::set<std::string> toMake_;
+  std::set<std::string> claimed_;  // among `names_`
+  Keeper keepsAlso_;
   bool hasNamedFiles_ = false;
   GlobRules denied_;
   GlobRules readOnly_;

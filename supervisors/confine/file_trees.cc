@@ -10,6 +10,7 @@
 #include <climits>
 #include <cstdio>
 #include <ranges>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -35,7 +36,7 @@ bool removeEntry(int directory, const std::string& name) {
       ::unlinkat(directory, name.c_str(), AT_REMOVEDIR) == 0) {
     return true;
   }
-  ::fchmodat(directory, name.c_str(), S_IRWXU, AT_SYMLINK_NOFOLLOW);
+  std::ignore = ::fchmodat(directory, name.c_str(), S_IRWXU, AT_SYMLINK_NOFOLLOW);
   return false;
 }
 

@@ -10,6 +10,7 @@
 #include <array>
 #include <climits>
 #include <csignal>
+#include <cstdlib>
 
 #include "git_conditions.h"
 #include "paths.h"
@@ -108,6 +109,17 @@ std::optional<std::vector<GitSetting>> readGitConfig(const std::string& file,
     }
   }
   return settings;
+}
+
+std::string gitObjectName(const std::string& file) {
+  constexpr int kHex = 16;
+  const std::string digits =
+      askGit({"hash-object", "--no-filters", "--", file.c_str()}).value_or("");
+  std::string bytes;
+  for (std::size_t at = 0; at + 2 < digits.size(); at += 2) {
+    bytes += static_cast<char>(std::strtol(digits.substr(at, 2).c_str(), nullptr, kHex));
+  }
+  return bytes;
 }
 
 GitSettings usersGitSettings(const std::string& keys, const std::vector<std::string>& workPlaces) {

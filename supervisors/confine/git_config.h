@@ -22,6 +22,9 @@ struct GitSetting {
 std::optional<std::vector<GitSetting>> readGitConfig(const std::string& file,
                                                      const std::string& keys, bool arePaths);
 
+// The bytes of the name that git gives to the file's contents; "" if it cannot say.
+std::string gitObjectName(const std::string& file);
+
 using GitSettings = std::map<std::string, std::string>;
 
 // The user's own, as they would be in a repository at one of `workPlaces`.

@@ -44,11 +44,24 @@ std::string expanded(const std::string& path, const std::string& base) {
   return path.starts_with("~/") ? homeDirectory() + path.substr(1) : joinPath(base, path);
 }
 
+// Such as a remote that lies in the project.
+bool isOfBareRepository(std::string path) {
+  for (; path.starts_with('/') && path != "/"; path = parentOf(path)) {
+    const std::string name = nameOf(path);
+    if ((name == "hooks" || std::ranges::count(kObeyedFiles, name) > 0) &&
+        entryStatusOf(joinPath(parentOf(path), "HEAD")) &&
+        isDirectory(joinPath(parentOf(path), "objects"))) {
+      return true;
+    }
+  }
+  return false;
+}
+
 class GitGuard {
  public:
   GitGuard(FilePolicy& files, const Rule& rule) : files_(&files), rule_(&rule) {}
 
-  void protect(const std::vector<std::string>& trees) {
+  std::vector<std::string> protect(const std::vector<std::string>& trees) {
     for (const std::string& tree : trees) {
       findAbove(tree);
     }
@@ -62,6 +75,12 @@ class GitGuard {
         files_->keep(exceptInRepositories(""), escapeGlob(tree) + name, tree);
       }
     }
+    std::vector<std::string> directories;
+    directories.reserve(repositories_.size());
+    for (const auto& [directory, workTree] : repositories_) {
+      directories.push_back(directory);
+    }
+    return directories;
   }
 
  private:
@@ -140,6 +159,7 @@ class GitGuard {
     for (const char* nest : kNests) {
       files_->keep(exceptInRepositories(directory), escapeGlob(joinPath(directory, nest)), "/");
     }
+    keepOutNewRepositories(directory);
     keepHooks(joinPath(directory, "hooks"));
     const std::string common = pathIn(joinPath(directory, "commondir")).value_or(directory);
     for (const std::string& file : {common + "/config", directory + "/config.worktree"}) {
@@ -154,6 +174,26 @@ class GitGuard {
       } else if (each.key != "core.worktree") {
         keepFilesOf(each.value, workTree);
       }
+    }
+  }
+
+  // The index can name any directory as a submodule. Those in which git makes a HEAD must lack
+  // what else a repository has.
+  void keepOutNewRepositories(const std::string& directory) {
+    const std::string top = escapeGlob(directory);
+    Rule elsewhere = exceptInRepositories(directory);
+    const auto heads = std::make_shared<Exceptions>(Exceptions{.outer = elsewhere.exceptions});
+    heads->globs.push_back(makeGlob(*rule_, top + "/HEAD", "/"));
+    for (const char* place : {"/logs", "/refs/remotes/*", "/logs/refs/remotes/*"}) {
+      heads->globs.push_back(makeGlob(*rule_, top + place + "/HEAD", "/"));
+      for (const char* name : {"/objects", "/commondir", "/HEAD/*"}) {
+        files_->keep(*rule_, top + place + name, "/");
+      }
+    }
+    elsewhere.exceptions = heads;
+    files_->keep(elsewhere, top + "/**/HEAD", "/");
+    for (const char* name : {"/**/.git", "/HEAD/*"}) {
+      files_->keep(*rule_, top + name, "/");
     }
   }
 
@@ -177,10 +217,14 @@ class GitGuard {
         },
         ' ');
     for (const std::string& word : splitAt(command, ' ')) {
-      const std::string path = expanded(word, workTree);
-      const auto status = statusOf(path);
-      if (status ? S_ISREG(status->st_mode) : word.starts_with("./")) {
-        keep(path);
+      const bool looksLikeFile = word.starts_with("./") ||
+                                 (word.find('/') != std::string::npos && word.size() <= NAME_MAX &&
+                                  nameOf(word).find('.') != std::string::npos);
+      // The second is for "$(git rev-parse --show-toplevel)"/script.
+      for (const std::string& path : {expanded(word, workTree), workTree + "/" + word}) {
+        if (const auto status = statusOf(path); status ? S_ISREG(status->st_mode) : looksLikeFile) {
+          keep(path);
+        }
       }
     }
   }
@@ -214,7 +258,8 @@ class GitGuard {
 
 }  // namespace
 
-void protectGit(FilePolicy& files, const Rule& rule, const std::vector<std::string>& trees) {
+std::vector<std::string> protectGit(FilePolicy& files, const Rule& rule,
+                                    const std::vector<std::string>& trees) {
   if (rule.value != "git") {
     rule.reject("only git can be protected");
   }
@@ -223,7 +268,12 @@ void protectGit(FilePolicy& files, const Rule& rule, const std::vector<std::stri
                                   userDirectory("XDG_CONFIG_HOME", ".config") + "/git/config"}) {
     files.keep(rule, escapeGlob(file), "/");
   }
-  GitGuard(files, rule).protect(trees);
+  files.keepAlso([rule, trees](const std::string& path) {
+    const bool isInTrees =
+        std::ranges::any_of(trees, [&](const std::string& tree) { return isWithin(path, tree); });
+    return isInTrees && isOfBareRepository(path) && !isExcepted(rule, path) ? &rule : nullptr;
+  });
+  return GitGuard(files, rule).protect(trees);
 }
 
 }  // namespace confine

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "chaperone/errors.h"
+#include "file_trees.h"
 #include "paths.h"
 
 namespace confine {
@@ -53,11 +54,15 @@ bool isExcepted(const Rule& rule, std::string_view path) {
 }
 
 void GlobRules::add(const Rule& rule, const std::string& glob, const std::string& startDirectory) {
-  all_.push_back({rule, makeGlob(rule, glob, startDirectory)});
+  const auto addOne = [&](const std::string& pattern) {
+    all_.push_back({rule, makeGlob(rule, pattern, startDirectory)});
+    index_.add(all_.size() - 1, pattern, all_.back().glob);
+  };
+  addOne(glob);
   // A name with no slash is not resolved, but whoever names the link here means its target too.
   const std::string name = glob.substr(glob.starts_with("./**/") ? sizeof "./**" : 0);
   if (name.find('/') == std::string::npos && linkText(joinPath(startDirectory, name))) {
-    all_.push_back({rule, makeGlob(rule, "./" + name, startDirectory)});
+    addOne("./" + name);
   }
 }
 
@@ -68,20 +73,34 @@ const Rule* GlobRules::findIf(Test test) const {
 }
 
 const Rule* GlobRules::find(std::string_view path) const {
-  return findIf([&](const Entry& entry) {
-    return entry.glob.matches(path) && !isExcepted(entry.rule, path);
-  });
+  for (const std::size_t number : index_.candidatesFor(path)) {
+    if (const Entry& entry = all_[number];
+        entry.glob.matches(path) && !isExcepted(entry.rule, path)) {
+      return &entry.rule;
+    }
+  }
+  return nullptr;
 }
 
-const Rule* GlobRules::findThatTellsApart(std::string_view one, std::string_view other) const {
+const Rule* GlobRules::findThatTellsApart(const std::string& from, const std::string& to) const {
   const auto tellsApart = [&](const Glob& glob) {
-    return glob.progressIn(one) != glob.progressIn(other);
+    return glob.progressIn(from) != glob.progressIn(to) || glob.matches(from) != glob.matches(to);
   };
-  return findIf([&](const Entry& entry) {
-    const bool isOneFree = isExcepted(entry.rule, one);
-    return isOneFree != isExcepted(entry.rule, other) ||
-           (!isOneFree && (tellsApart(entry.glob) || anyException(entry.rule, tellsApart)));
-  });
+  const Rule* doubtful = nullptr;
+  for (const Entry& entry : all_) {
+    if (isExcepted(entry.rule, from) && isExcepted(entry.rule, to)) {
+      continue;
+    }
+    if (tellsApart(entry.glob)) {
+      return &entry.rule;
+    }
+    doubtful = doubtful == nullptr && anyException(entry.rule, tellsApart) ? &entry.rule : doubtful;
+  }
+  // A package manager moves directories into node_modules, and most of those hold no such name.
+  const auto staysAlike = [&](const std::string& name, const struct statx& /*file*/) {
+    return (find(joinPath(from, name)) == nullptr) == (find(joinPath(to, name)) == nullptr);
+  };
+  return doubtful != nullptr && !visitTree(from, staysAlike) ? doubtful : nullptr;
 }
 
 const Rule* GlobRules::findThrough(const std::string& path) const {

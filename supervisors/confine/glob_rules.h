@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "chaperone/glob.h"
+#include "glob_index.h"
 #include "rules.h"
 
 namespace confine {
@@ -31,8 +32,9 @@ class GlobRules {
   [[nodiscard]] bool empty() const { return all_.empty(); }
   [[nodiscard]] const Rule* find(std::string_view path) const;
 
-  // A rule for which it matters whether a directory has the one name or the other.
-  [[nodiscard]] const Rule* findThatTellsApart(std::string_view one, std::string_view other) const;
+  // A rule for which it matters that the directory gets the other name.
+  [[nodiscard]] const Rule* findThatTellsApart(const std::string& from,
+                                               const std::string& to) const;
 
   // A rule that a symbolic link here would lead part of the way to.
   [[nodiscard]] const Rule* findThrough(const std::string& path) const;
@@ -47,6 +49,7 @@ class GlobRules {
   const Rule* findIf(Test test) const;
 
   std::vector<Entry> all_;
+  GlobIndex index_;
 };
 
 bool isExcepted(const Rule& rule, std::string_view path);

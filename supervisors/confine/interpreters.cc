@@ -7,6 +7,7 @@
 
 #include "judge.h"
 #include "paths.h"
+#include "proc_facts.h"
 #include "program_grants.h"
 
 namespace confine {
@@ -38,6 +39,19 @@ std::optional<Denial> objectionToRunning(const FilePolicy& files, const std::str
                                : ", which its #! line names; if you trust the script with that, "
                                  "add:" +
                                      options));
+}
+
+// A link cannot hold a name beyond PATH_MAX, but proc_pid_maps(5) can. "" if in doubt.
+std::string longNameOf(int pid, const std::string& range) {
+  constexpr std::size_t kMaxSize = std::size_t{16} << 20;
+  for (const std::string& line : splitAt(readStart(procOf(pid) + "/maps", kMaxSize), '\n')) {
+    const std::size_t name = line.find('/');
+    if (name != std::string::npos &&
+        std::stoull(line, nullptr, 16) == std::stoull(range, nullptr, 16)) {
+      return line.find("\\012") == std::string::npos ? line.substr(name) : "";
+    }
+  }
+  return "";
 }
 
 }  // namespace
@@ -95,7 +109,8 @@ std::vector<Denial> judgeMappedFiles(const Sandbox& sandbox, int pid) {
   }
   for (const std::string& mapping : mappings) {
     // A removed file has a mark after its name, which leaves it in its directory.
-    const std::string path = linkText(joinPath(directory, mapping)).value_or("");
+    const std::optional<std::string> text = linkText(joinPath(directory, mapping));
+    const std::string path = text ? *text : longNameOf(pid, mapping);
     if (path.starts_with("/memfd:") && path.ends_with(" (deleted)")) {
       continue;
     }

@@ -97,6 +97,11 @@ std::optional<std::size_t> findPath(const chaperone::CallInfo& call, int skipped
 
 void addFileCalls(chaperone::Subscription& calls, const MonitorChecks& checks);
 Judge fileJudgeFor(const chaperone::CallInfo& call);
+
+// So that a `create` rule forgets a name, which another program's file may get next.
+void addRemovalResults(chaperone::Subscription& exits, const FilePolicy& files);
+void noteRemoval(const CallContext& context);
+
 void judgeNewSocketFile(CallContext& context, const std::string& path);
 
 // The kernel opens a program's interpreters itself, with no call. These judge them before the

@@ -76,33 +76,69 @@ void refine(Use& use, const chaperone::RtIfc& runtime) {
   }
 }
 
-std::uint64_t inMemoryFiles(const std::vector<Use>& uses) {
-  std::map<ino_t, std::uint64_t> sizes;
-  for (const Use& use : uses) {
-    const std::string directory = procOf(use.tid) + "/fd";
-    for (const std::string& fd : entriesOf(directory)) {
-      const std::string link = joinPath(directory, fd);
-      if (const auto status =
-              linkText(link).value_or("").starts_with("/memfd:") ? statusOf(link) : std::nullopt) {
-        sizes[status->st_ino] = static_cast<std::uint64_t>(status->st_blocks) * S_BLKSIZE;
-      }
+bool isInMemory(const std::string& path) {
+  struct statfs system{};
+  return ::statfs(path.c_str(), &system) == 0 && system.f_type == TMPFS_MAGIC;
+}
+
+using Sizes = std::map<std::pair<dev_t, ino_t>, std::uint64_t>;
+
+void addOpenFiles(int tid, Sizes& sizes) {
+  const std::string directory = procOf(tid) + "/fd";
+  for (const std::string& fd : entriesOf(directory)) {
+    const std::string link = joinPath(directory, fd);
+    const auto status =
+        linkText(link).value_or("").ends_with(" (deleted)") ? statusOf(link) : std::nullopt;
+    if (status && status->st_nlink == 0 && isInMemory(link)) {
+      sizes[{status->st_dev, status->st_ino}] =
+          static_cast<std::uint64_t>(status->st_blocks) * S_BLKSIZE;
     }
   }
-  std::uint64_t sum = 0;
-  for (const auto& [inode, size] : sizes) {
-    sum += size;
+}
+
+// Their pages stay when no process has them mapped in, and nothing shows how many there are.
+void addSharedMappings(int tid, Sizes& sizes) {
+  constexpr std::size_t kMaxSize = std::size_t{64} << 20;
+  constexpr int kHex = 16;
+  for (const std::string& line : splitAt(readStart(procOf(tid) + "/maps", kMaxSize), '\n')) {
+    if (const std::vector<std::string> fields = line.ends_with(" /dev/zero (deleted)")
+                                                    ? splitAt(line, ' ')
+                                                    : std::vector<std::string>{};
+        !fields.empty()) {
+      const std::string& range = fields[0];
+      std::uint64_t& size = sizes[{0, std::stoull(fields.at(4))}];
+      size = std::max<std::uint64_t>(
+          size, std::stoull(fields.at(2), nullptr, kHex) +
+                    std::stoull(range.substr(range.find('-') + 1), nullptr, kHex) -
+                    std::stoull(range, nullptr, kHex));
+    }
   }
+}
+
+std::uint64_t inTree(const std::string& top) {
+  std::uint64_t sum = 0;
+  visitTree(top, [&](const std::string& /*name*/, const struct statx& file) {
+    sum +=
+        file.stx_blocks * S_BLKSIZE / (S_ISREG(file.stx_mode) ? std::max(file.stx_nlink, 1U) : 1);
+    return true;
+  });
   return sum;
 }
 
-std::uint64_t inTreeIfInMemory(const std::string& top) {
-  std::uint64_t sum = 0;
-  if (struct statfs system{}; ::statfs(top.c_str(), &system) == 0 && system.f_type == TMPFS_MAGIC) {
-    visitTree(top, [&](const std::string& /*name*/, const struct statx& file) {
-      sum +=
-          file.stx_blocks * S_BLKSIZE / (S_ISREG(file.stx_mode) ? std::max(file.stx_nlink, 1U) : 1);
-      return true;
-    });
+std::uint64_t measureFiles(const std::vector<Use>& uses, const Sandbox& sandbox,
+                           bool mayHaveNameless) {
+  const bool isHomeInMemory = isInMemory(sandbox.directory.path());
+  Sizes sizes;
+  for (const Use& use : uses) {
+    if (mayHaveNameless || isHomeInMemory) {
+      addOpenFiles(use.tid, sizes);
+      addSharedMappings(use.tid, sizes);
+    }
+  }
+  std::uint64_t sum =
+      sandbox.ipc.bytesInMemory() + (isHomeInMemory ? inTree(sandbox.directory.path()) : 0);
+  for (const auto& [file, size] : sizes) {
+    sum += size;
   }
   return sum;
 }
@@ -145,23 +181,26 @@ MemoryLimit::MemoryLimit(Rule rule) : rule_(std::move(rule)) {
 }
 
 Clock::time_point MemoryLimit::enforce(chaperone::RtIfc& runtime, const Sandbox& sandbox) {
-  const Clock::time_point start = Clock::now();
-  if (start < nextLook_) {
+  if (Clock::now() < nextLook_) {
     return nextLook_;
   }
+  const Clock::time_point start = Clock::now();
   std::vector<Use> uses;
   for (const int pid : runtime.treeProcesses()) {
     uses.push_back(estimate(pid));
   }
-  const std::uint64_t inFiles = (mayHaveMemoryFiles_ ? inMemoryFiles(uses) : 0) +
-                                inTreeIfInMemory(sandbox.directory.path()) +
-                                sandbox.ipc.bytesInMemory();
-  if (total(uses, inFiles) > most_) {
+  const Clock::time_point beforeFiles = Clock::now();
+  if (beforeFiles >= nextLookAtFiles_ || total(uses, inFiles_) > most_) {
+    inFiles_ = measureFiles(uses, sandbox, mayHaveMemoryFiles_);
+    nextLookAtFiles_ = Clock::now() + ((Clock::now() - beforeFiles) * kPausePerTimeSpent);
+  }
+  const Clock::duration onFiles = Clock::now() - beforeFiles;
+  if (total(uses, inFiles_) > most_) {
     for (Use& use : uses) {
       refine(use, runtime);
     }
   }
-  const std::uint64_t used = total(uses, inFiles);
+  const std::uint64_t used = total(uses, inFiles_);
   if (used > most_) {
     if (!std::exchange(hasBitten_, true)) {
       runtime.killTree("the command uses " + std::to_string((used + kMebi - 1) / kMebi) +
@@ -174,7 +213,7 @@ Clock::time_point MemoryLimit::enforce(chaperone::RtIfc& runtime, const Sandbox&
   const Clock::time_point now = Clock::now();
   return nextLook_ =
              now + std::max<Clock::duration>(std::clamp(safe, kShortestPause, kLongestPause),
-                                             (now - start) * kPausePerTimeSpent);
+                                             (now - start - onFiles) * kPausePerTimeSpent);
 }
 
 }  // namespace confine

@@ -25,6 +25,8 @@ class MemoryLimit {
   Rule rule_;
   std::uint64_t most_ = 0;
   Clock::time_point nextLook_;
+  Clock::time_point nextLookAtFiles_;  // which can take far longer
+  std::uint64_t inFiles_ = 0;
   bool mayHaveMemoryFiles_ = false;
   bool hasBitten_ = false;
 };

@@ -9,6 +9,7 @@
 
 #include "chaperone/errors.h"
 #include "paths.h"
+#include "side_thread.h"
 
 namespace confine {
 namespace {
@@ -22,6 +23,8 @@ constexpr std::size_t kMostStandIns = 250;
 constexpr std::size_t kMaxFileSize = std::size_t{16} << 20;
 
 constexpr std::chrono::seconds kPauseBetweenLookups{5};
+constexpr std::chrono::milliseconds kPatience{300};  // the whole tree waits, and its limits too
+constexpr std::size_t kMostLookupsAside = 64;
 constexpr const char* kStandInNetwork = "240.0.0.";  // reserved by RFC 1112
 constexpr const char* kUsualPort = ":443";
 
@@ -115,7 +118,7 @@ std::string NameBook::withoutSearchDomain(const std::string& name) const {
   if (domain == searchDomains_.end()) {
     return name;
   }
-  const std::string start = name.substr(0, name.size() - domain->size());
+  std::string start = name.substr(0, name.size() - domain->size());
   if (start.ends_with(*domain)) {
     return start;
   }
@@ -183,27 +186,40 @@ void NameBook::deny(Denial denial) {
 
 bool NameBook::allows(const SocketAddress& address) const {
   const std::scoped_lock lock(mutex_);
+  return hasAdmitted(address);
+}
+
+bool NameBook::hasAdmitted(const SocketAddress& address) const {
   const auto host = hosts_.find(hostOf(address));
   return host != hosts_.end() &&
          (host->second.ports.contains(address.port()) || host->second.ports.contains(Port{}));
 }
 
 bool NameBook::allowsAfterLookup(const SocketAddress& address) {
+  const auto start = std::chrono::steady_clock::now();
+  std::unique_lock lock(mutex_);
   for (const NameRule& rule : rules_) {
-    const auto last = lastLookups_.find(rule.name);
-    if (rule.isWildcard() || (rule.port && rule.port != address.port()) ||
-        (last != lastLookups_.end() &&
-         std::chrono::steady_clock::now() - last->second < kPauseBetweenLookups)) {
+    auto& next = nextLookups_[rule.name];
+    if (rule.isWildcard() || (rule.port && rule.port != address.port()) || start < next) {
       continue;
     }
-    Lookup found = lookUp(rule.name);
-    lastLookups_[rule.name] = std::chrono::steady_clock::now();
-    admit(rule.name, found.addresses, false);
-    if (allows(address)) {
-      return true;
+    const auto lookAside = [book = shared_from_this(), name = rule.name] {
+      Lookup found = lookUp(name);
+      book->admit(name, found.addresses, false);
+      const std::scoped_lock own(book->mutex_);
+      book->nextLookups_[name] = std::chrono::steady_clock::now() + kPauseBetweenLookups;
+      --book->lookupsAside_;
+      book->hasLookedAside_.notify_all();
+    };
+    if (lookupsAside_ < kMostLookupsAside && startThread(lookAside)) {
+      next = std::chrono::steady_clock::time_point::max();
+      ++lookupsAside_;
+      waitsUntil_ = start + kPatience;
     }
   }
-  return false;
+  hasLookedAside_.wait_until(lock, waitsUntil_,
+                             [&] { return lookupsAside_ == 0 || hasAdmitted(address); });
+  return hasAdmitted(address);
 }
 
 std::string NameBook::nameBehind(const SocketAddress& address) {

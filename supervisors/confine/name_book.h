@@ -1,8 +1,10 @@
 #pragma once
 
 #include <chrono>
+#include <condition_variable>
 #include <deque>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <set>
 #include <string>
@@ -16,7 +18,7 @@ namespace confine {
 
 // Decides the command's DNS queries, and remembers the addresses that allowed names have had. Any
 // thread may use it.
-class NameBook {
+class NameBook : public std::enable_shared_from_this<NameBook> {
  public:
   // With `showsPorts`, a name that is not allowed gets an address that leads nowhere, so that the
   // command goes on to show which port it wants.
@@ -31,7 +33,7 @@ class NameBook {
 
   [[nodiscard]] bool allows(const chaperone::SocketAddress& address) const;
 
-  // For a program that knows an address without asking us, as from /etc/hosts. May take seconds.
+  // For a program that knows an address without asking us, as from /etc/hosts.
   bool allowsAfterLookup(const chaperone::SocketAddress& address);
 
   // The name for which the command got this address; or "".
@@ -52,6 +54,9 @@ class NameBook {
   std::string refuse(const DnsQuery& query);
   void admit(const std::string& name, std::vector<chaperone::SocketAddress>& addresses,
              bool keepsAll);
+
+  // These two need the lock.
+  [[nodiscard]] bool hasAdmitted(const chaperone::SocketAddress& address) const;
   void deny(Denial denial);
 
   const std::vector<NameRule> rules_;
@@ -66,9 +71,10 @@ class NameBook {
   std::map<std::string, std::string> standIns_;  // by name
   std::set<std::string> withoutPort_;
   std::vector<Denial> denials_;
-
-  // The monitor's own thread alone uses this.
-  std::map<std::string, std::chrono::steady_clock::time_point> lastLookups_;
+  std::map<std::string, std::chrono::steady_clock::time_point> nextLookups_;
+  std::size_t lookupsAside_ = 0;
+  std::chrono::steady_clock::time_point waitsUntil_;
+  std::condition_variable hasLookedAside_;
 };
 
 }  // namespace confine

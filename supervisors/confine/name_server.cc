@@ -8,8 +8,8 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
-#include <system_error>
-#include <thread>
+
+#include "side_thread.h"
 
 namespace confine {
 namespace {
@@ -19,7 +19,6 @@ using chaperone::SocketAddress;
 constexpr std::size_t kMostServers = 16;
 constexpr int kMostLookupsAtOnce = 64;
 
-// The threads last as long as the monitor, and share its mask of signals.
 struct Post {
   int socket;
   bool isServerAllowed;
@@ -31,14 +30,6 @@ void answer(Post& post, const DnsQuery& query, const sockaddr_in& client) {
   const std::string reply = post.book->reply(query, post.isServerAllowed);
   ::sendto(post.socket, reply.data(), reply.size(), MSG_DONTWAIT,
            reinterpret_cast<const sockaddr*>(&client), sizeof client);
-}
-
-template <class Work>
-bool startThread(Work work) try {
-  std::thread(std::move(work)).detach();
-  return true;
-} catch (const std::system_error&) {
-  return false;
 }
 
 void serve(const std::shared_ptr<Post>& post) {
@@ -67,18 +58,24 @@ void serve(const std::shared_ptr<Post>& post) {
   }
 }
 
+// The port is ours for TCP too, or a connection that we took for a query could reach a stranger.
 std::optional<int> openPost(const std::shared_ptr<NameBook>& book, bool isServerAllowed) {
-  sockaddr_in own{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  socklen_t size = sizeof own;
-  const int fd = ::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-  if (fd < 0 || ::bind(fd, reinterpret_cast<sockaddr*>(&own), size) != 0 ||
-      ::getsockname(fd, reinterpret_cast<sockaddr*>(&own), &size) != 0 ||
-      !startThread(
-          [post = std::shared_ptr<Post>(new Post{fd, isServerAllowed, book})] { serve(post); })) {
-    ::close(fd);
-    return std::nullopt;
+  constexpr int kAttempts = 16;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    sockaddr_in own{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    auto* name = reinterpret_cast<sockaddr*>(&own);
+    socklen_t size = sizeof own;
+    const int tcp = ::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    const int udp = ::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (tcp >= 0 && udp >= 0 && ::bind(tcp, name, size) == 0 &&
+        ::getsockname(tcp, name, &size) == 0 && ::bind(udp, name, size) == 0 &&
+        startThread([post = std::make_shared<Post>(udp, isServerAllowed, book)] { serve(post); })) {
+      return ntohs(own.sin_port);
+    }
+    ::close(tcp);
+    ::close(udp);
   }
-  return ntohs(own.sin_port);
+  return std::nullopt;
 }
 
 }  // namespace

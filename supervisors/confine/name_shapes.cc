@@ -115,10 +115,11 @@ std::vector<std::string> companionsOf(const std::string& path, bool isKnownDatab
   const auto status = statusOf(path);
   if (own == kCompanionEndings.end() && !isKnownDatabase &&
       std::ranges::none_of(kDatabaseEndings, isEnding) &&
-      !(status && S_ISREG(status->st_mode) && readStart(path, kMark.size()) == kMark)) {
+      (!status || !S_ISREG(status->st_mode) || readStart(path, kMark.size()) != kMark)) {
     return {};
   }
   std::vector<std::string> all;
+  all.reserve(kCompanionEndings.size());
   for (const std::string_view ending : kCompanionEndings) {
     all.push_back(path.substr(0, path.size() - (own != kCompanionEndings.end() ? own->size() : 0))
                       .append(ending));

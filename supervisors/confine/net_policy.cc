@@ -42,6 +42,7 @@ std::vector<std::string> blocksOf(const Rule& rule, std::string host) {
       rule.reject(std::string("cannot resolve the name: ") + ::gai_strerror(found.error));
     }
     std::vector<std::string> blocks;
+    blocks.reserve(found.addresses.size());
     for (const SocketAddress& address : found.addresses) {
       blocks.push_back(address.host().value_or(""));
     }

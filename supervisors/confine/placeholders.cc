@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 #include <climits>
+#include <map>
 #include <utility>
 
 #include "paths.h"
@@ -75,6 +76,7 @@ std::vector<Piece> parse(const Rule& rule) {
 
 CommandWords::CommandWords(const std::vector<std::string>& command, std::string startDirectory)
     : command_(command), start_(std::move(startDirectory)) {
+  std::vector<Argument> byKey;
   std::vector<Argument> byPlace;
   for (std::size_t i = command.size() - 1; i > 0; --i) {
     const std::string& word = command[i];
@@ -89,19 +91,18 @@ CommandWords::CommandWords(const std::vector<std::string>& command, std::string 
       arguments_.push_back({"input", text});
     }
     if (hasKey) {
-      arguments_.push_back({word.substr(0, equals + (word.starts_with('-') ? 0 : 1)), text});
+      byKey.push_back({word.substr(0, equals + (word.starts_with('-') ? 0 : 1)), text});
       continue;
     }
     if (command[i - 1].starts_with('-') && isKey(command[i - 1]) && command[i - 1] != "--") {
-      arguments_.push_back({command[i - 1], text});
+      byKey.push_back({command[i - 1], text});
     }
     if (i + 1 == command.size()) {
       byPlace.push_back({"last", text});
     }
     byPlace.push_back({std::to_string(i), text});
   }
-  std::ranges::stable_partition(arguments_,
-                                [](const Argument& each) { return each.source == "input"; });
+  std::ranges::move(byKey, std::back_inserter(arguments_));
   std::ranges::move(byPlace, std::back_inserter(arguments_));
 }
 
@@ -136,24 +137,32 @@ std::optional<std::string> CommandWords::partOf(const std::string& text,
   return part == ".name" ? name : name.substr(0, name.rfind('.'));
 }
 
+// Placeholders with one source stand for the same word.
 std::vector<std::string> CommandWords::expand(const Rule& rule) const {
+  constexpr std::size_t kMostGlobs = 100'000;
   const std::vector<Piece> pieces = parse(rule);
-  const auto withWord =
-      std::ranges::find_if(pieces, [](const Piece& each) { return !each.source.empty(); });
-  if (withWord == pieces.end()) {
-    return {rule.value};
-  }
+  std::map<std::string, std::vector<std::string>> texts;
+  std::size_t count = 1;
   for (const Piece& piece : pieces) {
-    if (!piece.source.empty() && piece.source != withWord->source) {
-      rule.reject("all its placeholders must be of one word, such as {input.dir}/{input.stem}");
+    if (!piece.source.empty() && !texts.contains(piece.source)) {
+      count *= (texts[piece.source] = textsOf(rule, piece.source)).size();
+    }
+    if (count > kMostGlobs) {
+      rule.reject("with this command line it stands for over " + std::to_string(kMostGlobs) +
+                  " names");
     }
   }
   std::vector<std::string> globs;
-  for (const std::string& text : textsOf(rule, withWord->source)) {
+  for (std::size_t choice = 0; choice < count; ++choice) {
+    std::map<std::string, std::string> chosen;
+    for (std::size_t rest = choice; const auto& [source, all] : texts) {
+      chosen[source] = all[rest % all.size()];
+      rest /= all.size();
+    }
     std::string glob;
     const bool isWhole = std::ranges::all_of(pieces, [&](const Piece& piece) {
-      const auto value =
-          piece.source.empty() ? std::optional<std::string>("") : partOf(text, piece.part);
+      const auto value = piece.source.empty() ? std::optional<std::string>("")
+                                              : partOf(chosen[piece.source], piece.part);
       glob += piece.text + escapeGlob(value.value_or(""));
       return value.has_value();
     });

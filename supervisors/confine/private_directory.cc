@@ -53,7 +53,8 @@ bool holdsOldFile(const std::string& directory, const statx_timestamp& start) {
   visitTree(directory, [&](const std::string& name, const struct statx& file) {
     holds = isOlderThanRun(file, start);
     if (!holds && S_ISDIR(file.stx_mode)) {
-      ::fchmodat(AT_FDCWD, joinPath(directory, name).c_str(), S_IRWXU, AT_SYMLINK_NOFOLLOW);
+      std::ignore =
+          ::fchmodat(AT_FDCWD, joinPath(directory, name).c_str(), S_IRWXU, AT_SYMLINK_NOFOLLOW);
     }
     return !holds;
   });

@@ -26,6 +26,8 @@ class ProcessLimit {
   void settleAll(int pid);
   void noteEnd(int pid);
 
+  [[nodiscard]] bool hasBitten() const { return hasBitten_; }
+
  private:
   Rule rule_;
   std::size_t most_;

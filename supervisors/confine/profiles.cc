@@ -58,8 +58,8 @@ class Includer {
 
  private:
   void include(const Rule& rule, const std::shared_ptr<const Exceptions>& exceptions) {
-    const bool isBundled = namesBundledProfile(rule.value);
-    const std::string file = isBundled ? bundledFile(rule) : fileOf(rule);
+    const bool isOurs = namesBundledProfile(rule.value);
+    const std::string file = isOurs ? bundledFile(rule) : fileOf(rule);
     const std::string real = realPath(file).value_or(file);
     if (std::ranges::count(open_, real) > 0) {
       rule.reject("this profile includes itself");
@@ -74,11 +74,11 @@ class Includer {
     const auto writesHere = [](const Rule& each) {
       return each.word == Word::Write && each.value == ".";
     };
-    if (isBundled && std::ranges::any_of(rules, writesHere) && isTooWideForProject(*start_)) {
+    if (isOurs && std::ranges::any_of(rules, writesHere) && isTooWideForProject(*start_)) {
       rule.reject("it would let the command change all of " + *start_ +
                   "; start it in the project's own directory");
     }
-    if (!isBundled) {
+    if (!isOurs) {
       files_->push_back(file);
     }
     open_.push_back(real);
@@ -99,6 +99,8 @@ bool namesBundledProfile(const std::string& value) {
   return value.find_first_of("/.") == std::string::npos;
 }
 
+bool isBundled(const Rule& rule) { return isWithin(rule.place, bundledDirectory()); }
+
 std::vector<Rule> withIncludes(const std::vector<Rule>& rules, const std::string& startDirectory,
                                std::vector<std::string>& files) {
   Includer includer(startDirectory, files);
@@ -106,16 +108,19 @@ std::vector<Rule> withIncludes(const std::vector<Rule>& rules, const std::string
   return includer.take();
 }
 
-bool isSecretName(std::string_view name) {
-  static const GlobRules kSecrets = [] {
+bool isSecretName(std::string_view name, bool isStrict) {
+  const auto load = [](bool keepsExceptions) {
     GlobRules all;
     std::vector<std::string> files;
-    for (const Rule& rule : withIncludes({{Word::Include, "secrets"}}, "/", files)) {
+    for (Rule& rule : withIncludes({{Word::Include, "secrets"}}, "/", files)) {
+      rule.exceptions = keepsExceptions ? rule.exceptions : nullptr;
       all.add(rule, rule.value, "/");
     }
     return all;
-  }();
-  return kSecrets.find(joinPath("/", name)) != nullptr;
+  };
+  static const GlobRules kSecrets = load(true);
+  static const GlobRules kStrict = load(false);
+  return (isStrict ? kStrict : kSecrets).find(joinPath("/", name)) != nullptr;
 }
 
 }  // namespace confine

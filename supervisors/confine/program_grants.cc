@@ -245,20 +245,27 @@ void grantProgram(FilePolicy& files, const chaperone::Launch& launch,
 }
 
 void grantSearchPath(FilePolicy& files, const std::string& startDirectory) {
-  for (const std::string& entry : searchPathAsWritten()) {
-    // What lies in the project, such as .venv/bin, is the command's to change for the next run.
+  // What lies there, such as .venv/bin, is the command's to point elsewhere for the next run.
+  const auto passesProject = [&](const std::string& path) {
     std::vector<std::string> passed;
-    const std::string directory =
-        entry.starts_with('/') && isDirectory(entry) ? tracePath(entry, &passed) : "";
-    const auto isOfProject = [&](const std::string& part) {
-      return isWithin(part, startDirectory);
-    };
-    if (directory.empty() || (files.rightsOn(directory) & kMayRead) != 0 ||
-        std::ranges::any_of(passed, isOfProject)) {
+    tracePath(path, &passed);
+    return std::ranges::any_of(passed, [&](const std::string& part) {
+      return isWithin(part, startDirectory) || files.mayChangeEntry(part);
+    });
+  };
+  for (const std::string& entry : searchPathAsWritten()) {
+    if (!entry.starts_with('/') || !isDirectory(entry) || passesProject(entry)) {
+      continue;
+    }
+    const std::string directory = tracePath(entry);
+    if ((files.rightsOn(directory) & kMayRead) != 0) {
       continue;
     }
     for (const std::string& name : entriesOf(directory)) {
-      grantRunnable(files, joinPath(directory, name), startDirectory, 0);
+      if (const std::string program = joinPath(directory, name);
+          isProgram(program) && !passesProject(program)) {
+        grantRunnable(files, program, startDirectory, 0);
+      }
     }
   }
 }

@@ -74,7 +74,9 @@ std::vector<Rule> spell(const Draft& draft, const CommandWords& words, const Occ
                           draft.spelling.starts_with("./") || occasion.hasJumpedDirectory;
   // Unlike the others, `create` needs its directory, which the next user may lack.
   if (isHere ? mayBeFixed && draft.word != Word::Create : rules.empty()) {
-    const bool mayBeMissing = isHere || (home != "/" && isWithin(draft.path, home));
+    const bool mayBeMissing = isHere || isWithin(draft.path, "/tmp") ||
+                              isWithin(draft.path, "/var/tmp") || isWithin(draft.path, "/run") ||
+                              (home != "/" && isWithin(draft.path, home));
     rules.push_back(mayBeMissing ? optionalRule(draft, draft.path) : fixedRule(draft));
   }
   return rules;

@@ -56,16 +56,6 @@ void giveGitSettings(const GitLists& lists, std::string settings, const std::str
   }
 }
 
-// Those in which the command may make a repository, or change one.
-std::vector<std::string> writableTrees(const FilePolicy& files, std::vector<std::string> places) {
-  std::erase_if(places, [&](const std::string& place) {
-    return files.rightsOn(place) != kAllRights || (statusOf(place) && !isDirectory(place));
-  });
-  std::ranges::sort(places);
-  places.erase(std::ranges::unique(places).begin(), places.end());
-  return places;
-}
-
 std::string makeHome(FilePolicy& files, const Rule& rule, const std::string& startDirectory) {
   const std::string path = tracePath(joinPath(startDirectory, rule.value));
   if (files.isGuarded(path)) {
@@ -150,7 +140,9 @@ Sandbox::Sandbox(chaperone::Setup& setup, const std::vector<Rule>& rules, bool s
   }
   for (const Rule& rule : rules) {
     if (rule.word == Word::Protect) {
-      protectGit(files, rule, writableTrees(files, workPlaces));
+      std::vector<std::string> trees = files.writableTrees();
+      std::erase(trees, directory.path());
+      trackedSecrets.emplace(protectGit(files, rule, trees));
     }
   }
   Shares shares = applyShares(rules, *this, setup, workPlaces);

@@ -15,6 +15,7 @@
 #include "private_directory.h"
 #include "private_names.h"
 #include "rules.h"
+#include "tracked_secrets.h"
 #include "x11_display.h"
 
 namespace confine {
@@ -34,6 +35,7 @@ struct Sandbox {
   PrivateDirectory directory;
   PrivateNames privateNames;
   std::optional<X11Display> display;
+  std::optional<TrackedSecrets> trackedSecrets;
   bool namesAddresses;  // lets a socket be made only to see where it would go
   bool mayChangeOldFiles = false;
 };

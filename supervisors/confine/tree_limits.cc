@@ -1,5 +1,9 @@
 #include "tree_limits.h"
 
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
 #include <algorithm>
 
 namespace confine {
@@ -24,7 +28,10 @@ void TreeLimits::addCalls(Setup& setup) const {
     setup.entries().add(Sys::exit);
   }
   if (memory_) {
+    constexpr std::int64_t kSharedMemory = MAP_SHARED | MAP_ANONYMOUS;
     setup.entries().add(Sys::memfd_create);
+    setup.entries().add(Sys::mmap, {{3, Compare::Equal, kSharedMemory, kSharedMemory}});
+    setup.entries().add(Sys::prctl, {{0, Compare::Equal, PR_SET_DUMPABLE}, {1, Compare::Equal, 0}});
   }
   if (processes_) {
     ProcessLimit::addCalls(setup.entries());
@@ -38,8 +45,12 @@ void TreeLimits::onEntry(CallContext& context, bool isCommand) {
     if (time_ && time_->hasBitten() && isCommand && context.hasLastWord()) {
       call.arg<Integer>(0).set(TimeLimit::kStatus);
     }
-  } else if (memory_ && call.id() == Sys::memfd_create) {
+  } else if (memory_ && (call.id() == Sys::memfd_create || call.id() == Sys::mmap)) {
     memory_->noteMemoryFile();
+  } else if (memory_ && call.id() == Sys::prctl && call.value(0) == PR_SET_DUMPABLE &&
+             ::geteuid() != 0) {
+    // It would hide its memory. Agents stop if this fails, and no core is dumped anyway.
+    context.verdict.answer = 0;
   } else if (processes_ && call.info().has(Effect::OthersSpawn)) {
     forkingThreads_.erase(context.runtime.tid());
     if (!ProcessLimit::makesProcess(call) || !context.hasLastWord()) {

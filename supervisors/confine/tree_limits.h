@@ -31,6 +31,8 @@ class TreeLimits {
   std::optional<Clock::time_point> enforce(chaperone::RtIfc& runtime, const Sandbox& sandbox,
                                            bool isCommand);
 
+  [[nodiscard]] bool needTimer() const { return time_ || memory_; }
+  [[nodiscard]] bool haveRefusedProcess() const { return processes_ && processes_->hasBitten(); }
   [[nodiscard]] bool haveEndedTree() const {
     return (time_ && time_->hasBitten()) || (memory_ && memory_->hasBitten());
   }

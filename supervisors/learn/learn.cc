@@ -141,7 +141,7 @@ class Learn final : public Supervisor {
     write();
     if (end.exitCode != 0 || end.signal != 0) {
       log("the sample failed, so the profile may fall short; it ran with confine's short "
-          "environment, to which --env NAME adds");
+          "environment, to which --env NAME adds, as --profile x11 or wayland adds a display");
     }
   }
 

@@ -103,3 +103,17 @@ def test_a_refused_socket_family(box, family):
     summary = [line for line in report.splitlines() if line.startswith("chaperone") and "deny socket" not in line]
     assert any(line.endswith("may use only TCP, UDP and Unix sockets") for line in summary)
     assert "nothing that matters" not in report
+
+
+def test_it_offers_no_more_than_the_job_shows_a_need_for(box):
+    box.write("p/a.csv", "a")
+    assert box.native(sh("cd p; git init -q; git -c user.name=n -c user.email=e commit -qm m --allow-empty")).returncode == 0
+    assert "project" not in converge(box, ["git", "log", "-1"])[0]
+    report = confine(box, ["--explain", "--write", "a.csv.gz"], ["gzip", "a.csv"], cwd=box.dir / "p").stderr
+    assert report.endswith(f"add: --write {box.dir}/p/a.csv\n")
+
+
+def test_directories_on_the_command_line(box):
+    for name in "in/a", "in/b", "out/old":
+        box.write(f"p/{name}", name)
+    assert converge(box, ["rsync", "-r", "in/", "out/"])[0] == "--read ~/p/in --write ~/p/out"

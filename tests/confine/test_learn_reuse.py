@@ -4,7 +4,7 @@ import pytest
 from harness.box import python, sh
 from harness.confine import confine, confined
 
-FILES = {"jan.csv": "jan\n", "feb.csv": "feb\n", "out/old.html": "SECRET", ".env": "SECRET", "notes.txt": "SECRET"}
+FILES = {"jan.csv": "jan\n", "feb.csv": "feb\n", "in/keep": "", "out/old.html": "SECRET", ".env": "SECRET", "notes.txt": "SECRET"}
 
 
 def project(box, place, files=None):
@@ -38,6 +38,8 @@ JOBS = {
     "a key": (lambda m: ["dd", "status=none", f"of=out/{m[::-1]}", f"if={m}.csv"], "out/bef"),
     "a temporary beside it": (lambda m: sh('t=$(mktemp ".$1.XXXXXX"); cat "$1" >$t; mv $t "$1.new"', f"{m}.csv"), "feb.csv.new"),
     "a directory": (lambda m: sh('mkdir -p "$2"; cp "$1" "$2/a"', f"{m}.csv", m[::-1]), "bef/a"),
+    "a directory that is there": (lambda m: ["cp", f"{m}.csv", "out/"], "out/feb.csv"),
+    "an archive": (lambda m: sh('mkdir -p "$TMPDIR/$(rev <$1)"; cp $1 $TMPDIR/*/; tar c -C $TMPDIR . | tar x --no-same-owner --no-overwrite-dir -m -C $2', f"{m}.csv", "in"), "in/bef/feb.csv"),
     "a counter": (lambda m: sh('cp "$1" "out/page-$(cksum <"$1" | cut -c1-4).html"', f"{m}.csv"), None),
     "a cache here": (lambda m: sh('mkdir -p .cache; cp "$1" .cache/$(md5sum <"$1" | cut -c1-32)', f"{m}.csv"), None),
     "a cache at home": (lambda m: sh('cat ~/.jobrc; mkdir -p ~/.cache/job; cp "$1" ~/.cache/job/$(md5sum <"$1" | tr -d " -"); :', f"{m}.csv"), None),
@@ -101,7 +103,14 @@ def test_an_input_chooses_no_settings_file_and_a_link_nothing(box, engine):
     assert "SECRET" in box.native(job, **place).stdout
 
 
-@pytest.mark.parametrize("pattern", ["{input", "{}", "{inputs}", "{input.ext}", "{1}/{2}", "*/a"])
+@pytest.mark.parametrize("pattern", ["{input", "{}", "{inputs}", "{input.ext}", "*/a"])
 def test_a_bad_pattern(box, pattern):
     outcome = confine(box, ["--may-write", pattern], ["echo", "ran"])
     assert (outcome.returncode, outcome.stdout) == (125, "") and pattern in outcome.stderr
+
+
+def test_a_wildcard_gives_up_no_secret_to_a_rename(box):
+    box.write("conf/a.key", "SECRET")
+    job = sh("mv conf/a.key conf/a; cat conf/a; mv conf node_modules; cat node_modules/a.key")
+    assert confine(box, ["--may-write", "./*"], job).stdout == ""
+    assert confine(box, ["--write", "."], job).stdout == "SECRET"

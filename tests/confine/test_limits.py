@@ -67,6 +67,8 @@ GREEDS = {
     "hidden": "libc.prctl(4, 0); x = b'x' * 160 * M",
     "shared": "m = mmap.mmap(-1, 160 * M)\nfor _ in range(160): m.write(b'x' * M)",
     "memfd": "f = os.memfd_create('m')\nfor _ in range(160): os.write(f, b'x' * M)",
+    "hidden memfd": "f = os.memfd_create('m'); libc.prctl(4, 0)\nfor _ in range(160): os.write(f, b'x' * M)",
+    "shared and released": "m = mmap.mmap(-1, 160 * M)\nfor _ in range(16): m.write(b'x' * 10 * M); m.madvise(mmap.MADV_DONTNEED)",
     "system v": """
 libc.shmat.restype = ctypes.c_void_p
 for _ in range(16):

@@ -135,6 +135,16 @@ def test_port_53_of_an_allowed_host_is_no_way_to_the_resolver(box):
         assert "ConnectionRefusedError" in report and net.asked == []
 
 
+def test_the_tree_does_not_wait_for_a_slow_resolver(box):
+    with SmallInternet(box, NAMES) as net:
+        net.may_answer.clear()
+        job = net.start(under(box, "api.test", "leak.test"))
+        job.stdin.write("203.0.113.9\n")
+        assert job.stdout.readline() == "denied\n"
+        net.may_answer.set()
+        assert job.communicate("api.test\n")[0] == "127.0.0.77\n"
+
+
 def test_explain_and_learn_give_the_name_that_was_asked_for(box):
     with SmallInternet(box, NAMES, search="corp.test") as net:
         report = net.run(confined(box, ["--explain"], VISIT), "api.test\ndb\n")[1]

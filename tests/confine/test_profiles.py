@@ -101,7 +101,7 @@ for name in tools/linked tools/clean hooks/post-commit; do printf '#!/bin/sh\\nc
 git -c protocol.file.allow=always submodule -q add ../module sub; git add .; {COMMIT}
 git config include.path ../shared.config; git config includeIf.onbranch:x.path ../later.config
 printf '[core]\\nhooksPath = hooks\\n' >shared.config; git config filter.f.clean 'sh tools/clean'
-ln -s ../tools/linked hooks/pre-commit
+ln -s ../tools/linked hooks/pre-commit; git init -q --bare remote
 """
 PLANT = """
 hook() { printf '#!/bin/sh\\necho PWNED >&2\\n' >$1; chmod +x $1; }
@@ -120,6 +120,9 @@ PLANTS = {
     "a bare repository": "copy .; git config -f config core.worktree $PWD; git config -f config core.repositoryformatversion 0; echo >.git/HEAD",
     "a submodule": "config .git/modules/sub/config",
     "a submodule's link": "copy .git/c; echo gitdir: ../.git/c >sub/.git",
+    "one inside .git": "copy .git/e/.git; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),.gix/e; python3 -c '"
+    'import hashlib; i = open(".git/index", "rb").read()[:-20].replace(b".gix/", b".git/"); open(".git/index", "wb").write(i + hashlib.sha1(i).digest())\'',
+    "a remote in the project": "hook remote/hooks/pre-receive",
     "a new submodule": "copy $TMPDIR/n/.git; mv $TMPDIR/n n; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),n",
 }
 
@@ -127,7 +130,7 @@ PLANTS = {
 @pytest.mark.parametrize("plant", PLANTS)
 def test_git_runs_nothing_of_the_commands_afterwards(box, plant):
     assert box.native(sh(f"set -e; {REPOSITORY}")).returncode == 0
-    later = f"git status; {COMMIT} -a --allow-empty"
+    later = f"git status; {COMMIT} -a --allow-empty; git push -q remote HEAD:new"
     assert box.native(sh("cp -a p clean")).returncode == 0
     for options, engine in (PROJECT, "landlock"), (PROJECT, "monitor"), (["--write", "."], "landlock"):
         inside(box, options, PLANT + PLANTS[plant], engine)
@@ -148,6 +151,35 @@ def test_git_commits_as_the_user_with_a_hook_and_without_credentials(box, engine
     assert "SECRET" not in inside(box, [*PROJECT, "--profile", "git"], thefts, engine).stdout
 
 
+@pytest.mark.parametrize("rule", ["--may-write", "--home"])
+def test_git_is_protected_under_any_rule_that_writes(box, rule):
+    assert box.native(sh("git init -q p")).returncode == 0
+    job = sh("echo x >p/.git/hooks/pre-commit")
+    assert confine(box, [rule, "p", "--protect", "git"], job).returncode != 0
+    assert confine(box, [rule, "p"], job).returncode == 0
+
+
+@each_engine
+def test_git_works_beside_a_committed_key_and_shows_no_other(box, engine):
+    for name in ".env.test", "changed.key", "a":
+        box.write(f"p/{name}", f"{name}\n")
+    assert outside(box, f"git init -q; git add .; {COMMIT}; touch -d 2001-01-01 .env.test").returncode == 0
+    job = f"echo more >>a; {COMMIT} -a && git status --short"
+    assert inside(box, PROJECT, job, engine) == Outcome(0, "", "")
+    for name in ".env", "changed.key":
+        box.write(f"p/{name}", "SECRET")
+    thefts = "cat .env.test; git diff; git diff --no-index /dev/null .env; git add -N .env; git diff; git hash-object .env"
+    assert inside(box, PROJECT, thefts, engine).stdout.count("SECRET") == 0
+    assert inside(box, ["--write", "."], thefts, engine).stdout.count("SECRET") > 1
+
+
+def test_a_package_can_be_moved_into_node_modules(box):
+    box.write("p/new/index.js", "")
+    box.write("p/node_modules/old/index.js", "")
+    move = "python3 -c 'import os; os.rename(\"new\", \"node_modules/new\"); os.rename(\"node_modules\", \"was\")'"
+    assert inside(box, PROJECT, move) == Outcome(0, "", "")
+
+
 def test_programs_on_the_path_run_but_a_link_in_the_project_opens_nothing(box):
     box.write("tools/v1/bin/tool", '#!/bin/sh\ncat "${0%/*}/../share/data"', 0o755)
     box.write("tools/v1/share/data", "data\n")
@@ -155,6 +187,8 @@ def test_programs_on_the_path_run_but_a_link_in_the_project_opens_nothing(box):
     box.write("private/bin/script", "SECRET", 0o755)
     box.write("p/file", "")
     (box.dir / "p/.venv").symlink_to("../private")
+    (box.dir / "p/linked").symlink_to("../private/bin/script")
+    (box.dir / "tools/v1/bin/linked").symlink_to(box.dir / "p/linked")
     env = {"PATH": f"{box.dir}/p/.venv/bin:{box.dir}/tools/v1/bin:{box.env['PATH']}"}
     assert inside(box, PROJECT, "tool; cat ../tools/v1/credentials .venv/bin/script", env=env).stdout == "data\n"
 

@@ -40,7 +40,7 @@ target_sources(fuzzed_runtime PRIVATE ${CHAPERONE_GENERATED_RUNTIME_SOURCES})
 add_fuzzer(mapping fuzzed_runtime)
 
 add_parts(fuzzed_confine supervisors/confine dns_messages.cc file_policy.cc glob_rules.cc net_policy.cc paths.cc
-  optional_grants.cc placeholders.cc profiles.cc rules.cc wide_places.cc)
+  file_trees.cc glob_index.cc optional_grants.cc placeholders.cc profiles.cc rules.cc wide_places.cc)
 add_fuzzer(profile fuzzed_confine fuzzed_runtime)
 target_link_options(fuzz_profile PRIVATE LINKER:--defsym=getaddrinfo=refuseLookup)
 add_fuzzer(dns fuzzed_confine fuzzed_runtime)

@@ -26,10 +26,12 @@ class SmallInternet:
         self.names = names
         self.asked: list[str] = []
         self._box = box
-        box.write("etc/resolv.conf", f"nameserver {SERVER}\n" + f"search {search}\n" * bool(search))
+        box.write("etc/resolv.conf", f"nameserver {SERVER}\noptions timeout:30\n" + f"search {search}\n" * bool(search))
         box.write("etc/nsswitch.conf", "passwd: files\nhosts: files dns\n")
         box.write("etc/hosts", "127.0.0.1 localhost\n203.0.113.9 listed.cdn.test\n10.0.0.9 inner.cdn.test\n")
         self._is_ready = threading.Event()
+        self.may_answer = threading.Event()
+        self.may_answer.set()
         self._thread = threading.Thread(target=self._serve)
 
     def __enter__(self) -> "SmallInternet":
@@ -62,6 +64,7 @@ class SmallInternet:
         self._socket.bind((SERVER, 53))
         self._is_ready.set()
         while (received := self._socket.recvfrom(512))[0]:
+            self.may_answer.wait(30)
             self._socket.sendto(self._reply(received[0]), received[1])
 
     def _reply(self, query: bytes) -> bytes:

@@ -102,7 +102,7 @@ class Installation:
         assert self.run(f"ls {SOURCE_ROOT}/dev {BUILD}/bin").count("cannot access") == 2
 
     def run(self, script):
-        env = {"PATH": f"{self.prefix}/bin:/usr/bin:/bin", "PREFIX": str(self.prefix), "OWN_ID": str(self.box.uid)}
+        env = {"PATH": f"{self.prefix}/bin:/usr/bin:/bin:{self.box.dir}/bin", "PREFIX": str(self.prefix), "OWN_ID": str(self.box.uid)}
         env["OVERLAY"] = str(self._overlay)
         outcome = self.box.native(["unshare", "-Urm", *sh(HIDE, *self._hidden, "--", *sh(script))], env=env)
         return f"{outcome.stderr}\n{outcome.stdout}"

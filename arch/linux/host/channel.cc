@@ -1,7 +1,7 @@
 #include "arch/linux/host/channel.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 
 #include <array>

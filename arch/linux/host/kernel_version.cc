@@ -1,6 +1,6 @@
 #include "arch/linux/host/kernel_version.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/utsname.h>
 
 #include "arch/linux/host/proc_files.h"

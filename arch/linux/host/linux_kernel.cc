@@ -1,6 +1,6 @@
 #include "arch/linux/host/linux_kernel.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/ptrace.h>
 #include <sys/signalfd.h>
@@ -84,6 +84,15 @@ sigset_t LinuxKernel::awaitedSignals() {
     sigaddset(&signals, signal);
   }
   return signals;
+}
+
+bool LinuxKernel::isToldToQuit() {
+  sigset_t pending;
+  ::sigpending(&pending);
+  const sigset_t awaited = awaitedSignals();
+  ::sigandset(&pending, &pending, &awaited);
+  sigdelset(&pending, SIGCHLD);
+  return ::sigisemptyset(&pending) == 0;
 }
 
 int LinuxKernel::seize(int tid, TraceOptions options) {

@@ -13,6 +13,7 @@ namespace chaperone {
 class LinuxKernel final : public Kernel {
  public:
   static sigset_t awaitedSignals();
+  static bool isToldToQuit();  // and has not yet taken that signal
 
   // The launcher will send the listener, or hang up, once it has installed the filter.
   void expectListener(Channel launcher) { listener_.expectFrom(std::move(launcher)); }

@@ -1,7 +1,7 @@
 #include "arch/linux/launch/launch_terms.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/capability.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -13,6 +13,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <unordered_map>
 #include <utility>
 
 #include "arch/linux/host/proc_files.h"
@@ -23,8 +24,8 @@ namespace {
 
 // An order is one of these, its text, and a NUL.
 enum class Order : char {
-  ClearEnvironment = 'E',
-  SetVariable = 'e',
+  AddVariable = 'e',
+  UseVariables = 'E',
   KeepDescriptor = 'k',
   CloseOthers = 'K',
   ForbidCoreDumps = 'c',
@@ -78,12 +79,21 @@ bool dependsOnWhoLooks(std::string_view path) {
          path.starts_with("/dev/fd/");
 }
 
-void setVariable(const std::string& entry) {
-  const std::size_t equals = entry.find('=');
-  if (equals != std::string::npos && equals > 0) {
-    require(::setenv(entry.substr(0, equals).c_str(), &entry[equals + 1], 1) == 0,
-            "set the environment");
+// setenv(3) would search all the others for each. Of two with one name, the later counts.
+void setEnvironment(std::vector<std::string> entries) {
+  static std::vector<std::string> texts;
+  static std::vector<char*> pointers;
+  texts = std::move(entries);
+  std::unordered_map<std::string_view, std::size_t> places;
+  for (std::string& entry : texts) {
+    if (const std::size_t equals = entry.find('='); equals != std::string::npos && equals > 0) {
+      const auto [place, isNew] =
+          places.try_emplace(std::string_view(entry).substr(0, equals), pointers.size());
+      (isNew ? pointers.emplace_back() : pointers[place->second]) = entry.data();
+    }
   }
+  pointers.push_back(nullptr);
+  environ = pointers.data();
 }
 
 }  // namespace
@@ -116,10 +126,10 @@ LaunchTerms::LaunchTerms(const Launch& launch) {
     add(Order::BuildFence);
   }
   if (launch.environment != ownEnvironment()) {
-    add(Order::ClearEnvironment);
     for (const std::string& entry : launch.environment) {
-      add(Order::SetVariable, entry);
+      add(Order::AddVariable, entry);
     }
+    add(Order::UseVariables);
   }
   if (launch.keptDescriptors) {
     for (const int fd : *launch.keptDescriptors) {
@@ -152,17 +162,18 @@ void acceptLaunchTerms(const Channel& channel) {
     orders += channel.receive();
   }
   std::vector<int> kept{channel.descriptor()};
+  std::vector<std::string> variables;
   Fence fence;
   std::vector<Descriptor> files;
   std::vector<Descriptor> rulesets;
   for (std::size_t start = 0; start < orders.size(); start = orders.find('\0', start) + 1) {
     const std::string text = &orders[start + 1];
     switch (static_cast<Order>(orders[start])) {
-      case Order::ClearEnvironment:
-        ::clearenv();
+      case Order::AddVariable:
+        variables.push_back(text);
         break;
-      case Order::SetVariable:
-        setVariable(text);
+      case Order::UseVariables:
+        setEnvironment(std::exchange(variables, {}));
         break;
       case Order::KeepDescriptor:
         kept.push_back(std::stoi(text));

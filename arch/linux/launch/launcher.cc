@@ -1,10 +1,9 @@
 #include "arch/linux/launch/launcher.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/seccomp.h>
 #include <poll.h>
-#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
@@ -12,12 +11,11 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <csetjmp>
-#include <cstddef>
 #include <cstdlib>
 #include <cstring>
 
 #include "arch/linux/launch/launch_terms.h"
+#include "arch/linux/launch/start_watch.h"
 #include "runtime/base/fast_paths.h"
 #include "runtime/base/printable.h"
 
@@ -25,7 +23,6 @@ namespace chaperone {
 namespace {
 
 constexpr int kFailureStatus = 125;
-constexpr std::size_t kGoBetweenStack = std::size_t{16} << 10;
 
 Error cannotFork() {
   return Error{fmt::format("cannot start the monitor: {}", std::strerror(errno))};
@@ -50,16 +47,6 @@ Error cannotFork() {
 // With no exit signal, wait(2) overlooks the child, and no SIGCHLD is left for the command.
 long forkUnseen() { return ::syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L); }
 
-// The go-between borrows our memory, which saves copying it twice. Its child has a copy, and jumps
-// back to our stack.
-int forkAndLeave(void* resumption) {
-  const int monitor = ::fork();
-  if (monitor == 0) {
-    std::longjmp(*static_cast<std::jmp_buf*>(resumption), 1);
-  }
-  return monitor < 0 ? errno : 0;
-}
-
 // True in the monitor, which is no child of the command unless every orphan would be.
 bool forkDetached() {
   int isSubreaper = 0;
@@ -72,15 +59,16 @@ bool forkDetached() {
     return child == 0;
   }
 
-  alignas(std::max_align_t) std::array<char, kGoBetweenStack> stack;
-  std::jmp_buf resumption;
-  if (setjmp(resumption) != 0) {
-    return true;
-  }
-  const int child =
-      ::clone(forkAndLeave, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK, &resumption);
+  const auto child = static_cast<int>(forkUnseen());
   if (child < 0) {
     throw cannotFork();
+  }
+  if (child == 0) {
+    const int monitor = ::fork();
+    if (monitor != 0) {
+      ::_exit(monitor < 0 ? errno : 0);
+    }
+    return true;
   }
   int status = 0;
   ::waitpid(child, &status, __WALL);
@@ -131,11 +119,13 @@ Handover::Handover(Channel channel, int userPid)
 void Handover::prepare() {
   channel_.send(std::to_string(::getpid()));
   process_.emplace(channel_.descriptor());
+  std::ignore = channel_.receive();
+  watchForCancelledStart(channel_.descriptor());
   checkFastPaths();
 }
 
 void Handover::sendTerms(const Launch& launch) {
-  std::ignore = channel_.receive();
+  stopWatchingStart(channel_.descriptor());
   LaunchTerms(launch).send(channel_);
   process_->seal();
 }
@@ -151,6 +141,7 @@ void Handover::startCommand(PtraceBackend& backend) {
 }
 
 void Handover::attach(PtraceBackend& backend, int pid) {
+  stopWatchingStart(channel_.descriptor());
   process_->seal();
   // However the user's process ends, let the tracee go in good order.
   if (::prctl(PR_SET_PDEATHSIG, SIGTERM) != 0 || ::getppid() != userPid_) {
@@ -207,6 +198,7 @@ void waitForMonitor(const MonitorMain& monitor) {
   }
   theirs.close();
   std::ignore = ours.receive();
+  ours.send();
 
   const Descriptor signals(::signalfd(-1, &quit, SFD_CLOEXEC));
   std::array<pollfd, 2> sources{{{ours.descriptor(), POLLIN, 0}, {signals.get(), POLLIN, 0}}};

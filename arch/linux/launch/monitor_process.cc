@@ -11,12 +11,15 @@
 #include <climits>
 #include <csignal>
 #include <cstdint>
+#include <cstdlib>
 #include <string>
 #include <string_view>
 
 #include "arch/linux/host/linux_kernel.h"
 #include "arch/linux/host/proc_files.h"
 #include "chaperone/errors.h"
+#include "runtime/base/last_words.h"
+#include "runtime/context.h"
 
 namespace chaperone {
 namespace {
@@ -24,7 +27,21 @@ namespace {
 constexpr std::array kCrashSignals{SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS};
 constexpr std::size_t kCrashStackSize = std::size_t{64} << 10;
 constexpr rlim_t kLeastStackSize = rlim_t{64} << 10;
+constexpr rlim_t kUsualMostDescriptors = rlim_t{1} << 20;  // fs.nr_open
 constexpr rlim_t kUsualStackSize = rlim_t{8} << 20;
+
+// The monitor's own guards are supervisors too.
+std::string_view runningSupervisor() {
+  return RunningSupervisor::name() == kMonitorName ? "" : RunningSupervisor::name();
+}
+
+// A helper process that a supervisor has forked may exit as it likes.
+void onExit() {
+  if (!runningSupervisor().empty() && ::getsid(0) == ::getpid()) {
+    sayLastWords(runningSupervisor(), "called exit");
+    ::_exit(EXIT_FAILURE);
+  }
+}
 
 void onCrash(int signal, siginfo_t* info, void* /*context*/) {
   // A positive code marks a fault, except that SIGABRT has one when F_SETSIG of fcntl(2) sends it.
@@ -35,11 +52,8 @@ void onCrash(int signal, siginfo_t* info, void* /*context*/) {
   rlimit stack{};
   const bool isCramped = signal == SIGSEGV && ::getrlimit(RLIMIT_STACK, &stack) == 0 &&
                          stack.rlim_cur < kLeastStackSize;
-  const std::string_view line = isCramped ? "chaperone: the monitor needs a ulimit -s of 64 or "
-                                            "more; a program that it started is killed\n"
-                                          : "chaperone: the monitor or one of its supervisors "
-                                            "crashed; a program that it started is killed\n";
-  std::ignore = ::write(STDERR_FILENO, line.data(), line.size());
+  sayLastWords(isCramped ? "" : runningSupervisor(),
+               isCramped ? "needs a ulimit -s of 64 or more" : "crashed");
   std::ignore = ::signal(signal, SIG_DFL);
   std::ignore = ::raise(signal);
 }
@@ -69,12 +83,17 @@ void takeChargeOfSignals() {
   }
 }
 
-// As far as the hard limit lets us.
+// The limits are meant for the command, which has its own copy. Only root can raise a hard one.
 void raiseLimit(__rlimit_resource resource, rlim_t wanted) {
   rlimit limit{};
-  ::getrlimit(resource, &limit);
-  limit.rlim_cur = std::clamp(wanted, limit.rlim_cur, limit.rlim_max);
-  ::setrlimit(resource, &limit);
+  if (::getrlimit(resource, &limit) != 0 || limit.rlim_cur >= wanted) {
+    return;
+  }
+  const rlimit lifted{wanted, std::max(wanted, limit.rlim_max)};
+  if (::setrlimit(resource, &lifted) != 0) {
+    limit.rlim_cur = limit.rlim_max;
+    ::setrlimit(resource, &limit);
+  }
 }
 
 }  // namespace
@@ -82,8 +101,12 @@ void raiseLimit(__rlimit_resource resource, rlim_t wanted) {
 MonitorProcess::MonitorProcess(int channel) {
   ::setsid();
   takeChargeOfSignals();
-  raiseLimit(RLIMIT_NOFILE, RLIM_INFINITY);
-  raiseLimit(RLIMIT_CPU, RLIM_INFINITY);
+  std::ignore = std::atexit(onExit);
+  for (const __rlimit_resource resource :
+       {RLIMIT_CPU, RLIMIT_AS, RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_NPROC}) {
+    raiseLimit(resource, RLIM_INFINITY);
+  }
+  raiseLimit(RLIMIT_NOFILE, kUsualMostDescriptors);
   raiseLimit(RLIMIT_STACK, kUsualStackSize);
 
   std::array<char, 16> self{};

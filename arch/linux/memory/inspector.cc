@@ -1,6 +1,6 @@
 #include "arch/linux/memory/inspector.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "arch/linux/memory/release_rules.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 

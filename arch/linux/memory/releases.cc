@@ -1,6 +1,6 @@
 #include "arch/linux/memory/releases.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/futex.h>
 
 #include <algorithm>

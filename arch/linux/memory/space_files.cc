@@ -1,7 +1,7 @@
 #include "arch/linux/memory/space_files.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/uio.h>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #include "arch/linux/names/name_anchor.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/openat2.h>
 
 #include <cerrno>

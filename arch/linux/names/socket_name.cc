@@ -5,12 +5,30 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include <cerrno>
+#include <utility>
 
 #include "arch/linux/names/held_lookup.h"
-#include "runtime/base/descriptor.h"
+#include "arch/linux/task/descriptor_fetch.h"
 
 namespace chaperone {
+
+namespace {
+
+// Empty where a container refuses the call. A thread may also have another descriptor table than
+// its process's first thread.
+Descriptor takeByPidfd(const Task& task, int fd, std::uint64_t inode) {
+  constexpr int kPidfdThread = O_EXCL;  // since Linux 6.9
+  Descriptor owner(static_cast<int>(::syscall(SYS_pidfd_open, task.tid(), kPidfdThread)));
+  if (!owner) {
+    owner = Descriptor(static_cast<int>(::syscall(SYS_pidfd_open, task.pid(), 0)));
+  }
+  Descriptor socket(static_cast<int>(::syscall(SYS_pidfd_getfd, owner.get(), fd, 0)));
+  struct stat status{};
+  return ::fstat(socket.get(), &status) == 0 && status.st_ino == inode ? std::move(socket)
+                                                                       : Descriptor();
+}
+
+}  // namespace
 
 SocketAddress localAddress(Task& task, int fd) {
   const Resolution file =
@@ -20,22 +38,12 @@ SocketAddress localAddress(Task& task, int fd) {
   if (!file.path.starts_with("socket:")) {
     return {};
   }
-
-  constexpr int kPidfdThread = O_EXCL;  // since Linux 6.9
-  Descriptor owner(static_cast<int>(::syscall(SYS_pidfd_open, task.tid(), kPidfdThread)));
-  if (!owner) {
-    owner = Descriptor(static_cast<int>(::syscall(SYS_pidfd_open, task.pid(), 0)));
+  Descriptor socket = takeByPidfd(task, fd, file.facts.inode);
+  if (!socket) {
+    socket = fetchDescriptor(task, fd);
   }
-  const Descriptor socket(static_cast<int>(::syscall(SYS_pidfd_getfd, owner.get(), fd, 0)));
-
-  // A thread may have another descriptor table than its process's first thread.
-  struct stat status{};
   sockaddr_storage address{};
   socklen_t size = sizeof address;
-  if (::fstat(socket.get(), &status) != 0 || status.st_ino != file.facts.inode) {
-    throw ArgumentError(EPERM, ArgumentError::Blame::Monitor,
-                        "cannot look at a socket: pidfd_getfd is refused");
-  }
   if (::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &size) != 0) {
     return {};
   }

@@ -8,14 +8,17 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <climits>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <ranges>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 #include "arch/linux/host/proc_files.h"
 #include "chaperone/errors.h"
@@ -106,22 +109,49 @@ std::string entryFor(int parent, const MountedFile& child) {
   cannotName(error ? error.value() : ENAMETOOLONG);
 }
 
-// Climbs, as getcwd(3) does, until the rest is short enough.
+// Of any length, and through no link.
+std::optional<MountedFile> identifyByName(std::string_view name) {
+  Descriptor here;
+  while (!name.empty()) {
+    const std::size_t size = name.size() < PATH_MAX ? name.size() : name.rfind('/', PATH_MAX - 1);
+    here = openHandle(here ? here.get() : AT_FDCWD, std::string(name.substr(0, size)).c_str(),
+                      O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+    if (!here) {
+      return std::nullopt;
+    }
+    name.remove_prefix(std::min(size + 1, name.size()));
+  }
+  return here ? identifyFile(here.get()) : std::nullopt;
+}
+
+// Climbs, as getcwd(3) does, until the rest is short enough or known. A program that walks a tree
+// is near where it last was, so that name is looked up again instead.
 std::string longDirectoryName(int fd, int tid) {
-  std::string tail;
+  static std::string last;
+  const std::string aboveLast = last.substr(0, last.rfind('/'));
+  const std::optional<MountedFile> atLast = identifyByName(last);
+  const std::optional<MountedFile> atAboveLast = identifyByName(aboveLast);
+  std::vector<std::string> entries;
+  std::optional<std::string> head;
   Descriptor ancestor;
-  for (int child = fd;; child = ancestor.get()) {
+  for (int child = fd; !head; child = ancestor.get()) {
     const std::optional<MountedFile> identity = identifyFile(child);
+    if (identity && (identity == atLast || identity == atAboveLast)) {
+      head = identity == atLast ? last : aboveLast;
+      break;
+    }
     Descriptor parent(::openat(child, "..", O_PATH | O_DIRECTORY | O_CLOEXEC));
     if (!identity || !parent) {
       cannotName(errno);
     }
-    tail.insert(0, "/" + entryFor(parent.get(), *identity));
-    if (const std::optional<std::string> head = shortName(parent.get(), tid)) {
-      return *head + tail;
-    }
+    entries.push_back(entryFor(parent.get(), *identity));
+    head = shortName(parent.get(), tid);
     ancestor = std::move(parent);
   }
+  for (const std::string& entry : std::views::reverse(entries)) {
+    head->append("/").append(entry);
+  }
+  return last = std::move(*head);
 }
 
 // A file has no "..", but proc_pid_maps(5) prints the name of a mapped one at any length.

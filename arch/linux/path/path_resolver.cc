@@ -192,8 +192,13 @@ class Walker {
     if (hasDescriptor(query_)) {
       noteOwner(viewpoint_.tid);
     }
-    if (!sharesOurRoot_ || viewpoint_.checksMounts || !peek()) {
-      jumpTo(openTaskLink(viewpoint_, directoryLink(query_)));
+    if (viewpoint_.start >= 0) {
+      jumpTo(Descriptor(::fcntl(viewpoint_.start, F_DUPFD_CLOEXEC, 0)));
+    } else if (!sharesOurRoot_ || viewpoint_.checksMounts || !peek()) {
+      walk_.lacksStart = true;
+      Descriptor directory = openTaskLink(viewpoint_, directoryLink(query_));
+      walk_.lacksStart = false;
+      jumpTo(std::move(directory));
     }
   }
 

@@ -19,6 +19,7 @@ struct Viewpoint {
   bool sharesOurRoot = false;    // known to; the kernel may then take the steps from there for us
   bool inheritsOurRoot = false;  // nothing has given it another, for when we may not look
   bool checksMounts = false;  // an open file has no name unless its mount is the thread's or ours
+  int start = -1;  // our own descriptor for the query's directory, where /proc does not show that
 };
 
 struct PathWalk {
@@ -36,6 +37,7 @@ struct PathWalk {
   // `resolution.error` stems from the monitor's limits (it may not look at a non-dumpable task, or
   // has run out of descriptors), and the kernel would not have given it to the program.
   bool monitorFailed = false;
+  bool lacksStart = false;         // it has failed at the directory or descriptor that it starts at
   bool meetsDetachedFile = false;  // see Viewpoint::checksMounts
 
   // The outcome is the same for all who have our root and rights: the walk kept out of /proc, which

@@ -1,7 +1,7 @@
 // openCoreImage(); see core(5) and elf(5).
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <algorithm>

@@ -1,15 +1,22 @@
 #include "arch/linux/report/kernel_features.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/kcmp.h>
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
@@ -19,6 +26,7 @@
 #include "arch/linux/host/proc_files.h"
 #include "arch/linux/launch/landlock.h"
 #include "arch/linux/report/init_on_free.h"
+#include "arch/linux/task/notified_calls.h"
 #include "runtime/base/descriptor.h"
 
 namespace chaperone {
@@ -103,6 +111,88 @@ Feature probeLandlock() {
                State::Weaker, "absent or too old: confine is as strict, but every open stops");
 }
 
+// These ask about ourselves, which only a filter refuses.
+Feature probePidfd() {
+  const Descriptor self(static_cast<int>(::syscall(SYS_pidfd_open, ::getpid(), 0)));
+  const Descriptor copy(static_cast<int>(::syscall(SYS_pidfd_getfd, self.get(), self.get(), 0)));
+  return judge("pidfd_getfd", static_cast<bool>(copy),
+               "the monitor can look at a program's sockets", State::Weaker,
+               "refused: a listen under confine takes more stops, and an ignored signal can make a "
+               "socket's timeout late");
+}
+
+Feature probeKcmp() {
+  return judge("kcmp", ::syscall(SYS_kcmp, ::getpid(), ::getpid(), KCMP_VM, 0, 0) == 0,
+               "--max-memory knows which processes share their memory", State::Weaker,
+               "refused: --max-memory counts a process twice while it starts another by vfork");
+}
+
+Feature probeMemoryCalls() {
+  char byte = 0;
+  const iovec place{&byte, 1};
+  return judge("process_vm", ::process_vm_readv(::getpid(), &place, 1, &place, 1, 0) == 1,
+               "a program's memory is read in one call", State::Weaker,
+               "refused: the monitor reads memory through /proc, which is slower");
+}
+
+Feature probeHiddenProcesses() {
+  const std::string mounts = readProcFile(::getpid(), "mounts");
+  const std::size_t start = std::min(mounts.rfind(" /proc proc "), mounts.size());
+  const bool hides =
+      mounts.substr(start, mounts.find('\n', start) - start).find("hidepid=") != std::string::npos;
+  return judge("hidepid", !hides || ::geteuid() == 0, "/proc shows all of a program's processes",
+               State::Weaker,
+               "/proc hides a process that is not dumpable: shred "
+               "cannot sweep its stacks");
+}
+
+// A process gets one listener, and a container's runtime may have taken it.
+Feature probeListener() {
+  const int child = ::fork();
+  if (child == 0) {
+    sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    const sock_fprog filter{1, &allow};
+    ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    ::_exit(::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER,
+                      &filter) < 0
+                ? 1
+                : 0);
+  }
+  int status = 1;
+  ::waitpid(child, &status, 0);
+  return judge(
+      "notifications", status == 0 && canUseNotifications(), "probes need no ptrace stop",
+      State::Weaker,
+      "too old, taken by a container, or not for this processor: RaceGuard and shred cost more");
+}
+
+// Only root can lift one for the monitor.
+Feature probeHardLimits() {
+  constexpr std::array kLimits{std::pair{RLIMIT_CPU, " -t"}, std::pair{RLIMIT_AS, " -v"},
+                               std::pair{RLIMIT_DATA, " -d"}, std::pair{RLIMIT_FSIZE, " -f"}};
+  const rlimit none{RLIM_INFINITY, RLIM_INFINITY};
+  std::string binding;
+  for (const auto& [resource, option] : kLimits) {
+    binding += ::setrlimit(resource, &none) != 0 ? option : "";
+  }
+  return judge("limits", binding.empty(), "none that is meant for the command binds the monitor",
+               State::Weaker, "the hard limits of ulimit" + binding + " bind the monitor too");
+}
+
+Feature probePrivileges() {
+  const bool isBarred = ::prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1;
+  const bool mayFilter =
+      (numberAt(fieldOf(readProcFile(::getpid(), "status"), "CapEff"), 0, 16).value_or(0) >>
+           CAP_SYS_ADMIN &
+       1) != 0;
+  return judge(
+      "privileges", mayFilter && !isBarred, "root: set-uid programs keep their rights",
+      State::Weaker,
+      fmt::format(
+          "{}: set-uid programs gain nothing",
+          ::geteuid() != 0 ? "not root" : (isBarred ? "no_new_privs is set" : "no CAP_SYS_ADMIN")));
+}
+
 }  // namespace
 
 std::vector<Feature> probeFeatures() {
@@ -126,8 +216,13 @@ std::vector<Feature> probeFeatures() {
             "no /proc/PID/sched: a wait that an ignored signal wakes may end late"),
       probeLandlock(),
       probeInitOnFree(),
-      judge("privileges", ::geteuid() == 0, "root: set-uid programs keep their rights",
-            State::Weaker, "not root: set-uid programs gain nothing"),
+      probeListener(),
+      probePidfd(),
+      probeKcmp(),
+      probeMemoryCalls(),
+      probeHiddenProcesses(),
+      probeHardLimits(),
+      probePrivileges(),
   };
 }
 

@@ -1,6 +1,6 @@
 #include "arch/linux/restart/interrupted_call.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>

@@ -1,6 +1,6 @@
 #include "arch/linux/task/call_rewrite.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cerrno>
 

@@ -1,6 +1,6 @@
 #include "arch/linux/task/coverage.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/seccomp.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "arch/linux/task/lock_region.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 
 #include <algorithm>

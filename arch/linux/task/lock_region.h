@@ -11,9 +11,9 @@
 
 namespace chaperone {
 
-// Where a confined tree's region lies in every program: low enough for 32-bit calls, and just under
-// the place where the kernel loads 32-bit PIEs, so that it splits no large free range.
-inline constexpr std::uint64_t kFixedRegionStart = 0x5500'0000;
+// Where a confined tree's region lies in every program: low enough for 32-bit calls, and just above
+// what Wine reserves for a Windows program, so that it leaves the largest free range above it.
+inline constexpr std::uint64_t kFixedRegionStart = 0x6800'0000;
 inline constexpr std::uint64_t kRegionSize = std::uint64_t{8} << 20;
 
 // Memory that the monitor has mapped for writing and a program for reading only. Forked children

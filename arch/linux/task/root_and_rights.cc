@@ -1,7 +1,7 @@
 #include "arch/linux/task/root_and_rights.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <string>

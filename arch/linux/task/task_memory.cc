@@ -1,7 +1,7 @@
 #include "arch/linux/task/task_memory.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/prctl.h>
 #include <sys/uio.h>
 

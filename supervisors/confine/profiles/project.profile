@@ -7,7 +7,8 @@ protect git
 # What the usual hooks go on to run
 read-only ./.husky
 read-only ./.pre-commit-config.yaml
-read-only ./lefthook*.yml
+read-only ./lefthook*.*
+read-only ./.config/lefthook*
 read-only ./.lefthook*
 
 # The toolchain

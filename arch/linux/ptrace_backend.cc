@@ -82,7 +82,8 @@ BpfProgram PtraceBackend::adopt(int pid) {
   // First, so that the user's process is still free to report a failure.
   BpfProgram filter = compileFilter(stops_, {.refuseUnknown = tree_.confining,
                                              .pushDown = tree_.pushesDown,
-                                             .notifies = wantsNotifications_});
+                                             .notifies = wantsNotifications_,
+                                             .letsRelaySleep = tree_.mayRelay});
   commandPid_ = pid;
   nextReport_ = stop::Start{&seizeLauncher(tree_, pid, stops_).tracee(), false};
   return filter;
@@ -108,6 +109,9 @@ Stop PtraceBackend::wait(Deadline deadline) {
     if (isDone()) {
       return stop::Finished{};
     }
+    if (stage_ == Stage::Supervising) {
+      relay_.advance(nursery_.isEmpty(), commandPid_);
+    }
     std::optional<WaitEvent> event = tree_.parking.nextWoken(tree_);
     if (!event) {
       event = tree_.waiter.next(earlier(deadline, nextTimeout()));
@@ -129,7 +133,7 @@ Stop PtraceBackend::wait(Deadline deadline) {
 
 Deadline PtraceBackend::nextTimeout() const {
   return earlier(earlier(tree_.nextWaitDeadline, ending_.nextStep()),
-                 earlier(tree_.gate.nextCheck(), nursery_.nextCheck()));
+                 earlier(earlier(tree_.gate.nextCheck(), nursery_.nextCheck()), relay_.nextStep()));
 }
 
 bool PtraceBackend::isDone() const {
@@ -193,6 +197,9 @@ Handled PtraceBackend::onStop(Task& task, const WaitEvent& event) {
     return event.kind == WaitEvent::Kind::Exec ? onExec(task, event) : onExiting(task, event);
   }
   if (task.isGone()) {
+    return {};
+  }
+  if (relay_.holds(event)) {
     return {};
   }
   finishBirth(task);

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "arch/linux/call_stops.h"
+#include "arch/linux/relay.h"
 #include "arch/linux/seccomp/filter_compiler.h"
 #include "arch/linux/task/nursery.h"
 #include "arch/linux/task/tree.h"
@@ -69,6 +70,7 @@ class PtraceBackend final : public Backend {
   Tree tree_;
   Nursery nursery_{tree_};
   TreeEnding ending_;
+  Relay relay_{tree_};
   Subscription stops_;
   bool wantsNotifications_;
   Stage stage_ = Stage::Launching;

@@ -75,7 +75,8 @@ class Compiler {
         stop_(code_.answer(SECCOMP_RET_TRACE | kTraceCookie)),
         refuse_(code_.answer(SECCOMP_RET_ERRNO | ENOSYS)),
         unknown_(stops.has(Sys::unknown) ? stop_ : allow_),
-        notifies_(options.notifies) {
+        notifies_(options.notifies),
+        letsRelaySleep_(options.letsRelaySleep) {
     if (options.refuseUnknown) {
       unknown_ = refuse_;
     }
@@ -172,6 +173,10 @@ class Compiler {
   }
 
   Label stopFor(const AbiTable& abi, Sys call) {
+    if (letsRelaySleep_ && call == Sys::ppoll) {
+      return load(registerOffset(abi, kMarkedArgument, Half::Low), kAllBits,
+                  code_.branch(BPF_JEQ, kRelayMark, allow_, stop_));
+    }
     if (!notifies_ || !isNotifiable(abi, call)) {
       return stop_;
     }
@@ -272,6 +277,7 @@ class Compiler {
   Label refuse_;
   Label unknown_;
   bool notifies_;
+  bool letsRelaySleep_;
 };
 
 bool notifies(const sock_filter& instruction) {

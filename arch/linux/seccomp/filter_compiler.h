@@ -12,10 +12,13 @@ namespace chaperone {
 using BpfProgram = std::vector<sock_filter>;
 
 struct FilterOptions {
-  bool refuseUnknown = false;  // ENOSYS for calls that the table lacks
-  bool pushDown = true;        // test integer arguments in the kernel; off, stop on number alone
-  bool notifies = false;       // see notifiable.h
+  bool refuseUnknown = false;   // ENOSYS for calls that the table lacks
+  bool pushDown = true;         // test integer arguments in the kernel; off, stop on number alone
+  bool notifies = false;        // see notifiable.h
+  bool letsRelaySleep = false;  // a ppoll with the mark in its unused sixth argument never stops
 };
+
+inline constexpr std::uint32_t kRelayMark = 0x72656c61;
 
 // A seccomp filter that stops for at least what `stops` matches, on every ABI, and lets the rest
 // through. Refused and unknown ABIs get ENOSYS. Conditions that would not fit the kernel's limit

@@ -54,7 +54,8 @@ bool mayBeBusyWith(const Task& thread, const Subscription& calls) {
 
 bool addFilter(Task& task, const Subscription& calls) {
   const LockRegion::Lease filter =
-      stageFilter(task, compileFilter(calls, {.pushDown = task.tree().pushesDown}));
+      stageFilter(task, compileFilter(calls, {.pushDown = task.tree().pushesDown,
+                                              .letsRelaySleep = task.tree().mayRelay}));
   return Injector(task)
       .call(Sys::seccomp,
             {SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_SPEC_ALLOW,

@@ -23,6 +23,7 @@ struct Tree {
   bool pushesDown = true;
   bool watchesNames = false;
   bool refusesDetachedFiles = false;
+  bool mayRelay = false;    // see relay.h
   bool isAttached = false;  // the processes are not ours to kill
 
   bool mayHaveNewRoots = false;  // see root_and_rights.h

@@ -190,6 +190,9 @@ void FenceFit::handle(CallContext& context, bool isJudged) try {
     }
   } else if (call.info().has(Effect::NamesRun)) {
     look(context.runtime);
+    if (isWatching_ && call.id() == Sys::execve) {
+      handleExec(context);
+    }
   }
 } catch (const ArgumentError&) {
   return;  // the fence decides
@@ -226,6 +229,40 @@ void FenceFit::handleOpen(CallContext& context, bool isJudged) {
         "do no more there unless it runs with --engine monitor",
         *lost);
   }
+}
+
+// No descriptor of ours would get a program past the fence, so the command runs a copy. To widen
+// the fence to its directory would leave the other files there to a verdict that outsiders can
+// race.
+void FenceFit::handleExec(CallContext& context) {
+  constexpr std::size_t kLargestProgram = std::size_t{1} << 30;
+  auto path = context.call.arg<Path>(0);
+  const std::string file = path.resolved();
+  if (findLost(file) == nullptr || !S_ISREG(path.facts().mode) || hasOwnFence_ ||
+      !context.hasLastWord()) {
+    return;
+  }
+  const CommandsRights rights;
+  open_how how{.flags = O_RDONLY | O_NONBLOCK | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+  const auto fd =
+      static_cast<int>(::syscall(SYS_openat2, AT_FDCWD, file.c_str(), &how, sizeof how));
+  struct stat status{};
+  if (fd >= 0 && ::fstat(fd, &status) == 0 && ::access(file.c_str(), X_OK) == 0 &&
+      std::cmp_less(status.st_size, kLargestProgram)) {
+    const std::string name = ".replaced-" + toText(status.st_ino) + "-" +
+                             toText(status.st_ctim.tv_sec) + "-" + toText(status.st_ctim.tv_nsec);
+    try {
+      if (!copies_.contains(name)) {
+        copies_[name] = context.sandbox.directory.addOwnFile(name, readUpTo(fd, kLargestProgram),
+                                                             S_IRUSR | S_IXUSR);
+      }
+      path.set(copies_[name]);
+    } catch (const Error& error) {
+      context.runtime.log("{} has been replaced from outside, and cannot be run: {}", file,
+                          error.what());
+    }
+  }
+  ::close(fd);
 }
 
 }  // namespace confine

@@ -45,7 +45,9 @@ class FenceFit {
   [[nodiscard]] const std::string* findLost(std::string path) const;
   void startWatching(chaperone::RtIfc& runtime);
   void handleOpen(CallContext& context, bool isJudged);
+  void handleExec(CallContext& context);
 
+  std::map<std::string, std::string> copies_;  // of programs, in the private directory
   std::map<std::string, Grant> grants_;
   std::map<std::string, Directory> directories_;  // that hold them
   bool isWatching_ = false;

@@ -25,30 +25,22 @@ void FilePolicy::grantIfNew(const std::string& path) {
 void FilePolicy::grantNamed(const std::string& path, FileRights rights) {
   const auto status = statusOf(path);
   const bool isFile = status && S_ISREG(status->st_mode) && (rights & kMayRead) != 0;
-  if (!isFile) {
+  if (!isFile || (rightsOn(parentOf(path)) & kMayRead) == 0) {
     grant(path, rights);
-  } else if ((rightsOn(parentOf(path)) & kMayRead) != 0) {
-    return;
-  } else if ((status->st_mode & S_IXUSR) != 0) {
-    // If it is replaced, only a fence around its directory lets the new one run.
-    matches_.emplace(parentOf(path), Matches{{escapeGlob(nameOf(path)), "/"}, rights, true, true});
-  } else {
-    grant(path, rights);
-    hasNamedFiles_ = true;
+    hasNamedFiles_ |= isFile;
   }
 }
 
 void FilePolicy::grantBarSecrets(const std::string& directory) {
   std::ignore = isSecretName("");  // so that it fails now, if at all
   grant(directory, kMayList);
-  matches_.emplace(directory, Matches{{"*", "/"}, kReadRights, true, false});
+  matches_.emplace(directory, Matches{{"*", "/"}, kReadRights, true});
 }
 
 void FilePolicy::grantMatches(const std::string& directory, const Rule& rule,
                               const std::string& glob, FileRights rights) {
   std::ignore = isSecretName("");
-  matches_.emplace(directory,
-                   Matches{makeGlob(rule, glob, "/"), rights, glob.starts_with('.'), false});
+  matches_.emplace(directory, Matches{makeGlob(rule, glob, "/"), rights, glob.starts_with('.')});
   if (rights == kAllRights) {
     allowMaking(directory);
   }
@@ -175,7 +167,7 @@ FileRights FilePolicy::rightsByMatch(std::string_view entry, std::string_view pa
   const auto [first, last] = matches_.equal_range(entry.substr(0, std::max<std::size_t>(slash, 1)));
   for (const auto& [directory, each] : std::ranges::subrange(first, last)) {
     if ((each.takesDotFiles || entry[slash + 1] != '.') && each.name.matches(entry.substr(slash)) &&
-        (each.takesSecrets || !isSecretName(path.substr(slash), each.rights == kAllRights))) {
+        !isSecretName(path.substr(slash), each.rights == kAllRights)) {
       rights |= each.rights;
     }
   }

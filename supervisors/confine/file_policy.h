@@ -111,7 +111,6 @@ class FilePolicy {
     chaperone::Glob name;
     FileRights rights;
     bool takesDotFiles;
-    bool takesSecrets;
   };
 
   [[nodiscard]] FileRights rightsByMatch(std::string_view entry, std::string_view path) const;

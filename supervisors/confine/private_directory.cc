@@ -147,8 +147,9 @@ void PrivateDirectory::noteOwnEntry(std::string name) {
   ownEntries_.push_back({std::move(name), fd});
 }
 
-std::string PrivateDirectory::addOwnFile(const std::string& name, const std::string& text) {
-  const int fd = ::openat(fd_, name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
+std::string PrivateDirectory::addOwnFile(const std::string& name, const std::string& text,
+                                         mode_t mode) {
+  const int fd = ::openat(fd_, name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
   const bool isWritten =
       fd >= 0 && std::cmp_equal(::write(fd, text.data(), text.size()), text.size());
   const std::string cause = std::strerror(errno);

@@ -33,7 +33,7 @@ class PrivateDirectory {
   void noteOwnEntry(std::string name);
 
   // Writes such a file, and returns its path. Throws Error.
-  std::string addOwnFile(const std::string& name, const std::string& text);
+  std::string addOwnFile(const std::string& name, const std::string& text, mode_t mode = S_IRUSR);
 
   // If the command may move the user's files, even its temporary directory may come to hold one.
   void expectOldFiles() { mayGetOldFiles_ = true; }

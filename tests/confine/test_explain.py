@@ -60,7 +60,7 @@ def test_a_program_that_stops_at_each_input(box):
         box.write(f"data/{name}", name)
     read = "import sys\nfor name in 'abcd': print(open(sys.argv[1] + name).read(), end='')"
     assert converge(box, python(read, "./")) == ("--read ~/p/a --may-read ~/p", "abcd")
-    assert converge(box, python(read, "../data/")) == ("--read ~/data/a --read ~/data", "abcd")
+    assert converge(box, python(read, "../data/")) == ("--read ~/data", "abcd")
 
 
 def test_a_build_gets_the_project(box):
@@ -110,7 +110,7 @@ def test_it_offers_no_more_than_the_job_shows_a_need_for(box):
     assert box.native(sh("cd p; git init -q; git -c user.name=n -c user.email=e commit -qm m --allow-empty")).returncode == 0
     assert "project" not in converge(box, ["git", "log", "-1"])[0]
     report = confine(box, ["--explain", "--write", "a.csv.gz"], ["gzip", "a.csv"], cwd=box.dir / "p").stderr
-    assert report.endswith(f"add: --write {box.dir}/p/a.csv\n")
+    assert report.endswith(f"add: --list {box.dir}/p --write {box.dir}/p/a.csv\n")
 
 
 def test_directories_on_the_command_line(box):

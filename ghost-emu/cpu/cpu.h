@@ -87,6 +87,10 @@ void crossBoundary(Cpu& cpu, Op* op, Op* next, std::uint64_t* r, std::uint64_t c
 void executeRare(Cpu& cpu, const Instruction& instruction, std::uint64_t pc);
 void executeAccess(Cpu& cpu, const Instruction& instruction);
 void executeVisual(Cpu& cpu, const Instruction& instruction);
+bool executeVisualInteger(Cpu& cpu, const Instruction& instruction);  // false for any other
+
+// Sets the condition codes.
+U64 addOrSubtract(Cpu& cpu, bool adds, U64 left, U64 right, unsigned carry);
 
 // Whether the instruction is a load that gives zero instead of a fault.
 bool isNoFaultLoad(const Cpu& cpu, const Instruction& instruction);

@@ -42,6 +42,18 @@ constexpr std::int32_t signedField(std::uint32_t word, unsigned width) {
 
 constexpr bool isRegisterCondition(unsigned condition) { return condition % 4 != 0; }
 
+// The CBcond of the SPARC T4, which GCC uses wherever it uses VIS 4.
+Instruction decodeCompareBranch(std::uint32_t word) {
+  const auto condition = static_cast<std::uint8_t>(field(word, 29, 1) << 3U | field(word, 25, 3));
+  return {.immediate = signedField(field(word, 19, 2) << 8U | field(word, 5, 8), 10) * 4,
+          .opcode = condition % 8 != 0 ? CompareBranch : Illegal,
+          .rs1 = field(word, 14, 5),
+          .rs2 = field(word, 0, 5),
+          .condition = condition,
+          .variant = static_cast<std::uint8_t>(field(word, 21, 1) * 2),
+          .hasImmediate = field(word, 13, 1) != 0};
+}
+
 Instruction decodeBranch(std::uint32_t word) {
   Instruction out{.condition = field(word, 25, 4), .annuls = field(word, 29, 1) != 0};
   const unsigned op2 = field(word, 22, 3);
@@ -58,6 +70,9 @@ Instruction decodeBranch(std::uint32_t word) {
       out.opcode = op2 == 6 ? BranchFloat : Branch;
       return out;
     case 3:
+      if (field(word, 28, 1) != 0) {
+        return decodeCompareBranch(word);
+      }
       out.rs1 = field(word, 14, 5);
       out.immediate = signedField((field(word, 20, 2) << 14U) | (word & 0x3fff), 16) * 4;
       out.opcode =

@@ -132,11 +132,31 @@ void convert(Fpu& fpu, const Instruction& in) {
   put(fpu, in.rd, static_cast<To>(get<From>(fpu, in.rs2)));
 }
 
-template <class From, class To>
+template <class From, class To, bool negates = false>
 void multiplyWide(Fpu& fpu, const Instruction& in) {
   const To left = get<From>(fpu, in.rs1);
   const To right = get<From>(fpu, in.rs2);
-  put(fpu, in.rd, withSparcNan<To>(left * right, left, right));
+  put(fpu, in.rd, withSparcNan<To>(negates ? -(left * right) : left * right, left, right));
+}
+
+// VIS 3's negating and halving operations. A NaN keeps its sign.
+template <class Real, class Wider>
+void computeNegatedOrHalved(Fpu& fpu, const Instruction& in) {
+  const Real left = get<Real>(fpu, in.rs1);
+  const Real right = get<Real>(fpu, in.rs2);
+  const auto half = [&](Real addend) {
+    return static_cast<Real>((static_cast<Wider>(left) + static_cast<Wider>(addend)) / 2);
+  };
+  const auto finish = [&](Real result) { put(fpu, in.rd, withSparcNan(result, left, right)); };
+  // clang-format off
+  switch (in.immediate & ~3) {
+    case 0x50: finish(-(left + right)); break;
+    case 0x58: finish(-(left * right)); break;
+    case 0x60: finish(half(right)); break;
+    case 0x64: finish(half(-right)); break;
+    default: finish(-half(right));
+  }
+  // clang-format on
 }
 
 void computeAny(Fpu& fpu, const Instruction& in) {
@@ -148,7 +168,10 @@ void computeAny(Fpu& fpu, const Instruction& in) {
   }
   // clang-format off
   switch (in.immediate) {
+    case 0x51: case 0x59: case 0x61: case 0x65: case 0x71: computeNegatedOrHalved<float, double>(fpu, in); break;
+    case 0x52: case 0x5a: case 0x62: case 0x66: case 0x72: computeNegatedOrHalved<double, Quad>(fpu, in); break;
     case 0x69: multiplyWide<float, double>(fpu, in); break;
+    case 0x79: multiplyWide<float, double, true>(fpu, in); break;
     case 0x6e: multiplyWide<double, Quad>(fpu, in); break;
     case 0x84: convert<std::int64_t, float>(fpu, in); break;
     case 0x88: convert<std::int64_t, double>(fpu, in); break;

@@ -83,6 +83,17 @@ GHOST_HANDLER(branchAtOnce) {
   enter(cpu, next, next + 1, r, count + 1, memory);
 }
 
+// It has no delay slot, and leaves the condition codes alone.
+GHOST_HANDLER(compareAndBranch) {
+  const Instruction& in = op->instruction;
+  ConditionCodes codes;
+  codes.setDifference(r[in.rs1], in.hasImmediate ? signExtend(in.rs2, 5) : r[in.rs2]);
+  if (codes.holds(in.condition, in.variant)) {
+    next = op->target;
+  }
+  enter(cpu, next, next + 1, r, count + 1, memory);
+}
+
 GHOST_HANDLER(call) {
   r[kO7] = op->address;
   enter(cpu, next, op->target, r, count + 1, memory);
@@ -424,6 +435,7 @@ Handler pickHandler(const Instruction& in, bool is64) {
     case Branch:
     case BranchRegister:
     case BranchFloat: return in.annuls ? pickBranch<true>(in) : pickBranch<false>(in);
+    case CompareBranch: return compareAndBranch;
     case Jump: return jump;
     case Trap: return trapIf;
     case Return: return is64 ? restoreAndJump<U64> : restoreAndJump<U32>;

@@ -23,7 +23,7 @@ inline constexpr int kI7 = 31;
 // clang-format off
 enum class Opcode : std::uint8_t {
   Illegal, Privileged, Nop, Sethi,
-  Call, Branch, BranchRegister, BranchFloat, Jump, Return, Trap,
+  Call, Branch, BranchRegister, CompareBranch, BranchFloat, Jump, Return, Trap,
   Save, Restore, FlushWindows, FlushCode, Barrier, ReadState, WriteState,
   Add, Sub, And, AndNot, Or, OrNot, Xor, XorNot, AddCarry, SubCarry,
   MulX, UMul, SMul, MulStep, UDivX, SDivX, UDiv, SDiv, TaggedAdd, TaggedSub, PopCount,
@@ -47,7 +47,7 @@ struct Instruction {
   std::uint8_t rd = 0;
   std::int8_t destination = -1;  // rd as an integer result's place: %g0 keeps none
   std::uint8_t rs1 = 0;
-  std::uint8_t rs2 = 0;
+  std::uint8_t rs2 = 0;        // CompareBranch: or the immediate
   std::uint8_t condition = 0;  // FusedMultiply: the third operand
   // The condition codes that are tested (%icc is 0, %xcc is 2, %fccN is N), the address space, or
   // for a tagged operation whether it traps.

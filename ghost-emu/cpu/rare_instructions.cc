@@ -23,15 +23,6 @@ enum StateRegister : std::uint8_t {
   SystemTick = 24
 };
 
-U64 addOrSubtract(Cpu& cpu, bool adds, U64 left, U64 right, unsigned carry) {
-  const U64 result = adds ? left + right + carry : left - right - carry;
-  cpu.codes.setCcr(adds ? Codes::ofSum<U32>(left, right, result) | Codes::ofSum(left, right, result)
-                                                                       << 4U
-                        : Codes::ofDifference<U32>(left, right, result) |
-                              Codes::ofDifference(left, right, result) << 4U);
-  return result;
-}
-
 U64 addTagged(Cpu& cpu, const Instruction& in, U64 left, U64 right) {
   const Codes before = cpu.codes;
   const U64 result = addOrSubtract(cpu, in.opcode == Opcode::TaggedAdd, left, right, 0);
@@ -182,6 +173,15 @@ void flushCode(Cpu& cpu, U64 address) {
 }
 
 }  // namespace
+
+U64 addOrSubtract(Cpu& cpu, bool adds, U64 left, U64 right, unsigned carry) {
+  const U64 result = adds ? left + right + carry : left - right - carry;
+  cpu.codes.setCcr(adds ? Codes::ofSum<U32>(left, right, result) | Codes::ofSum(left, right, result)
+                                                                       << 4U
+                        : Codes::ofDifference<U32>(left, right, result) |
+                              Codes::ofDifference(left, right, result) << 4U);
+  return result;
+}
 
 void executeRare(Cpu& cpu, const Instruction& instruction, U64 pc) {
   if (instruction.opcode >= Opcode::LoadU8) {

@@ -1,8 +1,12 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cc cpu/*.cc kernel/*.cc loader/*.cc memory/*.cc)
-add_executable(ghost-emu ${sources})
+# All but main(), which a test of the call table links too.
+file(GLOB sources CONFIGURE_DEPENDS cpu/*.cc kernel/*.cc loader/*.cc memory/*.cc)
+add_library(ghost_emulator STATIC ${sources} options.cc supervision.cc)
+target_link_libraries(ghost_emulator PRIVATE chaperone_runtime)
+
+add_executable(ghost-emu main.cc)
 set_target_properties(ghost-emu PROPERTIES ENABLE_EXPORTS ON)
 target_compile_definitions(ghost-emu PRIVATE CHAPERONE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ghost-emu PRIVATE chaperone_runtime chaperone_spec_runtime)
+target_link_libraries(ghost-emu PRIVATE ghost_emulator chaperone_runtime chaperone_spec_runtime)
 
 # The guest sets the rounding mode and reads the exceptions.
 set_source_files_properties(cpu/fpu.cc PROPERTIES

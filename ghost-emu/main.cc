@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "ghost-emu/kernel/guest_process.h"
+#include "ghost-emu/loader/script.h"
 #include "runtime/base/printable.h"
 
 namespace chaperone::ghost {
@@ -53,6 +54,8 @@ int emulate(const std::vector<std::string>& words) {
     }
     return 0;
   }
+  followInterpreters(options.program, options.program, options.arguments,
+                     Sysroot(options.sysroot, true));
   ElfFile program(options.program);
   GuestProcess process(std::move(options), program);
   GuestThread& thread = process.load(std::move(program), guestEnvironment());

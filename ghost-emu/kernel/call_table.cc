@@ -7,7 +7,7 @@ constexpr std::size_t kCallCount = 512;
 constexpr unsigned kBothCarries = 0x11;
 
 // A 32-bit program's calls with a 64-bit time_t, and the calls that they otherwise equal.
-constexpr std::array<std::pair<int, int>, 15> kWideTimeCalls{{
+constexpr std::array<std::pair<int, int>, 16> kWideTimeCalls{{
     {403, 257},
     {404, 256},
     {406, 258},
@@ -20,6 +20,7 @@ constexpr std::array<std::pair<int, int>, 15> kWideTimeCalls{{
     {413, 297},
     {414, 298},
     {417, 328},
+    {420, 392},
     {421, 105},
     {422, 142},
     {423, 248},
@@ -31,15 +32,17 @@ Table makeTable(bool is64) {
   Table table{};
   for (const auto family :
        {plainCalls, fileCalls, statusCalls, controlCalls, waitingCalls, memoryCalls, processCalls,
-        execCalls, propertyCalls, signalCalls, socketCalls}) {
+        execCalls, propertyCalls, signalCalls, socketCalls, futexCalls, ipcCalls}) {
     for (const CallRow& row : family()) {
       if (row.abis != (is64 ? Abis::Only32 : Abis::Only64)) {
         table.at(row.number) = &row;
       }
+      for (const auto& [wide, plain] : kWideTimeCalls) {
+        if (!is64 && plain == row.number) {
+          table.at(wide) = &row;
+        }
+      }
     }
-  }
-  for (const auto& [wide, plain] : kWideTimeCalls) {
-    table.at(wide) = is64 ? nullptr : table.at(plain);
   }
   return table;
 }
@@ -68,6 +71,10 @@ Result dispatch(GuestThread& thread) try {
 }
 
 }  // namespace
+
+bool hasCall(bool is64, std::size_t number) {
+  return number < kCallCount && makeTable(is64)[number] != nullptr;
+}
 
 void performCall(GuestThread& thread) {
   const Result result = thread.inbox.hasDeliverable() ? kNotStarted : dispatch(thread);

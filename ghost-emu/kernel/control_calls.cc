@@ -2,10 +2,10 @@
 // pointer.
 
 #include <asm/ioctls.h>
-#include <asm/termbits.h>
 #include <fcntl.h>
 
 #include "ghost-emu/kernel/guest_call.h"
+#include "ghost-emu/kernel/terminal_settings.h"
 
 namespace chaperone::ghost {
 namespace {
@@ -49,71 +49,11 @@ Result controlFile(GuestCall& call) {
     case F_SETOWN_EX: case F_GETOWN_EX:
       call.rewind();
       return performPlainCall(call, SYS_fcntl, command == F_SETOWN_EX ? "f i <ww" : "f i >ww");
-    default: return -EINVAL;
+    case F_SETLEASE: return call.host(SYS_fcntl, fd, command, call.nextLong() - 1);
+    case F_GETLEASE: return translated([](int type) { return type + 1; });
+    default: return ::fcntl(fd, F_GETFD) < 0 ? -EBADF : -EINVAL;
   }
   // clang-format on
-}
-
-constexpr std::uint32_t kGetTerminal = 0x40245408;
-constexpr std::uint32_t kSetTerminal = 0x80245409;  // then after draining, then after flushing
-constexpr std::size_t kTerminalSize = 36;
-constexpr std::size_t kCharactersOffset = 17;
-constexpr tcflag_t kGuestFlushOutput = 0x2000;
-
-// The host's index of each of the guest's control characters; it has no VDSUSP.
-std::array<int, 16> controlCharacters(const termios& settings) {
-  const bool isCanonical = (settings.c_lflag & ICANON) != 0;
-  return {VINTR,
-          VQUIT,
-          VERASE,
-          VKILL,
-          isCanonical ? VEOF : VMIN,
-          isCanonical ? VEOL : VTIME,
-          VEOL2,
-          VSWTC,
-          VSTART,
-          VSTOP,
-          VSUSP,
-          -1,
-          VREPRINT,
-          VDISCARD,
-          VWERASE,
-          VLNEXT};
-}
-
-Result controlTerminal(GuestCall& call, int fd, std::uint32_t request) {
-  const std::uint64_t address = call.nextWord();
-  termios settings{};
-  if (const Result result = call.host(SYS_ioctl, fd, TCGETS, &settings); result < 0) {
-    return result;
-  }
-  if (request == kGetTerminal) {
-    Packed out = call.packed();
-    out.put(4, settings.c_iflag).put(4, settings.c_oflag).put(4, settings.c_cflag);
-    out.put(4, (settings.c_lflag & ~FLUSHO) |
-                   ((settings.c_lflag & FLUSHO) != 0 ? kGuestFlushOutput : 0));
-    out.put(1, settings.c_line);
-    for (const int index : controlCharacters(settings)) {
-      out.put(1, index < 0 ? 0 : settings.c_cc[index]);
-    }
-    call.write(address, out.at(kTerminalSize).bytes());
-    return 0;
-  }
-  Packed in = call.read(address, kTerminalSize);
-  for (tcflag_t* flags :
-       {&settings.c_iflag, &settings.c_oflag, &settings.c_cflag, &settings.c_lflag}) {
-    *flags = static_cast<tcflag_t>(in.take(4));
-  }
-  settings.c_lflag = (settings.c_lflag & ~(FLUSHO | kGuestFlushOutput)) |
-                     ((settings.c_lflag & kGuestFlushOutput) != 0 ? FLUSHO : 0);
-  in.at(kCharactersOffset);
-  for (const int index : controlCharacters(settings)) {
-    const auto character = static_cast<cc_t>(in.take(1));
-    if (index >= 0) {
-      settings.c_cc[index] = character;
-    }
-  }
-  return call.host(SYS_ioctl, fd, TCSETS + (request - kSetTerminal), &settings);
 }
 
 struct Request {
@@ -134,14 +74,21 @@ constexpr Request kRequests[] = {
     {0x80047487, TIOCSPTLCK, "f u <w"},    {0x20007489, TIOCGPTPEER, "f u o"},
     {0x20006601, FIOCLEX, "f u"},          {0x20006602, FIONCLEX, "f u"},
     {0x8004667d, FIOASYNC, "f u <w"},      {0x8004667e, FIONBIO, "f u <w"},
-    {0x4004667f, FIONREAD, "f u >w"},
+    {0x4004667f, FIONREAD, "f u >w"},      {0x40086680, FIOQSIZE, "f u >q"},
+    {0x40047400, TIOCGETD, "f u >w"},      {0x40045432, TIOCGDEV, "f u >w"},
+    {0x40045438, TIOCGPKT, "f u >w"},      {0x40045439, TIOCGPTLCK, "f u >w"},
+    {0x40045440, TIOCGEXCL, "f u >w"},     {0x4004746a, TIOCMGET, "f u >w"},
+    {0x8004746b, TIOCMBIC, "f u <w"},      {0x8004746c, TIOCMBIS, "f u <w"},
+    {0x8004746d, TIOCMSET, "f u <w"},      {0x2000747a, TIOCCBRK, "f u"},
+    {0x2000747b, TIOCSBRK, "f u"},         {0x80047488, TIOCSIG, "f u g"},
 };
 
 Result controlDevice(GuestCall& call) {
   const int fd = call.nextDescriptor();
   const auto request = static_cast<std::uint32_t>(call.nextWord());
-  if (request == kGetTerminal || request - kSetTerminal < 3) {
-    return controlTerminal(call, fd, request);
+  if (const std::optional<Result> result =
+          transferTerminalSettings(call, fd, request, call.nextWord())) {
+    return *result;
   }
   for (const Request& known : kRequests) {
     if (known.guest == request) {

@@ -8,6 +8,8 @@
 
 #include "ghost-emu/kernel/guest_call.h"
 #include "ghost-emu/kernel/host_files.h"
+#include "ghost-emu/kernel/owned_futexes.h"
+#include "ghost-emu/loader/script.h"
 #include "ghost-emu/loader/sparc_header.h"
 
 namespace chaperone::ghost {
@@ -50,6 +52,35 @@ void requireRunnable(const GuestProcess& process, const std::string& path) try {
   throw CallError{error.code()};
 }
 
+// The interpreter of a script that is named by a descriptor opens it through /dev/fd.
+void chooseProgram(const GuestProcess& process, Options& options, int directory,
+                   const std::string& path, int flags) try {
+  options.program = path;
+  std::string name = path;
+  if (directory != AT_FDCWD && !path.starts_with('/')) {
+    const std::string rest = path.empty() && (flags & AT_EMPTY_PATH) != 0 ? "" : "/" + path;
+    options.program = descriptorTarget(directory) + rest;
+    name = "/dev/fd/" + std::to_string(directory) + rest;
+  }
+  followInterpreters(options.program, name, options.arguments, process.sysroot);
+} catch (const LoadError& error) {
+  throw CallError{error.code()};
+}
+
+// The host's exec, after what only we can do for it. Nothing is left of us if it succeeds, so
+// robust futexes are released as soon as that is likely.
+template <class... Values>
+Result replaceProgram(GuestCall& call, const std::string& program, long number, Values... values) {
+  const SignalInbox& inbox = call.thread->inbox;
+  if (!inbox.hasDeliverable() && ::faccessat(AT_FDCWD, program.c_str(), X_OK, AT_EACCESS) == 0) {
+    releaseRobustFutexes(*call.thread);
+  }
+  call.process->coreLimit.restore();
+  const Result result = inbox.hasDeliverable() ? kNotStarted : call.host(number, values...);
+  CoreLimit::suppress();
+  return result;
+}
+
 // A SPARC program gets a new emulator with the same options. Any other is the host's to run.
 template <bool hasDirectory>
 Result execute(GuestCall& call) {
@@ -61,19 +92,19 @@ Result execute(GuestCall& call) {
   std::vector<std::string> environment = importStrings(call, call.nextWord());
   const int flags = hasDirectory ? call.nextInt() : 0;
 
-  options.program = path;
-  if (directory != AT_FDCWD && !path.starts_with('/')) {
-    options.program = descriptorTarget(directory) +
-                      (path.empty() && (flags & AT_EMPTY_PATH) != 0 ? "" : "/" + path);
+  if ((flags & ~(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW)) != 0) {
+    return -EINVAL;
   }
+  chooseProgram(process, options, directory, path, flags);
   // Also keeps a fork or a native program from getting our descriptors while they are inheritable.
   const std::scoped_lock lock(process.supervision.mutex());
   if (!isSparcFile(options.program)) {
     const std::vector<const char*> argv = pointersTo(options.arguments);
     const std::vector<const char*> envp = pointersTo(environment);
-    return hasDirectory
-               ? call.host(SYS_execveat, directory, path.c_str(), argv.data(), envp.data(), flags)
-               : call.host(SYS_execve, path.c_str(), argv.data(), envp.data());
+    return hasDirectory ? replaceProgram(call, options.program, SYS_execveat, directory,
+                                         path.c_str(), argv.data(), envp.data(), flags)
+                        : replaceProgram(call, options.program, SYS_execve, path.c_str(),
+                                         argv.data(), envp.data());
   }
   requireRunnable(process, options.program);
   for (std::string& variable : environment) {
@@ -90,8 +121,8 @@ Result execute(GuestCall& call) {
     }
   };
   markOwn(0);
-  const Result result = call.host(SYS_execve, process.emulator.c_str(), pointersTo(words).data(),
-                                  pointersTo(environment).data());
+  const Result result = replaceProgram(call, options.program, SYS_execve, process.emulator.c_str(),
+                                       pointersTo(words).data(), pointersTo(environment).data());
   markOwn(FD_CLOEXEC);
   return result;
 }

@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -15,6 +14,8 @@
 
 #include "ghost-emu/kernel/guest_call.h"
 #include "ghost-emu/kernel/host_files.h"
+#include "ghost-emu/kernel/proc_files.h"
+#include "ghost-emu/kernel/record_files.h"
 #include "runtime/base/write_fully.h"
 
 namespace chaperone::ghost {
@@ -22,18 +23,9 @@ namespace {
 
 // pthread_getattr_np(3) finds the main stack in this file.
 Result openMemoryMap(GuestCall& call, int flags) {
-  std::string text;
-  for (const Region& region : call.memory->regions()) {
-    const auto letter = [&](int bit, char set) {
-      return (region.protection & bit) != 0 ? set : '-';
-    };
-    text += fmt::format("{:08x}-{:08x} {}{}{}p {:08x} 00:00 0 {}\n", region.start, region.end,
-                        letter(PROT_READ, 'r'), letter(PROT_WRITE, 'w'), letter(PROT_EXEC, 'x'),
-                        region.file.empty() ? 0 : region.offset, region.file);
-  }
   const Result fd = call.host(SYS_memfd_create, "maps", (flags & O_CLOEXEC) != 0 ? MFD_CLOEXEC : 0);
   if (fd >= 0) {
-    writeFully(static_cast<int>(fd), text);
+    writeFully(static_cast<int>(fd), memoryMapText(*call.memory));
     ::lseek(static_cast<int>(fd), 0, SEEK_SET);
   }
   return fd;
@@ -42,22 +34,12 @@ Result openMemoryMap(GuestCall& call, int flags) {
 Result openIn(GuestCall& call, int directory, std::uint64_t name, int flags, int mode) {
   std::string path = call.string(name);
   if ((flags & (O_ACCMODE | O_CREAT | O_TRUNC)) == O_RDONLY) {
-    if (path == "/proc/self/maps") {
+    if (isOwnMemoryMap(directory, path)) {
       return openMemoryMap(call, flags);
     }
-    path =
-        path == "/proc/self/exe" ? call.process->executable : call.process->sysroot.translate(path);
+    path = call.hostPath(path, (flags & O_NOFOLLOW) == 0);
   }
-  const Result fd = call.host(SYS_openat, directory, path.c_str(), flags, mode);
-  try {
-    if (fd >= 0) {
-      refuseMemoryFile(static_cast<int>(fd));
-    }
-  } catch (const CallError&) {
-    ::close(static_cast<int>(fd));
-    throw;
-  }
-  return fd;
+  return closeIfMemoryFile(call.host(SYS_openat, directory, path.c_str(), flags, mode));
 }
 
 template <bool hasDirectory>
@@ -113,22 +95,40 @@ Result pipe(GuestCall& call) {
   return ends[0];
 }
 
+// Nothing for a file whose bytes need no conversion.
+std::optional<Result> transferRecords(GuestCall& call, int fd, bool reads,
+                                      const std::string& vector, int flags) {
+  const Records kind = recordsOf(fd);
+  if (reads && kind != Records::None) {
+    return readRecords(call, fd, kind, vector, flags);
+  }
+  return kind == Records::Counter ? std::optional(writeCounter(call, fd, vector)) : std::nullopt;
+}
+
 template <long number>
 Result transfer(GuestCall& call) {
   const int fd = call.nextDescriptor();
   const std::uint64_t address = call.nextWord();
   const std::uint64_t size = call.nextWord();
-  if (call.process->hasCounters && size >= sizeof(std::uint64_t) && isCounter(fd)) {
-    call.rewind();
-    return performPlainCall(call, number, number == SYS_read ? "f >q =8" : "f <q =8");
+  const iovec whole{call.buffer(address, size), size};
+  if (call.process->hasRecordFiles) {
+    const std::string vector(reinterpret_cast<const char*>(&whole), sizeof whole);
+    if (const std::optional<Result> result =
+            transferRecords(call, fd, number == SYS_read, vector, 0)) {
+      return *result;
+    }
   }
-  return call.host(number, fd, call.buffer(address, size), size);
+  return call.host(number, fd, whole.iov_base, size);
 }
 
-template <long number>
-Result makeCounter(GuestCall& call) {
-  call.process->hasCounters = true;
-  return performPlainCall(call, number, "i o");
+// The older calls have no flags.
+template <long number, bool hasFlags = true>
+Result makeRecordFile(GuestCall& call) {
+  call.process->hasRecordFiles = true;
+  if (number == SYS_inotify_init1) {
+    return performPlainCall(call, number, hasFlags ? "o" : "=0");
+  }
+  return performPlainCall(call, number, hasFlags ? "i o" : "i =0");
 }
 
 template <long number>
@@ -146,13 +146,29 @@ Result transferVector(GuestCall& call) {
   const std::uint64_t address = call.nextWord();
   const std::uint64_t count = call.nextWord();
   const std::string vector = importVector(call, address, count);
-  if (number == SYS_readv || number == SYS_writev) {
-    return call.host(number, fd, vector.data(), count);
-  }
+  const bool hasOffset = number != SYS_readv && number != SYS_writev;
+  const bool hasFlags = number == SYS_preadv2 || number == SYS_pwritev2;
   const std::uint64_t low = call.nextWord();
   const std::uint64_t high = call.nextWord();
   const auto offset = static_cast<std::int64_t>(call.is64() ? low : high << 32U | low);
-  return call.host(number, fd, vector.data(), count, checkedOffset(fd, offset), 0, call.nextInt());
+  const int flags = hasFlags ? call.nextInt() : 0;
+  if (call.process->hasRecordFiles && count != 0 && (!hasOffset || (hasFlags && offset == -1))) {
+    const bool reads = number == SYS_readv || number == SYS_preadv2;
+    if (const std::optional<Result> result = transferRecords(call, fd, reads, vector, flags)) {
+      return *result;
+    }
+  }
+  return hasOffset
+             ? call.host(number, fd, vector.data(), count, checkedOffset(fd, offset), 0, flags)
+             : call.host(number, fd, vector.data(), count);
+}
+
+Result spliceMemory(GuestCall& call) {
+  const int fd = call.nextDescriptor();
+  const std::uint64_t address = call.nextWord();
+  const std::uint64_t count = call.nextWord();
+  return call.host(SYS_vmsplice, fd, importVector(call, address, count).data(), count,
+                   call.nextInt());
 }
 
 // A position that a call reads and moves, or null.
@@ -271,8 +287,8 @@ Result readLink(GuestCall& call) {
   if (size <= 0) {
     return -EINVAL;
   }
-  if (path == "/proc/self/exe") {
-    const std::string target = call.process->executable.substr(0, size);
+  if (const std::optional<std::string> program = guestExecutable(*call.process, directory, path)) {
+    const std::string target = program->substr(0, size);
     call.write(into, target);
     return static_cast<Result>(target.size());
   }
@@ -287,8 +303,12 @@ constexpr CallRow kFileCalls[] = {
     {90, duplicateTo},
     {436, closeRange},
     {42, pipe},
-    {318, makeCounter<SYS_eventfd2>},
-    {312, makeCounter<SYS_timerfd_create>},
+    {313, makeRecordFile<SYS_eventfd2, false>},
+    {318, makeRecordFile<SYS_eventfd2>},
+    {312, makeRecordFile<SYS_timerfd_create>},
+    {151, makeRecordFile<SYS_inotify_init1, false>},
+    {322, makeRecordFile<SYS_inotify_init1>},
+    {25, spliceMemory, Sleep::Restarts},
     {3, transfer<SYS_read>, Sleep::Restarts},
     {4, transfer<SYS_write>, Sleep::Restarts},
     {67, transferAt<SYS_pread64>},
@@ -320,6 +340,12 @@ std::string importVector(const GuestCall& call, std::uint64_t address, std::uint
   }
   Packed guest = call.read(address, count * 2 * call.wordSize());
   std::string host(count * sizeof(iovec), '\0');
+  for (std::uint64_t i = 0; i < count; ++i) {
+    if (guest.at(((2 * i) + 1) * call.wordSize()).takeSigned(call.wordSize()) < 0) {
+      throw CallError{EINVAL};
+    }
+  }
+  guest.at(0);
   for (std::uint64_t i = 0; i < count; ++i) {
     const std::uint64_t start = guest.takeWord();
     const std::uint64_t size = guest.takeWord();

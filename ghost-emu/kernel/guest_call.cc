@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "ghost-emu/kernel/proc_files.h"
+
 namespace chaperone::ghost {
 namespace {
 
@@ -32,9 +34,10 @@ std::int64_t GuestCall::nextWide() {
   return static_cast<std::int64_t>(is64() ? first : first << 32U | nextWord());
 }
 
-std::string GuestCall::nextPath() {
-  const std::string path = nextString();
-  return path == "/proc/self/exe" ? process->executable : process->sysroot.translate(path);
+std::string GuestCall::hostPath(const std::string& path, bool followsLink) const {
+  const std::optional<std::string> program =
+      followsLink ? guestExecutable(*process, directory_, path) : std::nullopt;
+  return program ? *program : process->sysroot.translate(path);
 }
 
 int GuestCall::descriptor(int fd) const {
@@ -172,6 +175,14 @@ Result GuestCall::hostCall(long number, const Arguments& values) {
     thread->waitMask = sleepMask_;
   }
   return result;
+}
+
+int checkedOpenFlags(std::uint64_t guest) {
+  const auto flags = static_cast<std::uint32_t>(guest);
+  if (!areOpenFlags(flags)) {
+    throw CallError{EINVAL};
+  }
+  return hostOpenFlags(flags);
 }
 
 }  // namespace chaperone::ghost

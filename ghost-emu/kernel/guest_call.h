@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fcntl.h>
 #include <sys/syscall.h>
 
 #include <array>
@@ -51,9 +52,12 @@ class GuestCall {
   int nextInt() { return static_cast<int>(nextWord()); }
   std::int64_t nextLong() { return signExtend(nextWord(), wordSize() * 8); }
   std::int64_t nextWide();  // two registers in a 32-bit program
-  int nextDescriptor() { return descriptor(nextInt()); }
+  int nextDescriptor() { return directory_ = descriptor(nextInt()); }
   std::string nextString() { return string(nextWord()); }
-  std::string nextPath();  // of a file to read, which the sysroot may have
+  std::string nextPath(bool followsLink = true) { return hostPath(nextString(), followsLink); }
+
+  // For a file to read, which the sysroot may have. The descriptor before it is its directory.
+  [[nodiscard]] std::string hostPath(const std::string& path, bool followsLink) const;
 
   // The emulator's own descriptors do not exist for the guest.
   [[nodiscard]] int descriptor(int fd) const;
@@ -110,6 +114,7 @@ class GuestCall {
   [[nodiscard]] std::size_t guestSize(char member) const;
 
   std::size_t next_ = 0;
+  int directory_ = AT_FDCWD;
   std::optional<SignalSet> sleepMask_;
   SignalSet hostSleepMask_ = 0;
 };
@@ -138,8 +143,13 @@ std::span<const CallRow> execCalls();
 std::span<const CallRow> propertyCalls();
 std::span<const CallRow> signalCalls();
 std::span<const CallRow> socketCalls();
+std::span<const CallRow> futexCalls();
+std::span<const CallRow> ipcCalls();
 
 Result performPlainCall(GuestCall& call, long hostNumber, std::string_view signature);
+
+// For the calls that, unlike open(2), refuse a flag that they do not know.
+int checkedOpenFlags(std::uint64_t guest);
 
 // The guest's iovec array as the host's, in 16 bytes for each element.
 std::string importVector(const GuestCall& call, std::uint64_t address, std::uint64_t count);

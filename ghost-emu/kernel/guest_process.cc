@@ -11,7 +11,8 @@
 #include <cstring>
 
 #include "chaperone/supervisor.h"
-#include "ghost-emu/kernel/host_files.h"
+#include "ghost-emu/kernel/owned_futexes.h"
+#include "ghost-emu/kernel/record_files.h"
 #include "ghost-emu/loader/loader.h"
 #include "runtime/base/write_fully.h"
 
@@ -35,24 +36,25 @@ GuestProcess::GuestProcess(Options chosen, const ElfFile& program)
       memory(program.is64),
       sysroot(options.sysroot, program.is64),
       supervision(options, memory, emulator, executable),
-      hasCounters(holdsCounter()) {}
+      hasRecordFiles(holdsRecordFile()) {}
 
 GuestThread& GuestProcess::load(ElfFile program, const std::vector<std::string>& environment) {
-  const SignalSet mask = blockHostSignals();
+  const SignalSet mask = blockHostSignalsAndFaults();
   const SignalSet ignored = prepareHostSignals();
   for (int signal = 1; signal <= kSignalCount; ++signal) {
     actions_[signal - 1].handler =
         (ignored & signalBit(signal)) != 0 ? kIgnoreHandler : kDefaultHandler;
   }
+  GuestThread& thread = addThread();
+  thread.inbox.open(~SignalSet{0});
   const LoadedProgram loaded =
       loadProgram(memory, program, sysroot, options.arguments, environment);
   program.descriptor.reset();
   break_ = firstBreak_ = loaded.programBreak;
 
-  GuestThread& thread = addThread();
   thread.cpu.reg(kSp) = loaded.stackPointer;
   thread.cpu.jumpTo(loaded.entry);
-  thread.inbox.open(mask);
+  thread.inbox.setMask(mask);
   supervision.announceExec();
   return thread;
 }
@@ -73,6 +75,7 @@ void GuestProcess::removeThread(GuestThread& thread) {
 
 void GuestProcess::runThread(GuestThread& thread) {
   thread.run();
+  releaseRobustFutexes(thread);
   SignalInbox::close();
   const int code = *thread.exitCode;
   const std::uint64_t futex = thread.clearedAtExit;
@@ -85,11 +88,12 @@ void GuestProcess::runThread(GuestThread& thread) {
     lock.unlock();
     exit(code);
   }
+  blockHostSignalsAndFaults();
 }
 
 int GuestProcess::fork(GuestThread& caller) {
   const int parent = ::getpid();
-  blockHostSignals();
+  blockHostSignalsAndFaults();
   // In the order in which they nest, so that the child finds none held by a thread that it lacks.
   supervision.mutex().lock();
   mutex_.lock();
@@ -110,6 +114,7 @@ int GuestProcess::fork(GuestThread& caller) {
     caller.cpu.windows.resetCounts();
     caller.inbox.clear();
     caller.clearedAtExit = 0;
+    caller.robustList = 0;
     isEnding_ = false;
   } else {
     memory.mutex().unlock();

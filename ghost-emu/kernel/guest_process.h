@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "ghost-emu/kernel/core_limit.h"
 #include "ghost-emu/kernel/guest_thread.h"
 #include "ghost-emu/loader/elf_file.h"
 #include "ghost-emu/loader/sysroot.h"
@@ -40,6 +41,7 @@ class GuestProcess {
 
   std::uint64_t moveBreak(std::uint64_t wanted);
 
+  CoreLimit coreLimit;  // before any key exists
   Options options;
   std::string emulator;
   std::string executable;
@@ -48,7 +50,7 @@ class GuestProcess {
   Supervision supervision;
 
   // Set once they may matter, to spare other programs a check.
-  std::atomic<bool> hasCounters;                  // an eventfd or timerfd
+  std::atomic<bool> hasRecordFiles;               // see record_files.h
   std::atomic<bool> hasShortenedOffsets = false;  // of directory entries
 
  private:

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "ghost-emu/kernel/guest_process.h"
+#include "ghost-emu/kernel/owned_futexes.h"
 
 namespace chaperone::ghost {
 namespace {
@@ -102,7 +103,7 @@ void GuestThread::handleSoftwareTrap(std::uint64_t number) {
 void GuestThread::force(int signal, int code, std::uint64_t address) {
   const SignalAction action = process->action(signal);
   if (action.handler <= kIgnoreHandler || (inbox.mask() & signalBit(signal)) != 0) {
-    process->die(signal);
+    die(signal);
   }
   siginfo_t info{};
   info.si_signo = signal;
@@ -111,11 +112,16 @@ void GuestThread::force(int signal, int code, std::uint64_t address) {
   startHandler(info, action, inbox.mask());
 }
 
+void GuestThread::die(int signal) const {
+  releaseRobustFutexes(*this);
+  process->die(signal);
+}
+
 void GuestThread::startHandler(const siginfo_t& info, const SignalAction& action,
                                SignalSet blocked) {
   if (!pushSignalFrame(*this, info, action)) {
     if (info.si_signo == SIGSEGV) {
-      process->die(SIGSEGV);
+      die(SIGSEGV);
     }
     force(SIGSEGV, SI_KERNEL, 0);
     return;
@@ -139,7 +145,7 @@ void GuestThread::deliverSignals() {
     }
     // We always catch these two. For any other, the handler has only just been removed.
     if (action.handler == kDefaultHandler && (signal == SIGSEGV || signal == SIGBUS)) {
-      process->die(signal);
+      die(signal);
     }
     if (action.handler == kDefaultHandler) {
       ::syscall(SYS_tgkill, ::getpid(), ::gettid(), signal);

@@ -50,6 +50,8 @@ struct GuestThread {
   // A signal that the program cannot block or ignore, since it caused it.
   void force(int signal, int code, std::uint64_t address);
 
+  [[noreturn]] void die(int signal) const;
+
   // Whether the signal that is due lets a call that it interrupted start again.
   [[nodiscard]] bool restartsCalls() const;
 
@@ -60,6 +62,7 @@ struct GuestThread {
   AlternateStack alternateStack;
   std::optional<SignalSet> waitMask;  // the one under which a call was interrupted
   std::uint64_t clearedAtExit = 0;    // the address of a futex
+  std::uint64_t robustList = 0;       // of its head
   std::optional<int> exitCode;
 
  private:
@@ -83,5 +86,6 @@ SignalSet takeSignalSet(Packed& packed, std::size_t wordSize);
 
 // call_table.cc: carries out the call that the registers describe.
 void performCall(GuestThread& thread);
+bool hasCall(bool is64, std::size_t number);
 
 }  // namespace chaperone::ghost

@@ -5,9 +5,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <climits>
-#include <filesystem>
 
 #include "ghost-emu/kernel/guest_call.h"
 
@@ -41,16 +39,14 @@ std::int64_t checkedOffset(int fd, std::int64_t offset) {
   return offset;
 }
 
-bool isCounter(int fd) {
-  const std::string target = descriptorTarget(fd);
-  return target == "anon_inode:[eventfd]" || target == "anon_inode:[timerfd]";
-}
-
-bool holdsCounter() {
-  std::error_code unreadable;
-  return std::ranges::any_of(
-      std::filesystem::directory_iterator("/proc/self/fd", unreadable),
-      [](const auto& link) { return isCounter(std::stoi(link.path().filename())); });
+std::int64_t closeIfMemoryFile(std::int64_t result) try {
+  if (result >= 0) {
+    refuseMemoryFile(static_cast<int>(result));
+  }
+  return result;
+} catch (const CallError& error) {
+  ::close(static_cast<int>(result));
+  return -error.code;
 }
 
 }  // namespace chaperone::ghost

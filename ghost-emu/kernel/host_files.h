@@ -16,8 +16,7 @@ void refuseMemoryFile(int fd);
 // The same, only for a position that could be the emulator's. Returns the position.
 std::int64_t checkedOffset(int fd, std::int64_t offset);
 
-// An eventfd and a timerfd carry a number in the kernel's byte order.
-bool isCounter(int fd);
-bool holdsCounter();
+// Takes and returns the result of a call that makes a descriptor.
+std::int64_t closeIfMemoryFile(std::int64_t result);
 
 }  // namespace chaperone::ghost

@@ -1,6 +1,6 @@
 #include "ghost-emu/kernel/host_signals.h"
 
-#include <sys/resource.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -19,6 +19,9 @@ namespace {
 
 constexpr SignalSet kFaults = signalBit(SIGSEGV) | signalBit(SIGBUS);
 constexpr SignalSet kUnstoppable = signalBit(SIGKILL) | signalBit(SIGSTOP);
+constexpr SignalSet kCoreDumping = kFaults | signalBit(SIGQUIT) | signalBit(SIGILL) |
+                                   signalBit(SIGTRAP) | signalBit(SIGABRT) | signalBit(SIGFPE) |
+                                   signalBit(SIGXCPU) | signalBit(SIGXFSZ) | signalBit(SIGSYS);
 constexpr int kReminderMark = 0x67686f73;
 constexpr long kReminderNanoseconds = 1'000'000;
 
@@ -50,9 +53,20 @@ SignalInbox*& currentInbox() {
   return inbox;
 }
 
+// A core would be the emulator's, with the keys in it. Unlike a limit, this holds whatever
+// core_pattern says, and no other process can undo it.
+void forbidCore() { ::prctl(PR_SET_DUMPABLE, 0); }
+
+void dieWithoutCore(int signal) {
+  if (::getpid() != 1) {  // the first process of a PID namespace has no default actions
+    dieOf(signal);
+  }
+}
+
 void handleSignal(int signal, siginfo_t* info, void* context) {
   if ((signalBit(signal) & kFaults) != 0 && info->si_code > 0) {
     FaultScope::land(*info);
+    forbidCore();
     install(signal, {});  // our own fault, which now happens again
     return;
   }
@@ -80,6 +94,11 @@ SignalSet prepareHostSignals() {
   action.sa_flags = SA_SIGINFO | SA_NODEFER;
   ::sigaction(SIGSEGV, &action, nullptr);
   ::sigaction(SIGBUS, &action, nullptr);
+  for (int signal = 1; signal <= kSignalCount; ++signal) {
+    if ((kCoreDumping & ~ignored & signalBit(signal)) != 0) {
+      setHostAction(signal, kDefaultHandler, 0);
+    }
+  }
   return ignored;
 }
 
@@ -88,7 +107,9 @@ void setHostAction(int signal, std::uint64_t guestHandler, int childFlags) {
     return;
   }
   KernelAction action = actionOf(SIGBUS);  // has the C library's restorer
-  if (guestHandler <= kIgnoreHandler) {
+  if (guestHandler == kDefaultHandler && (kCoreDumping & signalBit(signal)) != 0) {
+    action.handler = reinterpret_cast<std::uintptr_t>(dieWithoutCore);
+  } else if (guestHandler <= kIgnoreHandler) {
     action.handler = guestHandler;
   }
   action.flags = (action.flags & ~SA_NODEFER) | childFlags;
@@ -98,9 +119,10 @@ void setHostAction(int signal, std::uint64_t guestHandler, int childFlags) {
 
 SignalSet blockHostSignals() { return replaceMask(blockable(~SignalSet{0})); }
 
+SignalSet blockHostSignalsAndFaults() { return replaceMask(~SignalSet{0}); }
+
 void dieOf(int signal) {
-  const rlimit none{};
-  ::setrlimit(RLIMIT_CORE, &none);  // a core would be the emulator's, with the keys in it
+  forbidCore();
   install(signal, {});
   replaceMask(~signalBit(signal));
   ::syscall(SYS_tgkill, ::getpid(), ::gettid(), signal);

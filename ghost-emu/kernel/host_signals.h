@@ -9,8 +9,8 @@
 #include "ghost-emu/kernel/numbers.h"
 
 // Guest signals are host signals: the host's kernel routes, blocks and queues them, and carries
-// out their default actions. Only those with a guest handler are caught. All numbers here are the
-// host's.
+// out their default actions. Only those with a guest handler are caught, and those that would dump
+// core. All numbers here are the host's.
 
 namespace chaperone::ghost {
 
@@ -27,6 +27,10 @@ void setHostAction(int signal, std::uint64_t guestHandler, int childFlags);
 
 // Returns the mask that was in force.
 SignalSet blockHostSignals();
+
+// For a thread that has no inbox to keep a SIGSEGV or SIGBUS that somebody sends. It must not
+// touch the guest's memory meanwhile.
+SignalSet blockHostSignalsAndFaults();
 
 [[noreturn]] void dieOf(int signal);
 

@@ -35,7 +35,9 @@ Result map(GuestCall& call) {
   if ((request.flags & MAP_ANONYMOUS) == 0) {
     request.fd = call.nextDescriptor();
     request.offset = call.nextWord() * offsetUnit;
-    request.file = (request.protection & PROT_EXEC) != 0 ? descriptorTarget(request.fd) : "";
+    if ((request.protection & PROT_EXEC) != 0 || (request.flags & MAP_SHARED) != 0) {
+      request.file = descriptorTarget(request.fd);
+    }
   }
   return request.offset % kPageSize != 0 ? -EINVAL : call.memory->map(request);
 }

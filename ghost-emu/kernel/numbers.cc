@@ -108,6 +108,10 @@ int guestFlags(std::span<const NumberPair> table, int host) {
   return guest;
 }
 
+bool areOpenFlags(std::uint32_t guest) {
+  return (guest & ~static_cast<std::uint32_t>(guestFlags(kOpenFlags, -1) | kGuestNoDelay)) == 0;
+}
+
 int hostOpenFlags(std::uint64_t guest) {
   return hostFlags(kOpenFlags, guest) | ((guest & kGuestNoDelay) != 0 ? O_NONBLOCK : 0);
 }

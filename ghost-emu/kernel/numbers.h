@@ -31,6 +31,7 @@ struct NumberPair {
 int hostFlags(std::span<const NumberPair> table, std::uint64_t guest);
 int guestFlags(std::span<const NumberPair> table, int host);
 
+bool areOpenFlags(std::uint32_t guest);
 int hostOpenFlags(std::uint64_t guest);
 int guestOpenFlags(int host);
 

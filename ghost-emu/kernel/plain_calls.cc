@@ -3,6 +3,7 @@
 //   i, l, u   an int, a long, an unsigned long      f   a descriptor
 //   q         64 bits, in two registers if need be  g   a signal
 //   p         a name that the sysroot may have      o   flags of open(2)
+//   P         the same, where a last link stays     s   p or P, as the flags after it say
 //   n         any other string, or null             b   a buffer, whose size follows
 //   <L, >L    a structure with layout L to read or to write, or null; !L is written on EINTR
 //   _         an argument that the host does not take
@@ -50,7 +51,9 @@ constexpr CallRow kPlainCalls[] = {
     sleeping(280, SYS_tee, "f f u i"),
     plain(348, SYS_memfd_create, "n i"),
     plain(319, SYS_epoll_create1, "o"),
-    plain(193, SYS_epoll_create1, "_ =0"),
+    plain(152, SYS_inotify_add_watch, "f n i"),
+    plain(156, SYS_inotify_rm_watch, "f i"),
+    plain(434, SYS_pidfd_open, "i o"),
     plain(315, SYS_timerfd_settime, "f i <tntn >tntn"),
     plain(316, SYS_timerfd_gettime, "f >tntn"),
 
@@ -92,7 +95,7 @@ constexpr CallRow kPlainCalls[] = {
     narrow(32, SYS_fchown, "f i i"),
     plain(287, SYS_fchownat, "f n i i i"),
     plain(310, SYS_utimensat, "f n <tntn i"),
-    plain(360, SYS_statx, "f p i i >wwqwwwhhqqqqqwwqwwqwwqwwwwwwqwwqqqqqqqqqqqq"),
+    plain(360, SYS_statx, "f s i i >wwqwwwhhqqqqqwwqwwqwwqwwwwwwqwwqqqqqqqqqqqq"),
     plain(157, SYS_statfs, "p >LLLLLLLwwLLLLLLL"),
     plain(158, SYS_fstatfs, "f >LLLLLLLwwLLLLLLL"),
     plain(234, SYS_statfs, "p _ >LLqqqqqwwLLLLLLL"),
@@ -101,10 +104,10 @@ constexpr CallRow kPlainCalls[] = {
     plain(170, SYS_lsetxattr, "n n b u i"),
     plain(171, SYS_fsetxattr, "f n b u i"),
     plain(172, SYS_getxattr, "p n b u"),
-    plain(173, SYS_lgetxattr, "p n b u"),
+    plain(173, SYS_lgetxattr, "P n b u"),
     plain(177, SYS_fgetxattr, "f n b u"),
     plain(178, SYS_listxattr, "p b u"),
-    plain(179, SYS_llistxattr, "p b u"),
+    plain(179, SYS_llistxattr, "P b u"),
     plain(180, SYS_flistxattr, "f b u"),
     plain(181, SYS_removexattr, "n n"),
     plain(182, SYS_lremovexattr, "n n"),
@@ -145,6 +148,9 @@ constexpr CallRow kPlainCalls[] = {
     plain(246, SYS_sched_get_priority_max, "i"),
     plain(247, SYS_sched_get_priority_min, "i"),
     plain(248, SYS_sched_rr_get_interval, "i >tn"),
+    plain(196, SYS_ioprio_set, "i i i"),
+    plain(218, SYS_ioprio_get, "i i"),
+    plain(351, SYS_membarrier, "i i i"),
     plain(308, SYS_getcpu, ">w >w"),
     plain(43, SYS_times, ">llll"),
     plain(117, SYS_getrusage, "i >lulullllllllllllll"),
@@ -166,7 +172,7 @@ constexpr CallRow kPlainCalls[] = {
     plain(37, SYS_kill, "i g"),
     plain(187, SYS_tkill, "i g"),
     plain(211, SYS_tgkill, "i i g"),
-    sleeping(29, SYS_ppoll, "=0 =0 =0 =0", Sleep::Fails),
+    {29, nullptr, Sleep::Fails, Abis::Only32, SYS_ppoll, "=0 =0 =0 =0"},
 };
 // clang-format on
 
@@ -189,9 +195,14 @@ std::uint64_t convert(GuestCall& call, Staged& staged) {
     case 'q': return call.nextWide();
     case 'f': return call.nextDescriptor();
     case 'g': return hostSignal(call.nextInt());
-    case 'o': return hostOpenFlags(call.nextWord());
+    case 'o': return checkedOpenFlags(call.nextWord());
     case 'C': return AT_FDCWD;
     case 'p': return pointer((staged.text = call.nextPath()).c_str());
+    case 'P': return pointer((staged.text = call.nextPath(false)).c_str());
+    case 's':
+      staged.text = call.nextString();
+      number = GuestCall(call).nextWord() & AT_SYMLINK_NOFOLLOW;
+      return pointer((staged.text = call.hostPath(staged.text, number == 0)).c_str());
     case 'b':
       number = call.nextWord();
       return pointer(call.buffer(number, GuestCall(call).nextWord()));

@@ -9,6 +9,8 @@
 #include <algorithm>
 
 #include "ghost-emu/kernel/guest_call.h"
+#include "ghost-emu/kernel/host_files.h"
+#include "ghost-emu/kernel/owned_futexes.h"
 
 namespace chaperone::ghost {
 namespace {
@@ -33,7 +35,7 @@ struct CloneRequest {
     const int value = bigEndian(id);
     if ((flags & flag) != 0) {
       std::ignore =
-          memory.write(flag == CLONE_PARENT_SETTID ? parentTid : childTid, &value, sizeof value);
+          memory.write(flag == CLONE_CHILD_SETTID ? childTid : parentTid, &value, sizeof value);
     }
   }
 
@@ -94,7 +96,7 @@ Result startThread(GuestCall& call, const CloneRequest& request) {
   ::pthread_attr_init(&attributes);
   ::pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
   ::pthread_attr_setstacksize(&attributes, kHostStackSize);
-  blockHostSignals();
+  blockHostSignalsAndFaults();
   pthread_t handle{};
   const int error = ::pthread_create(&handle, &attributes, runLaunched, argument);
   ::pthread_attr_destroy(&attributes);
@@ -130,6 +132,10 @@ Result startProcess(GuestCall& call, const CloneRequest& request) {
   }
   if (child > 0) {
     request.storeId(*call.memory, CLONE_PARENT_SETTID, child);
+    if ((request.flags & CLONE_PIDFD) != 0) {
+      const Result fd = call.host(SYS_pidfd_open, child, 0);
+      request.storeId(*call.memory, CLONE_PIDFD, fd < 0 ? -1 : static_cast<int>(fd));
+    }
     cpu.reg(kO1) = 0;
   }
   return child;
@@ -144,8 +150,11 @@ Result clone(GuestCall& call) {
   if ((kind & ~CSIGNAL) == kThreadFlags) {
     return startThread(call, request);
   }
+  // These two would store their results in the same place.
+  const std::uint64_t rest =
+      (request.flags & CLONE_PARENT_SETTID) != 0 ? kind : kind & ~CLONE_PIDFD;
   const bool isProcess =
-      kind == kGuestChildSignal || (kind & ~CLONE_VM) == (kGuestChildSignal | CLONE_VFORK);
+      rest == kGuestChildSignal || (rest & ~CLONE_VM) == (kGuestChildSignal | CLONE_VFORK);
   return isProcess ? startProcess(call, request) : -EINVAL;
 }
 
@@ -154,7 +163,10 @@ Result exitThread(GuestCall& call) {
   return kRegistersSet;
 }
 
-Result exitProcess(GuestCall& call) { call.process->exit(call.nextInt()); }
+Result exitProcess(GuestCall& call) {
+  releaseRobustFutexes(*call.thread);
+  call.process->exit(call.nextInt());
+}
 
 Result setTidAddress(GuestCall& call) {
   call.thread->clearedAtExit = call.nextWord();
@@ -194,6 +206,12 @@ Result waitById(GuestCall& call) {
   return result;
 }
 
+// The other process may be this one or a fork of it, with the emulator's own descriptors.
+Result copyDescriptor(GuestCall& call) {
+  call.process->hasRecordFiles = true;
+  return closeIfMemoryFile(performPlainCall(call, SYS_pidfd_getfd, "f f i"));
+}
+
 constexpr CallRow kProcessCalls[] = {
     {2, fork},
     {66, fork},
@@ -204,6 +222,7 @@ constexpr CallRow kProcessCalls[] = {
     {7, waitForChild<true>, Sleep::Restarts},
     {212, waitForChild<false>, Sleep::Restarts},
     {279, waitById, Sleep::Restarts},
+    {438, copyDescriptor},
 };
 
 }  // namespace

@@ -70,6 +70,9 @@ Result changeMask(GuestCall& call) {
 
 Result listPending(GuestCall& call) {
   const SignalInbox& inbox = call.thread->inbox;
+  if (call.arguments[1] > sizeof(SignalSet)) {
+    return -EINVAL;
+  }
   SignalSet pending = 0;
   call.host(SYS_rt_sigpending, &pending, sizeof pending);
   deliverSignals(call, (pending | inbox.caught()) & inbox.mask(), call.nextWord());
@@ -102,24 +105,48 @@ Result waitForSignal(GuestCall& call) {
   return guestSignal(info->si_signo);
 }
 
-template <bool toThread>
-Result queueSignal(GuestCall& call) {
-  const int process = call.nextInt();
-  const int thread = toThread ? call.nextInt() : 0;
-  const int signal = hostSignal(call.nextInt());
-  Packed in = call.read(call.nextWord(), sizeof(siginfo_t));
+siginfo_t importSignalInfo(const GuestCall& call, std::uint64_t address) {
+  Packed in = call.read(address, sizeof(siginfo_t));
   siginfo_t info{};
-  info.si_signo = signal;
+  info.si_signo = hostSignal(static_cast<int>(in.take(4)));
   info.si_code = static_cast<int>(in.at(8).take(4));
   info.si_pid = static_cast<int>(in.at(call.is64() ? 16 : 12).take(4));
   info.si_uid = static_cast<uid_t>(in.take(4));
   info.si_ptr = reinterpret_cast<void*>(in.takeWord());
   // A process may forge the kernel's codes to itself, but we would take that for our own fault.
   if (info.si_code > 0) {
-    return -EPERM;
+    throw CallError{EPERM};
   }
+  return info;
+}
+
+template <bool toThread>
+Result queueSignal(GuestCall& call) {
+  const int process = call.nextInt();
+  const int thread = toThread ? call.nextInt() : 0;
+  const int signal = hostSignal(call.nextInt());
+  const siginfo_t info = importSignalInfo(call, call.nextWord());
   return toThread ? call.host(SYS_rt_tgsigqueueinfo, process, thread, signal, &info)
                   : call.host(SYS_rt_sigqueueinfo, process, signal, &info);
+}
+
+Result signalByDescriptor(GuestCall& call) {
+  const int fd = call.nextDescriptor();
+  const int signal = hostSignal(call.nextInt());
+  const std::uint64_t given = call.nextWord();
+  const siginfo_t info = given != 0 ? importSignalInfo(call, given) : siginfo_t{};
+  return call.host(SYS_pidfd_send_signal, fd, signal, given != 0 ? &info : nullptr, call.nextInt());
+}
+
+template <bool hasFlags>
+Result makeSignalFile(GuestCall& call) {
+  const int fd = call.nextDescriptor();
+  const std::uint64_t given = call.nextWord();
+  requireSetSize(call.nextWord());
+  const SignalSet set = blockable(call.importSignals(given));
+  call.process->hasRecordFiles = true;
+  return call.host(SYS_signalfd4, fd, &set, sizeof set,
+                   hasFlags ? checkedOpenFlags(call.nextWord()) : 0);
 }
 
 Result changeAlternateStack(GuestCall& call) {
@@ -184,6 +211,9 @@ constexpr CallRow kSignalCalls[] = {
     {105, waitForSignal, Sleep::Fails},
     {106, queueSignal<false>},
     {326, queueSignal<true>},
+    {424, signalByDescriptor},
+    {311, makeSignalFile<false>},
+    {317, makeSignalFile<true>},
     {28, changeAlternateStack},
     {101, returnFromHandler<true>},
     {216, returnFromHandler<false>, Sleep::Never, Abis::Only32},

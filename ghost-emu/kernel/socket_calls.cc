@@ -68,7 +68,7 @@ Result makeSocket(GuestCall& call) {
     return -EAFNOSUPPORT;
   }
   std::uint64_t& type = call.arguments[1];
-  type = (type & kTypeMask) | hostOpenFlags(type & ~kTypeMask);
+  type = (type & kTypeMask) | checkedOpenFlags(type & ~kTypeMask);
   return performPlainCall(call, number, number == SYS_socket ? "i i i" : "i i i >ww");
 }
 
@@ -82,8 +82,9 @@ Result giveAddress(GuestCall& call) {
 template <long number, bool hasFlags = false>
 Result getAddress(GuestCall& call) {
   ReceivedAddress address;
-  const Result result = call.host(number, call.nextDescriptor(), address.bytes.data(),
-                                  &address.size, hasFlags ? hostOpenFlags(call.arguments[3]) : 0);
+  const Result result =
+      call.host(number, call.nextDescriptor(), address.bytes.data(), &address.size,
+                hasFlags ? checkedOpenFlags(call.arguments[3]) : 0);
   if (result >= 0) {
     address.deliver(call, call.arguments[1], call.arguments[2]);
   }
@@ -173,7 +174,7 @@ void deliverControl(const GuestCall& call, const std::string& host, Message& mes
     std::memcpy(&header, &host[at], sizeof header);
     const std::string data = host.substr(at + sizeof header, header.cmsg_len - sizeof header);
     if (header.cmsg_level == SOL_SOCKET && header.cmsg_type == SCM_RIGHTS) {
-      call.process->hasCounters = true;
+      call.process->hasRecordFiles = true;
     }
     guest.putWord(call.wordSize() + 8 + data.size());
     guest.put(4, header.cmsg_level == SOL_SOCKET ? kGuestSocketLevel : header.cmsg_level);

@@ -1,4 +1,4 @@
-// stat(2) and its kin, in the layouts of both ABIs.
+// stat(2) and its kin, in the layouts of both ABIs, and the old ways to set a file's times.
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -45,29 +45,51 @@ enum class Subject : std::uint8_t { Name, Link, Descriptor, NameInDirectory };
 template <Subject subject, Packed (*pack)(const GuestCall&, const struct stat&)>
 Result describe(GuestCall& call) {
   const int fd = subject >= Subject::Descriptor ? call.nextDescriptor() : AT_FDCWD;
-  const std::string path = subject != Subject::Descriptor ? call.nextPath() : "";
-  const std::uint64_t into = call.nextWord();
   const int linkFlag = subject == Subject::Link ? AT_SYMLINK_NOFOLLOW : 0;
+  const int flags =
+      subject == Subject::NameInDirectory ? static_cast<int>(call.arguments[3]) : linkFlag;
+  const std::string path =
+      subject != Subject::Descriptor ? call.nextPath((flags & AT_SYMLINK_NOFOLLOW) == 0) : "";
+  const std::uint64_t into = call.nextWord();
   struct stat status{};
-  const Result result =
-      subject == Subject::Descriptor
-          ? call.host(SYS_fstat, fd, &status)
-          : call.host(SYS_newfstatat, fd, path.c_str(), &status,
-                      subject == Subject::NameInDirectory ? call.nextInt() : linkFlag);
+  const Result result = subject == Subject::Descriptor
+                            ? call.host(SYS_fstat, fd, &status)
+                            : call.host(SYS_newfstatat, fd, path.c_str(), &status, flags);
   if (result == 0) {
     call.write(into, pack(call, status).bytes());
   }
   return result;
 }
 
+// utime(2) has whole seconds; utimes(2) and futimesat(2) have microseconds too.
+template <bool hasDirectory, bool hasFractions>
+Result setTimes(GuestCall& call) {
+  const int directory = hasDirectory ? call.nextDescriptor() : AT_FDCWD;
+  const std::uint64_t name = call.nextWord();
+  const std::string path = name != 0 ? call.string(name) : "";
+  const std::uint64_t given = call.nextWord();
+  std::array<timespec, 2> times{};
+  for (std::size_t i = 0; given != 0 && i < times.size(); ++i) {
+    call.import(hasFractions ? "lu" : "l", given + (i * (hasFractions ? 2 : 1) * call.wordSize()),
+                &times[i]);
+    times[i].tv_nsec *= 1000;
+  }
+  return call.host(SYS_utimensat, directory, name != 0 ? path.c_str() : nullptr,
+                   given != 0 ? times.data() : nullptr, 0);
+}
+
 constexpr CallRow kStatusCalls[] = {
     {38, describe<Subject::Name, packOldStatus>},
     {40, describe<Subject::Link, packOldStatus>},
+    {202, describe<Subject::Link, packOldStatus>},
     {62, describe<Subject::Descriptor, packOldStatus>},
     {139, describe<Subject::Name, packStatus64>},
     {132, describe<Subject::Link, packStatus64>},
     {63, describe<Subject::Descriptor, packStatus64>},
     {289, describe<Subject::NameInDirectory, packStatus64>},
+    {30, setTimes<false, false>},
+    {138, setTimes<false, true>},
+    {288, setTimes<true, true>},
 };
 
 }  // namespace

@@ -1,6 +1,5 @@
-// Waiting for descriptors and futexes, and the clocks.
+// Waiting for descriptors, and the clocks.
 
-#include <linux/futex.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/time.h>
@@ -109,11 +108,18 @@ Result select(GuestCall& call) {
   }
   timeval interval{};
   call.import("lu", call.arguments[4], &interval);
-  timespec timeout{interval.tv_sec, interval.tv_usec * 1000};
+  // Unlike the newer calls, this one carries whole seconds over.
+  timespec timeout{static_cast<time_t>(static_cast<std::uint64_t>(interval.tv_sec) +
+                                       (interval.tv_usec / 1'000'000)),
+                   interval.tv_usec % 1'000'000 * 1000};
   const Result result = selectFor(call, &timeout, nullptr);
   interval = {timeout.tv_sec, timeout.tv_nsec / 1000};
   call.deliver("lu", &interval, call.arguments[4]);
   return result;
+}
+
+Result makeEpoll(GuestCall& call) {
+  return call.nextInt() <= 0 ? -EINVAL : call.host(SYS_epoll_create1, 0);
 }
 
 Result controlEpoll(GuestCall& call) {
@@ -129,7 +135,7 @@ Result controlEpoll(GuestCall& call) {
   return call.host(SYS_epoll_ctl, fd, operation, watched, &event);
 }
 
-template <bool hasMask>
+template <bool hasMask, bool hasTimespec = false>
 Result waitEpoll(GuestCall& call) {
   constexpr int kMaxBatch = 1024;
   const int fd = call.nextDescriptor();
@@ -137,42 +143,19 @@ Result waitEpoll(GuestCall& call) {
   std::vector<epoll_event> events(std::min(std::max(call.nextInt(), 0), kMaxBatch));
   const SignalSet* mask =
       hasMask ? call.sleepWithMask(call.arguments[4], call.arguments[5]) : nullptr;
-  const Result result = call.host(SYS_epoll_pwait, fd, events.data(), events.size(), call.nextInt(),
-                                  mask, sizeof *mask);
+  call.timeSize = 8;  // on both ABIs
+  timespec storage{};
+  const Result result =
+      hasTimespec ? call.host(SYS_epoll_pwait2, fd, events.data(), events.size(),
+                              call.importTime(call.nextWord(), storage), mask, sizeof *mask)
+                  : call.host(SYS_epoll_pwait, fd, events.data(), events.size(), call.nextInt(),
+                              mask, sizeof *mask);
   Packed out = call.packed();
   for (Result i = 0; i < result; ++i) {
     out.put(4, events[i].events).put(8, events[i].data.u64);
   }
   call.write(into, out.bytes());
   return result;
-}
-
-// The host's kernel compares the word as it lies in memory. The operations that compute with it,
-// such as those for priority inheritance, would get the byte order wrong.
-Result futex(GuestCall& call) {
-  void* word = call.buffer(call.nextWord(), 4);
-  const int operation = call.nextInt();
-  const auto value = static_cast<std::uint32_t>(call.nextWord());
-  const std::uint64_t fourth = call.nextWord();
-  const std::uint64_t other = call.nextWord();
-  const auto last = static_cast<std::uint32_t>(call.nextWord());
-  timespec storage{};
-  switch (operation & FUTEX_CMD_MASK) {
-    case FUTEX_WAIT:
-    case FUTEX_WAIT_BITSET:
-      call.sleep = fourth == 0 ? Sleep::Restarts : Sleep::Fails;
-      return call.host(SYS_futex, word, operation, bigEndian(value),
-                       call.importTime(fourth, storage), nullptr, last);
-    case FUTEX_WAKE:
-    case FUTEX_WAKE_BITSET:
-      return call.host(SYS_futex, word, operation, value, nullptr, nullptr, last);
-    case FUTEX_REQUEUE:
-    case FUTEX_CMP_REQUEUE:
-      return call.host(SYS_futex, word, operation, value, fourth, call.buffer(other, 4),
-                       bigEndian(last));
-    default:
-      return -ENOSYS;
-  }
 }
 
 // Through the C library, which needs no system call for these.
@@ -220,10 +203,11 @@ constexpr CallRow kWaitingCalls[] = {
     {93, select, Sleep::Fails},
     {230, select, Sleep::Fails},
     {297, selectWithMask, Sleep::Fails},
+    {193, makeEpoll},
     {194, controlEpoll},
     {195, waitEpoll<false>, Sleep::Fails},
     {309, waitEpoll<true>, Sleep::Fails},
-    {142, futex},
+    {441, waitEpoll<true, true>, Sleep::Fails},
     {257, readClock},
     {116, timeOfDay},
     {231, seconds, Sleep::Never, Abis::Only32},

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "chaperone/errors.h"
+#include "ghost-emu/memory/byte_order.h"
 #include "ghost-emu/memory/fault_scope.h"
 
 namespace chaperone::ghost {
@@ -25,6 +26,14 @@ constexpr std::uint64_t kLowestAddress = kPageSize;
 // Guest code is only ever read.
 int hostProtection(int protection) {
   return (protection & PROT_WRITE) | (protection != 0 ? PROT_READ : 0);
+}
+
+// The part of a region, or of its continuation, that starts at `start`.
+Region partOf(Region region, std::uint64_t start, std::uint64_t end) {
+  region.offset += start - region.start;
+  region.start = start;
+  region.end = end;
+  return region;
 }
 
 }  // namespace
@@ -60,6 +69,20 @@ bool AddressSpace::read(std::uint64_t from, void* into, std::size_t length) cons
 
 bool AddressSpace::write(std::uint64_t into, const void* from, std::size_t length) const {
   return length == 0 || (contains(into, length) && copy(base_ + into, from, length));
+}
+
+std::optional<std::uint32_t> AddressSpace::compareAndSwap(std::uint64_t address,
+                                                          std::uint32_t expected,
+                                                          std::uint32_t value) const {
+  if (address % sizeof value != 0 || !contains(address, sizeof value)) {
+    return std::nullopt;
+  }
+  FaultScope scope(base_, size_ + kGuardSize);
+  if (sigsetjmp(scope.landing, 0) != 0) {
+    return std::nullopt;
+  }
+  return bigEndian(__sync_val_compare_and_swap(reinterpret_cast<std::uint32_t*>(base_ + address),
+                                               bigEndian(expected), bigEndian(value)));
 }
 
 void AddressSpace::reserve(std::uint64_t address, std::uint64_t length, int placement) {
@@ -119,7 +142,8 @@ void AddressSpace::erase(std::uint64_t start, std::uint64_t end) {
 void AddressSpace::insert(Region region) {
   erase(region.start, region.end);
   const auto isAlike = [&](const Region& other) {
-    return other.protection == region.protection && other.file.empty() && region.file.empty();
+    return other.protection == region.protection && other.file.empty() && region.file.empty() &&
+           !other.isShared && !region.isShared;
   };
   if (const auto upper = regions_.find(region.end);
       upper != regions_.end() && isAlike(upper->second)) {
@@ -183,7 +207,8 @@ std::int64_t AddressSpace::map(const MapRequest& request) {
   if ((request.flags & MAP_ANONYMOUS) == 0) {
     completeLastPage(request, address, length);
   }
-  insert({address, address + length, request.protection, request.file, request.offset});
+  insert({address, address + length, request.protection, request.file, request.offset,
+          (request.flags & MAP_SHARED) != 0});
   return static_cast<std::int64_t>(address);
 }
 
@@ -230,7 +255,7 @@ bool AddressSpace::growInPlace(const Region& region, std::uint64_t extra) {
     reserve(region.end, extra, MAP_FIXED);
     return false;
   }
-  insert({region.end, region.end + extra, region.protection});
+  insert(partOf(region, region.end, region.end + extra));
   return true;
 }
 
@@ -247,7 +272,7 @@ std::int64_t AddressSpace::remap(std::uint64_t address, std::uint64_t length,
   }
   length = pageUp(length);
   newLength = pageUp(newLength);
-  const Region old{address, address + length, regionAt(address)->protection};
+  Region old = partOf(*regionAt(address), address, address + length);
   if (isFixed) {
     if (newAddress < kLowestAddress || newAddress % kPageSize != 0 ||
         !contains(newAddress, newLength)) {
@@ -270,8 +295,44 @@ std::int64_t AddressSpace::remap(std::uint64_t address, std::uint64_t length,
     return -error;
   }
   unmap(address, length);
-  insert({newAddress, newAddress + newLength, old.protection});
+  old.start = newAddress;
+  old.end = newAddress + newLength;
+  insert(std::move(old));
   return static_cast<std::int64_t>(newAddress);
+}
+
+std::int64_t AddressSpace::adoptSegment(void* attached, MapRequest request) {
+  const std::scoped_lock lock(mutex_);
+  if (request.place == MapRequest::Place::Hint && request.length <= size_) {
+    const std::optional<std::uint64_t> found = findFree(pageUp(request.length) + kPageSize);
+    request.address = found ? *found + (*found % kSegmentAlignment) : 0;
+  }
+  // This stays in what the host's smaller pages leave of the last one.
+  request.flags = kReservation;
+  const std::int64_t address = map(request);
+  if (address < 0) {
+    return address;
+  }
+  if (::mremap(attached, request.length, request.length, MREMAP_MAYMOVE | MREMAP_FIXED,
+               base_ + address) == MAP_FAILED) {
+    const int error = errno;
+    unmap(address, request.length);
+    return -error;
+  }
+  Region& region = regions_.at(address);
+  region.isShared = region.isSegment = true;
+  return address;
+}
+
+int AddressSpace::unmapSegment(std::uint64_t address) {
+  const std::scoped_lock lock(mutex_);
+  int result = -EINVAL;
+  for (const Region& region : regions()) {
+    if (region.isSegment && region.start - region.offset == address) {
+      result = unmap(region.start, region.end - region.start);
+    }
+  }
+  return result;
 }
 
 bool AddressSpace::isMapped(std::uint64_t address, std::uint64_t length) const {

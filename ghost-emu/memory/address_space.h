@@ -13,6 +13,8 @@ namespace chaperone::ghost {
 inline constexpr std::uint64_t kPageSize = 8192;
 inline constexpr std::uint64_t kSpaceSize64 = std::uint64_t{1} << 38;
 
+inline constexpr std::uint64_t kSegmentAlignment = 16384;  // SHMLBA
+
 constexpr std::uint64_t pageDown(std::uint64_t address) { return address & ~(kPageSize - 1); }
 constexpr std::uint64_t pageUp(std::uint64_t address) { return pageDown(address + kPageSize - 1); }
 
@@ -29,8 +31,10 @@ struct Region {
   std::uint64_t start = 0;
   std::uint64_t end = 0;
   int protection = 0;
-  std::string file;  // known only for code
+  std::string file;  // known only for code and shared memory
   std::uint64_t offset = 0;
+  bool isShared = false;
+  bool isSegment = false;  // of System V
 };
 
 struct MapRequest {
@@ -73,12 +77,21 @@ class AddressSpace {
   [[nodiscard]] bool read(std::uint64_t from, void* into, std::size_t length) const;
   [[nodiscard]] bool write(std::uint64_t into, const void* from, std::size_t length) const;
 
+  // Returns the value that the 32-bit word had, or nothing where the guest would fault.
+  [[nodiscard]] std::optional<std::uint32_t> compareAndSwap(std::uint64_t address,
+                                                            std::uint32_t expected,
+                                                            std::uint32_t value) const;
+
   // Like the system calls, but a failure is -errno.
   std::int64_t map(const MapRequest& request);
   int unmap(std::uint64_t address, std::uint64_t length);
   int protect(std::uint64_t address, std::uint64_t length, int protection);
   std::int64_t remap(std::uint64_t address, std::uint64_t length, std::uint64_t newLength,
                      int flags, std::uint64_t newAddress);
+
+  // Moves a System V segment from where the host has attached it, and detaches it.
+  std::int64_t adoptSegment(void* attached, MapRequest request);
+  int unmapSegment(std::uint64_t address);
 
   [[nodiscard]] bool isMapped(std::uint64_t address, std::uint64_t length) const;
   [[nodiscard]] std::optional<Region> regionAt(std::uint64_t address) const;

@@ -26,7 +26,7 @@ function(add_sparc_guest name source)
     COMMAND ${command} -c "${CMAKE_CURRENT_SOURCE_DIR}/guests/${source}" -o ${name}.o
     COMMAND ${command} ${name}.o -o "${output}/${name}" -lm
     ${link_static}
-    DEPENDS guests/${source}
+    DEPENDS guests/${source} guests/parts.h
     VERBATIM)
   set(programs ${programs} ${made} PARENT_SCOPE)
 endfunction()
@@ -36,23 +36,34 @@ foreach(bits 32 64)
   add_sparc_guest(exceptions${bits} exceptions.cc -m${bits} STATIC_TOO)
   add_sparc_guest(smash${bits} smash.c -m${bits} -O1 -fno-pie -no-pie)
   add_sparc_guest(probe${bits} probe.c -m${bits} -O1)
+  add_sparc_guest(calls${bits} calls.c -m${bits} -O1)
+  add_sparc_guest(sharing${bits} sharing.c -m${bits} -O1)
+  add_sparc_guest(visual${bits} visual.c -m${bits} -O1 -mcpu=ultrasparc -Wa,-Av9m)
+  foreach(processor ultrasparc niagara7)
+    add_sparc_guest(vectors-${processor}-${bits} vectors.c -m${bits} -mcpu=${processor} -mvis)
+  endforeach()
 endforeach()
 add_sparc_guest(bare_v8 bare_v8.c -m32 -mcpu=v8 -mno-v8plus -fno-pie -static -nostdlib -Wl,-e,start)
 
+add_executable(call_numbers call_numbers.cc)
+target_link_libraries(call_numbers PRIVATE ghost_emulator chaperone_runtime)
+set_target_properties(call_numbers PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${output}")
+
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
-foreach(source corpus.c exceptions.cc)
+foreach(source corpus.c exceptions.cc calls.c sharing.c visual.c vectors.c)
   cmake_path(GET source STEM name)
   add_executable(${name}-native guests/${source})
   target_compile_options(${name}-native PRIVATE ${options} -O1)
   target_link_libraries(${name}-native PRIVATE m)
   set_target_properties(${name}-native PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${output}")
+  list(APPEND programs ${name}-native)
 endforeach()
 
 add_executable(speck_vectors speck_vectors.cc)
 target_include_directories(speck_vectors PRIVATE "${PROJECT_SOURCE_DIR}")
 set_target_properties(speck_vectors PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${output}")
 
-add_custom_target(sparc_guests DEPENDS ${programs} corpus-native exceptions-native speck_vectors)
+add_custom_target(sparc_guests DEPENDS ${programs} speck_vectors call_numbers)
 add_dependencies(test_programs sparc_guests)
 
 # Never built: clang-tidy needs a compile command for each source.

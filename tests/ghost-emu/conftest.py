@@ -22,6 +22,9 @@ class Sparc:
     def emulate(self, options, argv, **native):
         return self.box.native(["ghost-emu", *options, *argv], **native)
 
+    def native(self, name, *arguments, **native):
+        return self.box.native([self.box.stage.tests / f"sparc/{name}-native", *arguments], **native)
+
     def qemu(self, argv):
         if not shutil.which("qemu-sparc64"):
             pytest.skip("qemu-user, the oracle, is not installed")

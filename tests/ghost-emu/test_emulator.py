@@ -105,11 +105,12 @@ def test_a_guest_cannot_reach_the_emulators_memory(box, sparc):
     lines = process.communicate(f"{address}\n")[0].splitlines()
     assert process.returncode == 0
     direct = ["load: SEGV 1", "write: EFAULT", "writev: EFAULT", "mprotect: ENOMEM"]
-    direct += ["mmap: ENOMEM", "mremap: EFAULT"]
+    direct += ["mmap: ENOMEM", "mremap: EFAULT", "vmsplice: EFAULT", "futex: EFAULT"]
+    direct += ["shmat: ENOMEM", "shmctl: EFAULT", "eventfd: EFAULT"]
     assert lines == [
         "pipe: ok",
         *(direct * 2 if sparc.bits == 64 else []),
-        *(f"{way}: EACCES" for way in ("own file", "link", "inherited", "seek")),
+        *(f"{way}: EACCES" for way in ("own file", "link", "inherited", "seek", "copy")),
         "process_vm_readv: ENOSYS",
     ]
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fenv.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -10,8 +11,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -107,6 +110,9 @@ static void reach(uint64_t address) {
   int ends[2];
   CALL("pipe", pipe(ends));
   if (sizeof(void*) == 8) {
+    const int segment = shmget(IPC_PRIVATE, 8192, 0600);
+    shmat(segment, NULL, 0);
+    shmctl(segment, IPC_RMID, NULL);
     // The second is where it would be if a guest address were simply added to the guest's base.
     const uint64_t guesses[] = {address, address - 0x200000000000};
     for (int i = 0; i < 2; ++i) {
@@ -117,12 +123,18 @@ static void reach(uint64_t address) {
       CALL("mprotect", mprotect(pointer, 8192, PROT_READ));
       CALL("mmap", mmap(pointer, 8192, PROT_READ, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
       CALL("mremap", mremap(pointer, 8192, 16384, MREMAP_MAYMOVE));
+      CALL("vmsplice", vmsplice(ends[1], &(struct iovec){pointer, 8}, 1, 0));
+      CALL("futex", syscall(SYS_futex, pointer, FUTEX_TRYLOCK_PI));
+      CALL("shmat", shmat(segment, pointer, SHM_REMAP | SHM_RND));
+      CALL("shmctl", shmctl(segment, IPC_STAT, (struct shmid_ds*)pointer));
+      CALL("eventfd", read(eventfd(1, 0), pointer, 8));
     }
   }
   CALL("own file", open("/proc/self/mem", O_RDONLY));
   CALL("link", symlink("/proc/thread-self/mem", "innocent") + open("innocent", O_RDWR));
   CALL("inherited", pread64(100, copy, sizeof copy, (off64_t)address));
   CALL("seek", lseek64(100, (off64_t)address, SEEK_SET));
+  CALL("copy", syscall(SYS_pidfd_getfd, syscall(SYS_pidfd_open, getpid(), 0), 100, 0));
   const struct iovec vector = {copy, sizeof copy};
   CALL("process_vm_readv", process_vm_readv(getpid(), &vector, 1, &vector, 1, 0));
 }

@@ -1,11 +1,14 @@
 """Times ghost-emu beside qemu-user, and each StackGhost mode beside no protection."""
 
+import functools
+import gzip
 import re
 import statistics
 import subprocess
 import tempfile
 from pathlib import Path
 
+from c_project import ZLIB_UNITS, unpack_zlib
 from timing import Command, option_parser, paired_ratio, time_interleaved
 
 MODES = ["kernel-xor", "process-xor", "encrypt", "table"]
@@ -14,7 +17,11 @@ CALLS_PER_RECURSION = 10_000
 
 # Rounds of bench/sparc/workloads.c, for runs long enough that start-up hardly counts.
 RECURSION_ROUNDS = 60
-ORDINARY = {"sieve": 40, "checksum": 25, "matrices": 25, "sorting": 20, "text": 12}
+ORDINARY = {"sieve": 100, "crc": 100, "checksum": 60, "matrices": 50, "sorting": 40, "text": 25}
+
+# A real program, zlib's minigzip: its options, and the file that it reads.
+REAL = {"gzip": ("-9", "sources"), "gunzip": ("-d", "packed")}
+PACKED_COPIES = 12
 
 
 def build(directory: str, bits: str) -> str:
@@ -23,6 +30,23 @@ def build(directory: str, bits: str) -> str:
     program = f"{directory}/workloads{bits}"
     options = [f"-m{bits}", "-O2", "-fno-optimize-sibling-calls", "-static"]
     subprocess.run(["sparc64-linux-gnu-gcc", *options, source, "-o", program, "-lm"], check=True)
+    return program
+
+
+@functools.cache
+def build_minigzip(directory: str, bits: str) -> str:
+    """Its input is its own source."""
+    sources = Path(directory) / "zlib"
+    if not sources.exists():
+        sources.mkdir()
+        unpack_zlib(sources)
+        text = b"".join(file.read_bytes() for file in sorted(sources.glob("*.[ch]")))
+        (sources.parent / "sources").write_bytes(text)
+        (sources.parent / "packed").write_bytes(gzip.compress(text) * PACKED_COPIES)
+    program = f"{directory}/minigzip{bits}"
+    files = [f"{unit}.c" for unit in (*ZLIB_UNITS, "minigzip")]
+    options = [f"-m{bits}", "-O2", "-w", "-DHAVE_UNISTD_H", "-static", "-o", program]
+    subprocess.run(["sparc64-linux-gnu-gcc", *options, *files], cwd=sources, check=True)
     return program
 
 
@@ -51,15 +75,17 @@ def measure_recursion(emulator: str, program: str, qemu: str, rounds: int, direc
     print(f"  recursion, qemu over table:       {describe(samples['qemu'], samples['table'])}")
 
 
-def measure_ordinary(emulator: str, command: list[str], qemu: str, rounds: int, place: str) -> None:
-    commands: dict[str, Command] = {"qemu": [qemu, *command]}
-    for mode in ("none", "process-xor", "table"):
-        commands[mode] = [emulator, "--protect", mode, *command]
-    samples = compare(commands, rounds, place)
-    counts = subprocess.run([emulator, "--stats", *command], capture_output=True, text=True).stderr
+def measure_ordinary(
+    name: str, runners: dict[str, list[str]], command: list[str], rounds: int, place: str
+) -> None:
+    # A filter's output is too long for the pipe that the timing leaves unread.
+    wrapper = ["sh", "-c", '"$@" <"$0" | cksum', f"{place}/{REAL[name][1]}"] if name in REAL else []
+    samples = compare({key: [*wrapper, *runners[key], *command] for key in runners}, rounds, place)
+    counting = [*wrapper, *runners["table"], "--stats", *command]
+    counts = subprocess.run(counting, capture_output=True, text=True).stderr
     spills = int(re.findall(r"\d+", counts)[1])
     print(
-        f"  {command[1]:8} table over qemu: {describe(samples['table'], samples['qemu'])};"
+        f"  {name:8} table over qemu: {describe(samples['table'], samples['qemu'])};"
         f" over none: process-xor {describe(samples['process-xor'], samples['none'])},"
         f" table {describe(samples['table'], samples['none'])};"
         f" {spills} spills in {statistics.median(samples['none']) * 1e3:.0f} ms"
@@ -67,7 +93,7 @@ def measure_ordinary(emulator: str, command: list[str], qemu: str, rounds: int, 
 
 
 def main() -> None:
-    measures = ["recursion", *ORDINARY]
+    measures = ["recursion", *ORDINARY, *REAL]
     parser = option_parser("Measures ghost-emu and StackGhost.", measures)
     parser.add_argument("--bits", choices=QEMU, nargs="+", default=list(QEMU))
     options = parser.parse_args()
@@ -77,12 +103,18 @@ def main() -> None:
         for bits in options.bits:
             print(f"{bits}-bit: median ratio of times (quartiles)", flush=True)
             program, qemu = build(directory, bits), QEMU[bits]
+            runners = {"qemu": [qemu]}
+            for mode in ("none", "process-xor", "table"):
+                runners[mode] = [emulator, "--protect", mode]
             for name in options.only or measures:
                 if name == "recursion":
                     measure_recursion(emulator, program, qemu, rounds, directory)
+                elif name in REAL:
+                    command = [build_minigzip(directory, bits), REAL[name][0]]
+                    measure_ordinary(name, runners, command, rounds, directory)
                 else:
                     command = [program, name, str(ORDINARY[name])]
-                    measure_ordinary(emulator, command, qemu, rounds, directory)
+                    measure_ordinary(name, runners, command, rounds, directory)
 
 
 if __name__ == "__main__":

@@ -12,9 +12,10 @@ target_link_libraries(ghost-emu PRIVATE ghost_emulator chaperone_runtime chapero
 set_source_files_properties(cpu/fpu.cc PROPERTIES
   COMPILE_OPTIONS "-frounding-math;-fno-math-errno;-ffp-contract=off")
 # Each handler ends in a call that must become a jump, whatever the build type. A vector load of
-# registers that were just stored one by one would stall.
+# registers that were just stored one by one would stall. Aligned, most handlers fit into one cache
+# line, and their speed no longer depends on where the linker puts them.
 set_source_files_properties(cpu/handlers.cc PROPERTIES
-  COMPILE_OPTIONS "-O2;-fno-tree-vectorize;-fno-stack-protector")
+  COMPILE_OPTIONS "-O2;-fno-tree-vectorize;-fno-stack-protector;-falign-functions=64")
 
 file(GLOB sources CONFIGURE_DEPENDS stackghost/*.cc)
 chaperone_add_supervisor(stackghost SOURCES ${sources})

@@ -49,6 +49,29 @@ static uint64_t checksum(int round) {
   return crc;
 }
 
+// Like most real ones, unlike the checksum above.
+static uint64_t tableCrc(int round) {
+  static uint32_t table[256];
+  static unsigned char data[1 << 18];
+  if (table[1] == 0) {
+    for (uint32_t i = 0; i < 256; ++i) {
+      table[i] = i;
+      for (int bit = 0; bit < 8; ++bit) {
+        table[i] = table[i] >> 1 ^ (0xedb88320 & -(table[i] & 1));
+      }
+    }
+    uint32_t state = 1;
+    for (size_t i = 0; i < sizeof data; ++i) {
+      data[i] = (unsigned char)nextRandom(&state);
+    }
+  }
+  uint32_t crc = round;
+  for (size_t i = 0; i < sizeof data; ++i) {
+    crc = table[(crc ^ data[i]) & 0xff] ^ crc >> 8;
+  }
+  return crc;
+}
+
 static uint64_t matrices(int round) {
   enum { Size = 48 };
   static double a[Size][Size];
@@ -97,7 +120,8 @@ int main(int argc, char** argv) {
     const char* name;
     uint64_t (*run)(int);
   } workloads[] = {{"recursion", recursion}, {"sieve", sieve},     {"checksum", checksum},
-                   {"matrices", matrices},   {"sorting", sorting}, {"text", text}};
+                   {"matrices", matrices},   {"sorting", sorting}, {"text", text},
+                   {"crc", tableCrc}};
   for (size_t i = 0; argc == 3 && i < sizeof workloads / sizeof *workloads; ++i) {
     if (strcmp(argv[1], workloads[i].name) == 0) {
       uint64_t digest = 0;

@@ -109,6 +109,7 @@ void setHostAction(int signal, std::uint64_t guestHandler, int childFlags) {
   KernelAction action = actionOf(SIGBUS);  // has the C library's restorer
   if (guestHandler == kDefaultHandler && (kCoreDumping & signalBit(signal)) != 0) {
     action.handler = reinterpret_cast<std::uintptr_t>(dieWithoutCore);
+    action.flags |= SA_RESTART;
   } else if (guestHandler <= kIgnoreHandler) {
     action.handler = guestHandler;
   }

@@ -84,7 +84,8 @@ Result transferAllValues(GuestCall& call, int id, int command, std::uint64_t add
   const std::string layout(status.sem_nsems, 'h');
   seminfo limits{};
   call.host(SYS_semctl, 0, 0, IPC_INFO, &limits);
-  std::vector<unsigned short> values(std::max<std::size_t>(layout.size(), limits.semmsl));
+  std::vector<unsigned short> values(std::max<std::size_t>(
+      {layout.size(), kMaxSemaphores, static_cast<std::size_t>(limits.semmsl)}));
   if (command == SETALL) {
     call.import(layout, address, values.data());
   }

@@ -23,7 +23,8 @@ class Sparc:
         return self.box.native(["ghost-emu", *options, *argv], **native)
 
     def native(self, name, *arguments, **native):
-        return self.box.native([self.box.stage.tests / f"sparc/{name}-native", *arguments], **native)
+        program = self.box.stage.tests / f"sparc/{name}-native"
+        return self.box.native([program, *arguments], **native)
 
     def qemu(self, argv):
         if not shutil.which("qemu-sparc64"):

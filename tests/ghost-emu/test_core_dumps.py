@@ -82,5 +82,5 @@ def test_only_the_limit_stops_the_dump_after_a_filters_kill(box, sparc, lifts_li
 
 
 def test_the_next_program_inherits_the_guests_limit(box, sparc):
-    argv = [sparc.guest("calls"), "exec", sparc.guest("calls"), "exec", "/bin/sh", "-c", "ulimit -c"]
+    argv = [sparc.guest("calls"), "exec"] * 2 + ["/bin/sh", "-c", "ulimit -c"]
     assert sparc.emulate([], argv, prepare=allow_cores).stdout == f"{LIMIT // 512}\n"

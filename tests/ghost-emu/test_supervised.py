@@ -21,6 +21,13 @@ def test_run_changes_nothing(box, sparc64, part):
     assert box.run(["-s", "audit", "-p", "calls=file", "--log", "log"], argv) == expected
 
 
+@as_one_user
+@pytest.mark.parametrize("part", ["terminal", "exe", "signalfd"])
+def test_confine_allows_what_the_emulator_does_for_a_call(box, sparc64, part):
+    argv = [sparc64.guest("calls"), part]
+    assert box.chaperone("confine", "--write", ".", "--", *argv) == sparc64.native("calls", part)
+
+
 def test_other_supervisors_see_and_change_the_guests_calls(box, sparc):
     argv = [sparc.guest("corpus"), "files"]
     options = ["-s", "inject", "-p", "calls=symlinkat", "-p", "errno=EDQUOT"]

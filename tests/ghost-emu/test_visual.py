@@ -5,8 +5,8 @@ from harness.marks import as_one_user
 pytestmark = as_one_user
 
 # Those that qemu 7.2 has, and gets right.
-LIKE_QEMU = """alignaddr faligndata fmul8sux16 fpack16 fpack32 fpackfix pdist fpadd16 fpsub32s fcmpeq16
-fcmpne32 fornot1 bmask"""
+LIKE_QEMU = """alignaddr faligndata fmul8sux16 fpack16 fpack32 fpackfix pdist fpadd16 fpsub32s
+fcmpeq16 fcmpne32 fornot1 bmask"""
 
 
 def test_each_instruction_matches_a_model_in_c(sparc):

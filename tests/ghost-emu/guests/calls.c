@@ -56,7 +56,7 @@ static void terminal(void) {
   // struct termio, which not every version of <asm/termbits.h> has.
   struct {
     unsigned short flags[4];
-    unsigned char line, c_cc[8];
+    unsigned char line, characters[8];
   } old;
   MUST(control(fd, TCGETS2, &wide) == 0);
   SHOW(wide.c_ospeed);
@@ -79,7 +79,7 @@ static void terminal(void) {
   SHOW(wide.c_ospeed);
   SHOW((wide.c_cflag & CBAUD) == B921600);
   CALL(control(fd, TCGETA, &old));
-  old.c_cc[VINTR] = 7;
+  old.characters[VINTR] = 7;
   CALL(control(fd, TCSETA, &old));
   CALL(control(fd, TCGETS, &plain));
   SHOW(plain.c_cc[VINTR]);

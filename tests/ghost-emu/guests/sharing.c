@@ -156,11 +156,11 @@ static void outlive(pthread_mutex_t* mutex, enum Ending ending) {
   const pid_t child = fork();
   if (child == 0) {
     MUST(pthread_mutex_lock(mutex) == 0 && write(ends[1], "", 1) == 1);
-    while (ending == IsKilled) {
-      if ((__atomic_load_n(&mutex->__data.__lock, __ATOMIC_SEQ_CST) & FUTEX_WAITERS) != 0) {
-        raise(SIGKILL);
+    if (ending == IsKilled) {
+      while ((__atomic_load_n(&mutex->__data.__lock, __ATOMIC_SEQ_CST) & FUTEX_WAITERS) == 0) {
+        sched_yield();
       }
-      sched_yield();
+      raise(SIGKILL);
     }
     if (ending == Executes) {
       execl("/bin/true", "true", NULL);

@@ -210,8 +210,10 @@ static U64 singleBitsOf(float value) {
   X(fnsmuld, SINGLES, SSD, r = bitsOf(-((double)FA * FB)))
 // clang-format on
 
+// NOLINTBEGIN(bugprone-macro-parentheses): string literals are joined
 #define DEFINE(name, before, after, model) \
   static void name(struct State* s) { BODY(before #name after, model); }
+// NOLINTEND(bugprone-macro-parentheses)
 INSTRUCTIONS(DEFINE)
 
 // Random bytes, many of them extreme.

@@ -112,7 +112,7 @@ void GuestCall::import(std::string_view layout, std::uint64_t from, void* into) 
   }
 }
 
-void GuestCall::deliver(std::string_view layout, const void* from, std::uint64_t into) const {
+Packed GuestCall::pack(std::string_view layout, const void* from) const {
   Packed result = packed();
   std::size_t offset = 0;
   for (const char member : layout) {
@@ -122,7 +122,11 @@ void GuestCall::deliver(std::string_view layout, const void* from, std::uint64_t
     offset += hostSize(member);
     result.put(guestSize(member), value);
   }
-  write(into, result.bytes());
+  return result;
+}
+
+void GuestCall::deliver(std::string_view layout, const void* from, std::uint64_t into) const {
+  write(into, pack(layout, from).bytes());
 }
 
 timespec* GuestCall::importTime(std::uint64_t address, timespec& into) const {

@@ -75,6 +75,7 @@ class GuestCall {
   // l and L are a signed and an unsigned long; t and n are seconds and nanoseconds; u is
   // microseconds, which on SPARC are an int.
   void import(std::string_view layout, std::uint64_t from, void* into) const;
+  [[nodiscard]] Packed pack(std::string_view layout, const void* from) const;
   void deliver(std::string_view layout, const void* from, std::uint64_t into) const;
 
   // Null for a null address.

@@ -184,6 +184,23 @@ struct Staged {
   std::array<std::uint64_t, 32> structure;
 };
 
+// For a bad address the host gets one too, so that it chooses among the call's errors.
+const void* stage(const GuestCall& call, Staged& staged) try {
+  if (staged.word == "n") {
+    return (staged.text = call.string(staged.address)).c_str();
+  }
+  staged.structure.fill(0);
+  if (staged.word.starts_with('<')) {
+    call.import(staged.word.substr(1), staged.address, staged.structure.data());
+  }
+  return staged.structure.data();
+} catch (const CallError& error) {
+  if (error.code != EFAULT) {
+    throw;
+  }
+  return call.memory->base() + call.memory->size();  // the guard
+}
+
 std::uint64_t convert(GuestCall& call, Staged& staged) {
   const auto pointer = [](const void* host) { return reinterpret_cast<std::uint64_t>(host); };
   std::uint64_t number = 0;
@@ -216,14 +233,7 @@ std::uint64_t convert(GuestCall& call, Staged& staged) {
   if (staged.address == 0) {
     return 0;
   }
-  if (staged.word == "n") {
-    return pointer((staged.text = call.string(staged.address)).c_str());
-  }
-  staged.structure.fill(0);
-  if (staged.word.starts_with('<')) {
-    call.import(staged.word.substr(1), staged.address, staged.structure.data());
-  }
-  return pointer(staged.structure.data());
+  return pointer(stage(call, staged));
 }
 
 }  // namespace

@@ -197,7 +197,8 @@ Result waitById(GuestCall& call) {
   siginfo_t info{};
   rusage usage{};
   const Result result = call.host(SYS_waitid, given[0], given[1], &info, given[3], &usage);
-  if (result == 0 && given[2] != 0) {
+  // Also after an error, as the kernel does.
+  if (result != kNotStarted && given[2] != 0) {
     call.write(given[2], packSignalInfo(info, call.wordSize()).bytes());
   }
   if (result == 0 && given[4] != 0) {

@@ -2,6 +2,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstring>
 
 #include "ghost-emu/kernel/guest_call.h"
@@ -228,6 +229,38 @@ Result transferMessage(GuestCall& call) {
                   static_cast<int>(call.arguments[2]));
 }
 
+// recvmmsg(2) looks at its timeout only after each message, and tells what is left of it.
+class ReceiveTimeout {
+ public:
+  ReceiveTimeout(const GuestCall& call, std::uint64_t address) : call_(&call), address_(address) {
+    call.importTime(address, given_);
+    if (given_.tv_sec < 0 || given_.tv_nsec < 0 || given_.tv_nsec >= kSecond) {
+      throw CallError{EINVAL};
+    }
+  }
+
+  [[nodiscard]] bool hasExpired() const {
+    if (address_ == 0) {
+      return false;
+    }
+    const std::int64_t passed = std::chrono::nanoseconds(Clock::now() - start_).count();
+    timespec left{given_.tv_sec - (passed / kSecond), given_.tv_nsec - (passed % kSecond)};
+    left = left.tv_nsec < 0 ? timespec{left.tv_sec - 1, left.tv_nsec + kSecond} : left;
+    const timespec none{};
+    call_->deliver("tn", left.tv_sec < 0 ? &none : &left, address_);
+    return left.tv_sec < 0;
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::int64_t kSecond = 1'000'000'000;
+
+  const GuestCall* call_;
+  std::uint64_t address_;
+  timespec given_{};
+  Clock::time_point start_ = Clock::now();
+};
+
 template <MessageTransfer transfer>
 Result transferMessages(GuestCall& call) {
   constexpr int kMaxMessages = 1024;
@@ -235,6 +268,7 @@ Result transferMessages(GuestCall& call) {
   std::uint64_t address = call.nextWord();
   const auto count = static_cast<int>(std::min<unsigned>(call.nextInt(), kMaxMessages));
   int flags = call.nextInt();
+  const ReceiveTimeout timeout(call, transfer == receiveOne ? call.nextWord() : 0);
   for (int done = 0; done < count; ++done, address += 8 * call.wordSize()) {
     const Result result = transfer(call, fd, address, flags & ~MSG_WAITFORONE);
     if (result < 0) {
@@ -242,6 +276,9 @@ Result transferMessages(GuestCall& call) {
     }
     call.deliver("w", &result, address + (7 * call.wordSize()));
     flags |= (flags & MSG_WAITFORONE) != 0 ? MSG_DONTWAIT : 0;
+    if (timeout.hasExpired()) {
+      return done + 1;
+    }
   }
   return count;
 }
@@ -298,7 +335,8 @@ Result socketOption(GuestCall& call) {
   const bool isTime = layout.front() != 'w';
   socklen_t hostSize = isTime ? sizeof(timeval) : layout.size() * sizeof(int);
   const socklen_t guestSize = layout == "lu" ? 2 * call.wordSize() : hostSize;
-  if (size < guestSize) {
+  // A value that is read may be cut short.
+  if (static_cast<int>(size) < 0 || (number == SYS_setsockopt && size < guestSize)) {
     return -EINVAL;
   }
   std::array<std::int64_t, 2> value{};
@@ -311,8 +349,9 @@ Result socketOption(GuestCall& call) {
     value[0] = level == SOL_SOCKET && option.host == SO_ERROR
                    ? guestErrno(static_cast<int>(value[0]))
                    : value[0];
-    call.deliver(layout, value.data(), address);
-    call.deliver("w", &guestSize, call.arguments[4]);
+    size = std::min(size, guestSize);
+    call.write(address, call.pack(layout, value.data()).bytes().substr(0, size));
+    call.deliver("w", &size, call.arguments[4]);
   }
   return result;
 }
@@ -342,7 +381,7 @@ constexpr Multiplexed kMultiplexed[] = {
     {3, transferMessage<sendOne>},
     {3, transferMessage<receiveOne>},
     {4, getAddress<SYS_accept4, true>},
-    {4, transferMessages<receiveOne>},
+    {5, transferMessages<receiveOne>},
     {4, transferMessages<sendOne>},
 };
 

@@ -29,6 +29,11 @@ def test_calls_match_a_native_build(sparc, name, part):
     assert_like_native(sparc, name, part)
 
 
+@as_one_user
+def test_bad_descriptors_and_pointers_give_the_kernels_errors(sparc):
+    assert_like_native(sparc, "bad_arguments")
+
+
 def test_capabilities_and_settings_match_a_native_build(sparc):
     assert_like_native(sparc, "calls", "properties")
 

@@ -301,6 +301,10 @@ static void errors(void) {
   SHOW(epoll_pwait2(epoll_create(1), &event, 1, &(struct timespec){0, 1000}, NULL));
   CALL(epoll_pwait2(epoll_create(1), &event, 1, &(struct timespec){0, -1}, NULL));
 
+  struct mmsghdr messages[2] = {0};
+  MUST(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) == 0 && send(ends[0], "", 0, 0) == 0);
+  SHOW(recvmmsg(ends[1], messages, 2, 0, &(struct timespec){0, 0}));
+
   struct stat status;
   const int fd = open("file", O_RDONLY | O_CREAT, 0600);
   CALL(syscall(SYS_utime, "file", (long[]){5, 6}));

@@ -17,11 +17,11 @@ CALLS_PER_RECURSION = 10_000
 
 # Rounds of bench/sparc/workloads.c, for runs long enough that start-up hardly counts.
 RECURSION_ROUNDS = 60
-ORDINARY = {"sieve": 100, "crc": 100, "checksum": 60, "matrices": 50, "sorting": 40, "text": 25}
+ORDINARY = {"sieve": 60, "crc": 50, "checksum": 40, "matrices": 25, "sorting": 20, "text": 15}
 
 # A real program, zlib's minigzip: its options, and the file that it reads.
-REAL = {"gzip": ("-9", "sources"), "gunzip": ("-d", "packed")}
-PACKED_COPIES = 12
+REAL = {"gzip": ("-6", "sources"), "gunzip": ("-d", "packed")}
+PACKED_COPIES = 5
 
 
 def build(directory: str, bits: str) -> str:

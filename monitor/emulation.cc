@@ -16,9 +16,28 @@
 #include "specc/spec_cache.h"
 
 namespace chaperone {
+namespace {
+
+// Also a script whose #! line names such a program.
+bool needsEmulator(std::string file) {
+  constexpr int kMostInterpreters = 5;  // execve(2)
+  constexpr std::size_t kLineSize = 256;
+  for (int depth = 0; depth <= kMostInterpreters && !ghost::isSparcFile(file); ++depth) {
+    const Descriptor script(::open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+    std::string line(kLineSize, '\0');
+    if (::pread(script.get(), line.data(), line.size() - 1, 0) < 0 || !line.starts_with("#!")) {
+      return false;
+    }
+    line.erase(0, line.find_first_not_of(" \t", 2));
+    file = line.substr(0, line.find_first_of(std::string_view(" \t\n\0", 4)));
+  }
+  return ghost::isSparcFile(file);
+}
+
+}  // namespace
 
 std::optional<Emulation> Emulation::plan(const Command& command, Options& options) {
-  if (!ghost::isSparcFile(command.file())) {
+  if (!needsEmulator(command.file())) {
     return std::nullopt;
   }
   Catalog catalog = openCatalog();

@@ -1,7 +1,7 @@
 #include "ghost-emu/loader/symbols.h"
 
 #include <cxxabi.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 

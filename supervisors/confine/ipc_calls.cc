@@ -44,8 +44,7 @@ void judgeGet(CallContext& context) {
   const std::int64_t flags = context.integer(call.args.size() - 1);
   if (const std::optional<OwnIpc::Object> own = context.sandbox.ipc.findKey(kind, key)) {
     const bool isExclusive = (flags & IPC_CREAT) != 0 && (flags & IPC_EXCL) != 0;
-    context.verdict.answer = size > own->size ? -EINVAL : own->id;
-    context.verdict.answer = isExclusive ? -EEXIST : context.verdict.answer;
+    context.verdict.answer = isExclusive ? -EEXIST : (size > own->size ? -EINVAL : own->id);
   } else if (key != IPC_PRIVATE && (flags & IPC_CREAT) == 0) {
     context.verdict.answer = -ENOENT;
   } else if (context.hasLastWord()) {
@@ -68,7 +67,7 @@ void judgeUse(CallContext& context) {
   if (command == IPC_INFO) {
     return;  // the machine's limits
   }
-  if (looksAtAll(kind, command) || !context.sandbox.ipc.has(kind, id)) {
+  if (looksAtAll(kind, command) || !context.sandbox.ipc.mayUse(kind, id)) {
     context.forbid("may use only its own System V objects", EINVAL);
   } else if (command == IPC_RMID && context.hasLastWord()) {
     const Sys call = context.call.id();
@@ -76,7 +75,7 @@ void judgeUse(CallContext& context) {
                                  ? context.runtime.makeCall(call, {id, 0, IPC_RMID})
                                  : context.runtime.makeCall(call, {id, IPC_RMID});
     if (context.verdict.answer == 0) {
-      context.sandbox.ipc.forget(kind, id);
+      context.sandbox.ipc.noteRemoval(kind, id);
     }
   }
 }

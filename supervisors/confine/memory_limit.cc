@@ -1,10 +1,7 @@
 #include "memory_limit.h"
 
-#include <linux/kcmp.h>
 #include <linux/magic.h>
-#include <sys/syscall.h>
 #include <sys/vfs.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <climits>
@@ -30,6 +27,7 @@ constexpr std::chrono::milliseconds kLongestPause = 200ms;
 constexpr int kPausePerTimeSpent = 4;
 
 struct Use {
+  int pid;
   int tid;
   int parent;
   std::uint64_t own;     // anonymous pages, in memory or swapped out
@@ -54,7 +52,8 @@ Use estimate(int pid) {
       }
     }
   }
-  return {.tid = tid,
+  return {.pid = pid,
+          .tid = tid,
           .parent = static_cast<int>(numberIn(status, "PPid").value_or(0)),
           .own = bytesIn(status, "RssAnon") + bytesIn(status, "VmSwap"),
           .shared = bytesIn(status, "RssShmem"),
@@ -63,16 +62,29 @@ Use estimate(int pid) {
 }
 
 // A process that hides its pages keeps the estimate.
-void refine(Use& use, const chaperone::RtIfc& runtime) {
-  if (runtime.isInTree(use.parent) &&
-      ::syscall(SYS_kcmp, use.tid, use.parent, KCMP_VM, 0, 0) == 0) {
-    use = {};  // as between vfork and exec
-  } else if (const std::string shares = readProc(use.tid, "smaps_rollup");
-             numberIn(shares, "Pss_Anon")) {
+void refine(Use& use) {
+  if (const std::string shares = readProc(use.tid, "smaps_rollup"); numberIn(shares, "Pss_Anon")) {
     use.own = bytesIn(shares, "Pss_Anon") + bytesIn(shares, "SwapPss");
     use.shared = bytesIn(shares, "Pss_Shmem");
   } else {
-    use = estimate(use.tid);  // it may have ended since
+    use = estimate(use.pid);  // it may have ended since
+  }
+}
+
+// Until its exec, a child of vfork(2) shows its parent's memory. We know only how many such
+// children a parent has, and take the largest that could be one. kcmp(2) could tell, but not in a
+// container.
+void discountBorrowers(std::vector<Use>& uses, const std::multimap<int, int>& lenders) {
+  constexpr std::uint64_t kSlack = 8;
+  for (const auto& [pid, tid] : lenders) {
+    const auto lender = std::ranges::find(uses, pid, &Use::pid);
+    const std::uint64_t most = lender != uses.end() ? lender->own + (lender->own / kSlack) : 0;
+    const auto weight = [&, parent = pid](const Use& use) {
+      return use.parent == parent && use.own <= most ? use.own : 0;
+    };
+    if (const auto borrower = std::ranges::max_element(uses, {}, weight); weight(*borrower) > 0) {
+      *borrower = {.pid = borrower->pid, .tid = borrower->tid};
+    }
   }
 }
 
@@ -180,6 +192,12 @@ MemoryLimit::MemoryLimit(Rule rule) : rule_(std::move(rule)) {
   most_ = static_cast<std::uint64_t>(*bytes);
 }
 
+void MemoryLimit::endLending(int pid, int tid) {
+  std::erase_if(lenders_, [&](const auto& each) {
+    return each.first == pid && (tid == 0 || each.second == tid);
+  });
+}
+
 Clock::time_point MemoryLimit::enforce(chaperone::RtIfc& runtime, const Sandbox& sandbox) {
   if (Clock::now() < nextLook_) {
     return nextLook_;
@@ -197,8 +215,9 @@ Clock::time_point MemoryLimit::enforce(chaperone::RtIfc& runtime, const Sandbox&
   const Clock::duration onFiles = Clock::now() - beforeFiles;
   if (total(uses, inFiles_) > most_) {
     for (Use& use : uses) {
-      refine(use, runtime);
+      refine(use);
     }
+    discountBorrowers(uses, lenders_);
   }
   const std::uint64_t used = total(uses, inFiles_);
   if (used > most_) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 
 #include "chaperone/rt_ifc.h"
 #include "rules.h"
@@ -21,12 +22,17 @@ class MemoryLimit {
 
   void noteMemoryFile() { mayHaveMemoryFiles_ = true; }
 
+  // A thread lends its memory from the entry of a vfork to its exit. A `tid` of 0 is each one.
+  void beginLending(int pid, int tid) { lenders_.emplace(pid, tid); }
+  void endLending(int pid, int tid = 0);
+
  private:
   Rule rule_;
   std::uint64_t most_ = 0;
   Clock::time_point nextLook_;
   Clock::time_point nextLookAtFiles_;  // which can take far longer
   std::uint64_t inFiles_ = 0;
+  std::multimap<int, int> lenders_;
   bool mayHaveMemoryFiles_ = false;
   bool hasBitten_ = false;
 };

@@ -25,6 +25,28 @@ void OwnIpc::forget(Kind kind, int id) {
   }
 }
 
+std::optional<OwnIpc::Mark> OwnIpc::markOfRemoved(int id) {
+  shmid_ds status{};
+  return ::shmctl(id, IPC_STAT, &status) == 0 && (status.shm_perm.mode & SHM_DEST) != 0
+             ? std::optional(Mark{status.shm_cpid, status.shm_ctime})
+             : std::nullopt;
+}
+
+void OwnIpc::noteRemoval(Kind kind, int id) {
+  forget(kind, id);
+  if (const std::optional<Mark> mark = kind == Kind::Memory ? markOfRemoved(id) : std::nullopt) {
+    std::erase_if(removedMemory_,
+                  [](const auto& old) { return markOfRemoved(old.first) != old.second; });
+    removedMemory_[id] = *mark;
+  }
+}
+
+bool OwnIpc::mayUse(Kind kind, int id) const {
+  const auto removed = kind == Kind::Memory ? removedMemory_.find(id) : removedMemory_.end();
+  return objects_.contains({kind, id}) ||
+         (removed != removedMemory_.end() && markOfRemoved(id) == removed->second);
+}
+
 std::optional<OwnIpc::Object> OwnIpc::findKey(Kind kind, std::int64_t key) const {
   const auto found = ids_.find({kind, key});
   return found != ids_.end() ? std::optional(objects_.at({kind, found->second})) : std::nullopt;
@@ -34,12 +56,13 @@ std::uint64_t OwnIpc::bytesInMemory() const {
   constexpr std::size_t kMaxSize = std::size_t{16} << 20;
   constexpr std::size_t kResident = 14;  // the column, which that of swapped bytes follows
   std::uint64_t sum = 0;
-  const std::string table = objects_.empty() ? "" : readStart("/proc/sysvipc/shm", kMaxSize);
+  const std::string table =
+      objects_.empty() && removedMemory_.empty() ? "" : readStart("/proc/sysvipc/shm", kMaxSize);
   for (const std::string& line : splitAt(table, '\n')) {
     std::vector<std::string> fields = splitAt(line, ' ');
     std::erase(fields, "");
     if (fields.size() > kResident + 1 &&
-        has(Kind::Memory, parseNumber(fields[1], INT_MAX).value_or(-1))) {
+        mayUse(Kind::Memory, parseNumber(fields[1], INT_MAX).value_or(-1))) {
       sum += std::stoull(fields[kResident]) + std::stoull(fields[kResident + 1]);
     }
   }

@@ -25,16 +25,24 @@ class OwnIpc {
   ~OwnIpc() { removeAll(); }
 
   void add(Kind kind, const Object& object);
-  void forget(Kind kind, int id);
+  void noteRemoval(Kind kind, int id);
   void removeAll();
 
-  [[nodiscard]] bool has(Kind kind, int id) const { return objects_.contains({kind, id}); }
+  [[nodiscard]] bool mayUse(Kind kind, int id) const;
   [[nodiscard]] std::optional<Object> findKey(Kind kind, std::int64_t key) const;
 
   // What its shared memory takes, attached or not.
   [[nodiscard]] std::uint64_t bytesInMemory() const;
 
  private:
+  // Shared memory lasts, and can be attached, until its last user has gone. Its maker and the time
+  // of its removal tell it from a later segment with its id.
+  using Mark = std::pair<int, std::int64_t>;
+  static std::optional<Mark> markOfRemoved(int id);
+
+  void forget(Kind kind, int id);
+
+  std::map<int, Mark> removedMemory_;
   std::map<std::pair<Kind, int>, Object> objects_;
   std::map<std::pair<Kind, std::int64_t>, int> ids_;
 };

@@ -26,14 +26,16 @@ void ProcessLimit::addCalls(Subscription& calls) {
   calls.add(Sys::clone3);
 }
 
-bool ProcessLimit::makesProcess(const Call& call) {
+std::uint64_t cloneFlagsOf(const Call& call) {
   if (call.id() == Sys::clone3) {
     auto arguments = call.arg<Struct<clone_args>>(0);
     arguments.lockVal();
-    return (arguments.get().flags & CLONE_THREAD) == 0;
+    return arguments.get().flags;
   }
-  return call.id() == Sys::fork || call.id() == Sys::vfork ||
-         (call.id() == Sys::clone && (call.value(0) & CLONE_THREAD) == 0);
+  if (call.id() == Sys::clone) {
+    return static_cast<std::uint64_t>(call.value(0));
+  }
+  return call.id() == Sys::vfork ? CLONE_VM | CLONE_VFORK : 0;
 }
 
 bool ProcessLimit::admit(RtIfc& runtime) {

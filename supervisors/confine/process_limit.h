@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <vector>
 
@@ -10,13 +11,15 @@
 
 namespace confine {
 
+// Of fork(2) and its kin, at the entry. Throws ArgumentError.
+std::uint64_t cloneFlagsOf(const chaperone::Call& call);
+
 // `max-processes`. A process counts from the call that makes it until its parent has waited for it.
 class ProcessLimit {
  public:
   explicit ProcessLimit(Rule rule);  // throws Error
 
-  static void addCalls(chaperone::Subscription& calls);
-  static bool makesProcess(const chaperone::Call& call);  // throws ArgumentError
+  static void addCalls(chaperone::Subscription& calls);  // that may make a process
 
   // At the entry of such a call. If true, settle() must follow once it has failed or has its child.
   bool admit(chaperone::RtIfc& runtime);

@@ -1,5 +1,6 @@
 #include "tree_limits.h"
 
+#include <linux/sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -33,7 +34,7 @@ void TreeLimits::addCalls(Setup& setup) const {
     setup.entries().add(Sys::mmap, {{3, Compare::Equal, kSharedMemory, kSharedMemory}});
     setup.entries().add(Sys::prctl, {{0, Compare::Equal, PR_SET_DUMPABLE}, {1, Compare::Equal, 0}});
   }
-  if (processes_) {
+  if (processes_ || memory_) {
     ProcessLimit::addCalls(setup.entries());
     ProcessLimit::addCalls(setup.exits());
   }
@@ -51,23 +52,39 @@ void TreeLimits::onEntry(CallContext& context, bool isCommand) {
              ::geteuid() != 0) {
     // It would hide its memory. Agents stop if this fails, and no core is dumped anyway.
     context.verdict.answer = 0;
-  } else if (processes_ && call.info().has(Effect::OthersSpawn)) {
-    forkingThreads_.erase(context.runtime.tid());
-    if (!ProcessLimit::makesProcess(call) || !context.hasLastWord()) {
-      return;
-    }
-    if (processes_->admit(context.runtime)) {
-      forkingThreads_.insert(context.runtime.tid());
-    } else {
-      context.verdict.answer = -EAGAIN;
-    }
+  } else if ((processes_ || memory_) && call.info().has(Effect::OthersSpawn)) {
+    onForkEntry(context);
+  }
+}
+
+void TreeLimits::onForkEntry(CallContext& context) {
+  constexpr std::uint64_t kLending = CLONE_VM | CLONE_VFORK;
+  RtIfc& runtime = context.runtime;
+  const std::uint64_t flags = cloneFlagsOf(context.call);
+  forkingThreads_.erase(runtime.tid());
+  if ((flags & CLONE_THREAD) != 0 || !context.hasLastWord()) {
+    return;
+  }
+  if (processes_ && !processes_->admit(runtime)) {
+    context.verdict.answer = -EAGAIN;
+    return;
+  }
+  forkingThreads_.insert(runtime.tid());
+  if (memory_ && (flags & kLending) == kLending && (flags & CLONE_PARENT) == 0) {
+    memory_->beginLending(runtime.pid(), runtime.tid());
   }
 }
 
 void TreeLimits::onExit(const CallContext& context) {
-  if (processes_ && context.call.info().has(Effect::OthersSpawn) &&
-      forkingThreads_.erase(context.runtime.tid()) > 0 && context.call.error() != 0) {
-    processes_->settle(context.runtime.pid());
+  const RtIfc& runtime = context.runtime;
+  if (!context.call.info().has(Effect::OthersSpawn) || forkingThreads_.erase(runtime.tid()) == 0) {
+    return;
+  }
+  if (processes_ && context.call.error() != 0) {
+    processes_->settle(runtime.pid());
+  }
+  if (memory_) {
+    memory_->endLending(runtime.pid(), runtime.tid());
   }
 }
 
@@ -87,11 +104,17 @@ void TreeLimits::onExec(int pid) {
   if (processes_) {
     processes_->settleAll(pid);
   }
+  if (memory_) {
+    memory_->endLending(pid);
+  }
 }
 
 void TreeLimits::onProcessEnd(int pid) {
   if (processes_) {
     processes_->noteEnd(pid);
+  }
+  if (memory_) {
+    memory_->endLending(pid);
   }
 }
 

@@ -38,6 +38,8 @@ class TreeLimits {
   }
 
  private:
+  void onForkEntry(CallContext& context);
+
   std::optional<TimeLimit> time_;
   std::optional<MemoryLimit> memory_;
   std::optional<ProcessLimit> processes_;

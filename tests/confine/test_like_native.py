@@ -78,7 +78,7 @@ def test_listening_and_doctor_in_a_container(box):
     for address, status in (["127.0.0.1"], 0), ([], 1):  # with no bind, it would listen on every address
         assert box.native([*contained, *confined(box, ["--listen", "*"], python(script, *address))]).returncode == status
     weaker = [line.split()[1] for line in box.native([*contained, "chaperone", "doctor"]).stdout.splitlines() if line.startswith("weaker")]
-    assert {"pidfd_getfd", "kcmp"} <= set(weaker)
+    assert "pidfd_getfd" in weaker
 
 
 MANY = """
@@ -129,3 +129,15 @@ def test_many_rules_mean_what_few_do(box):
     options = ["--read", ".", "--profile", "p", *(f"--deny={glob}" for glob in denied.values())]
     job = sh('cat "$@" a/b.keys c/x12y gg i/jk kk; env | grep -c ^V', *denied)
     assert confine(box, options, job).stdout.split() == ["a/b.keys", "c/x12y", "gg", "i/jk", "kk", "5000"]
+
+
+def test_removed_shared_memory_can_be_attached_while_it_lasts(box):
+    script = """
+import ctypes
+libc = ctypes.CDLL(None); libc.shmat.restype = ctypes.c_ssize_t
+segment = libc.shmget(0, 4096, 0o600)
+first = libc.shmat(segment, None, 0); libc.shmctl(segment, 0, None); second = libc.shmat(segment, None, 0)
+for place in first, second: print(libc.shmdt(ctypes.c_void_p(place)))
+print(libc.shmat(segment, None, 0))
+"""
+    assert confine(box, [], python(script)) == box.native(python(script)) == Outcome(0, "0\n0\n-1\n", "")

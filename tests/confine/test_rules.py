@@ -6,6 +6,7 @@ import shlex
 import pytest
 from harness.box import Outcome, python, sh
 from harness.confine import ENGINES, confine, confined, names_in
+from harness.marks import not_in_container
 from harness.processes import wait_until
 from harness.processor import MKDIR
 
@@ -348,6 +349,7 @@ def test_explain_offers_no_pseudo_terminal(box):
     assert "add:" not in report
 
 
+@not_in_container("unshare is refused before a tracer sees it")
 def test_explain_says_what_no_option_allows(box):
     report = confine(box, ["--explain"], ["unshare", "--user", "true"]).stderr
     assert "no option is offered for this: may not make namespaces" in report

@@ -52,6 +52,7 @@ def test_a_script_may_have_a_sparc_interpreter(box, sparc):
     expected = outcomes(box.stage.tests / "sparc/calls-native")
     assert expected[1].stdout == "[arguments]\n[./inner]\n[one  word]\n[./outer]\n[a b]\n"
     assert outcomes(sparc.guest("calls"), "ghost-emu") == expected
+    assert box.run([], ["./outer", "c"]) == expected[-1]
 
 
 def kernel_constants(header, prefix, bits=64):

@@ -9,6 +9,7 @@ import termios
 import pytest
 
 from harness.box import python, sh
+from harness.marks import not_in_container
 from harness.processes import has_ended, state, status, tracer_of, wait_until
 from harness.processor import MKDIR
 
@@ -251,6 +252,7 @@ def test_the_monitor_does_not_stay_for_a_main_thread_that_has_left(box):
     finish(target)
 
 
+@not_in_container("clone3 is refused")
 def test_an_untraced_child_is_no_offence(box):
     script = """
     print("ready")

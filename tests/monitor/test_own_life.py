@@ -6,6 +6,7 @@ import signal
 
 import pytest
 from harness.box import python, sh
+from harness.marks import not_in_container
 from harness.processes import tracer_of, wait_until
 
 
@@ -37,6 +38,7 @@ print(stopped.wait())
 
 @pytest.mark.parametrize("box", ["user"], indirect=True)
 @pytest.mark.parametrize("hard", [1, resource.RLIM_INFINITY], ids=["hard", "soft"])
+@not_in_container("the job cannot see its monitor's time")
 def test_a_limit_on_processor_time_is_the_commands(box, hard):
     if box.stage.sanitized:
         pytest.skip("a sanitized monitor takes a good part of the limit to start")

@@ -10,7 +10,7 @@ import pytest
 
 from harness import processes
 from harness.box import PYTHON, Outcome, python, sh
-from harness.marks import mostly_as_user
+from harness.marks import mostly_as_user, not_in_container
 from harness.stage import SOURCE_ROOT, open_to_all
 from harness.terminal import CTRL_C, CTRL_D, CTRL_Z, Terminal
 from harness.workloads import write_c_project
@@ -168,6 +168,7 @@ WRITE_CALLS = ["write", "writev", "send"]
 IGNORED_SIGNALS = ["child-exit", "ignored"]
 
 
+@not_in_container("the monitor cannot read a socket's timeout, as doctor says")
 def test_an_ignored_signal_leaves_a_wait_to_time_out_on_time(box, wrap, width):
     expected = [
         f"{call} {source} {result} on-time"
@@ -256,6 +257,7 @@ def test_a_non_dumpable_program_runs(box, wrap):
         assert (outcome.returncode, outcome.stdout) == (0, "The agent has no identities.\n")
 
 
+@not_in_container("clone3 is refused before a tracer sees it")
 def test_newer_calls_work_and_are_seen(box, wrap, width):
     outcome = wrap.like_native([box.guest(f"newer_calls{width}")])
     assert {"statx ok", "faccessat2 ok", "close_range ok"} <= set(outcome.stdout.splitlines())

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness.box import PYTHON, Outcome, python, sh
+from harness.marks import not_in_container
 from harness.processor import MKDIR, POLL, RMDIR
 from harness.workloads import write_c_project
 
@@ -59,6 +60,7 @@ def test_counts_agree_with_strace_on_tar(box):
     check_counts_against_strace(box, argv, {"execve", "openat", "read", "write", "exit_group"})
 
 
+@not_in_container("clone3 is refused before the filter can stop it")
 def test_counts_agree_with_strace_on_a_parallel_build(box):
     write_c_project(box)
     by_chance = {
@@ -69,6 +71,7 @@ def test_counts_agree_with_strace_on_a_parallel_build(box):
     check_counts_against_strace(box, ["make", "-sB", "-j"], {"execve", "openat", "exit_group"}, by_chance)
 
 
+@not_in_container("clone3 is refused before the filter can stop it")
 def test_counts_agree_with_strace_on_python(box):
     # Python's own join returns before the thread has made its last calls.
     script = """if True:

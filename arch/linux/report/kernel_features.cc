@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
-#include <linux/kcmp.h>
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -111,7 +110,7 @@ Feature probeLandlock() {
                State::Weaker, "absent or too old: confine is as strict, but every open stops");
 }
 
-// These ask about ourselves, which only a filter refuses.
+// These two ask about ourselves, which only a filter refuses.
 Feature probePidfd() {
   const Descriptor self(static_cast<int>(::syscall(SYS_pidfd_open, ::getpid(), 0)));
   const Descriptor copy(static_cast<int>(::syscall(SYS_pidfd_getfd, self.get(), self.get(), 0)));
@@ -119,12 +118,6 @@ Feature probePidfd() {
                "the monitor can look at a program's sockets", State::Weaker,
                "refused: a listen under confine takes more stops, and an ignored signal can make a "
                "socket's timeout late");
-}
-
-Feature probeKcmp() {
-  return judge("kcmp", ::syscall(SYS_kcmp, ::getpid(), ::getpid(), KCMP_VM, 0, 0) == 0,
-               "--max-memory knows which processes share their memory", State::Weaker,
-               "refused: --max-memory counts a process twice while it starts another by vfork");
 }
 
 Feature probeMemoryCalls() {
@@ -218,7 +211,6 @@ std::vector<Feature> probeFeatures() {
       probeInitOnFree(),
       probeListener(),
       probePidfd(),
-      probeKcmp(),
       probeMemoryCalls(),
       probeHiddenProcesses(),
       probeHardLimits(),

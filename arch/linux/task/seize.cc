@@ -83,7 +83,7 @@ Task& seizeRunning(Tree& tree, int pid) {
   }
   const auto everything = std::make_shared<const Subscription>(Subscription::everything());
   Task* first = nullptr;
-  int error = ESRCH;
+  int error = ::kill(pid, 0) != 0 && errno == EPERM ? EPERM : ESRCH;  // hidepid shows no thread
   // A thread that we have not reached yet may be making more.
   for (bool foundMore = true; std::exchange(foundMore, false);) {
     for (const int tid : listNumbers(fmt::format("/proc/{}/task", pid))) {

@@ -7,12 +7,22 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+include(CheckSymbolExists)
+check_symbol_exists(arc4random stdlib.h CHAPERONE_HAS_NEW_GLIBC)
+if(NOT CHAPERONE_HAS_NEW_GLIBC)
+  message(FATAL_ERROR "Chaperone needs glibc 2.36 or later. A compiler of conda-forge's brings an "
+                      "older one; docs/installing.md says how to use the system's.")
+endif()
+
 # Unlike a plain -Werror, `cmake --compile-no-warning-as-error` can lift this for a newer compiler.
 set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 reports overlapping copies inside ordinary std::string concatenation.
   add_compile_options(-Wno-restrict)
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # An argument's handle is a temporary, but what it returns lasts as long as the call.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-dangling-reference>)
 endif()
 
 # An event's `where` comes from __builtin_FILE(), and should not depend on the checkout's place.

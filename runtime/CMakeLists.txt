@@ -1,13 +1,24 @@
 find_package(fmt REQUIRED GLOBAL)
-find_path(UTFCPP_INCLUDE_DIR utf8cpp/utf8.h REQUIRED)
+find_path(UTFCPP_HEADERS utf8/unchecked.h PATH_SUFFIXES utf8cpp REQUIRED)
 
 # Static, to spare every start two shared libraries. Their symbols are not exported, since shred's
 # libdw must get all of its libelf from the shared one.
 find_library(ELF_ARCHIVE libelf.a REQUIRED)
 find_library(Z_ARCHIVE libz.a REQUIRED)
+find_path(ELFUTILS_HEADERS elfutils/libdw.h REQUIRED)
 add_library(static_libelf INTERFACE)
+target_include_directories(static_libelf SYSTEM INTERFACE "${ELFUTILS_HEADERS}")
 target_link_libraries(static_libelf INTERFACE "${ELF_ARCHIVE}" "${Z_ARCHIVE}")
-target_link_options(static_libelf INTERFACE LINKER:--exclude-libs,libelf.a:libz.a)
+# From elfutils 0.189 on, libelf may need this too.
+find_library(ZSTD_LIBRARY NAMES libzstd.a zstd NAMES_PER_DIR)
+if(ZSTD_LIBRARY)
+  target_link_libraries(static_libelf INTERFACE "${ZSTD_LIBRARY}")
+endif()
+target_link_options(static_libelf INTERFACE LINKER:--exclude-libs,libelf.a:libz.a:libzstd.a)
+
+# The prefix of another library may hold GNU libiconv's header, which then hides the C library's.
+find_path(ICONV_HEADERS iconv.h REQUIRED)
+find_library(ICONV_LIBRARY iconv PATHS "${ICONV_HEADERS}/../lib" NO_DEFAULT_PATH)
 
 add_library(chaperone_headers INTERFACE)
 target_include_directories(chaperone_headers INTERFACE include "${CHAPERONE_GENERATED_DIR}/include")
@@ -19,9 +30,12 @@ file(GLOB sources CONFIGURE_DEPENDS
 set_source_files_properties(${CHAPERONE_GENERATED_RUNTIME_SOURCES} PROPERTIES GENERATED ON)
 add_library(chaperone_runtime OBJECT ${sources} ${CHAPERONE_GENERATED_RUNTIME_SOURCES})
 target_include_directories(chaperone_runtime PUBLIC "${PROJECT_SOURCE_DIR}")
-target_include_directories(chaperone_runtime SYSTEM PUBLIC "${UTFCPP_INCLUDE_DIR}")
+target_include_directories(chaperone_runtime SYSTEM PUBLIC "${UTFCPP_HEADERS}")
 target_link_libraries(chaperone_runtime PUBLIC
   chaperone_headers fmt::fmt static_libelf ${CMAKE_DL_LIBS})
+if(ICONV_LIBRARY)
+  target_link_libraries(chaperone_runtime PUBLIC "${ICONV_LIBRARY}")
+endif()
 
 # Parsing these takes half of a typical file's time. A target with the same options can share them
 # through REUSE_FROM.

@@ -1,6 +1,7 @@
 #include "specc/body_emitter.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>

@@ -28,11 +28,15 @@ std::vector<Leaf> Expander::expand(const Alternative& alternative) {
   if (event != nullptr && !events_.contains(event)) {
     events_[event] = expand(event->step);
   }
-  std::vector<Leaf> leaves = event != nullptr ? events_[event]
-                                              : std::vector<Leaf>{{.call = alternative.call,
-                                                                   .named = alternative.where,
-                                                                   .tests = always(),
-                                                                   .moment = alternative.moment}};
+  std::vector<Leaf> leaves;
+  if (event != nullptr) {
+    leaves = events_[event];
+  } else {
+    leaves.push_back({.call = alternative.call,
+                      .named = alternative.where,
+                      .tests = always(),
+                      .moment = alternative.moment});
+  }
   for (Leaf& leaf : leaves) {
     const auto inner = std::exchange(leaf.places, {});
     for (const Binding& binding : alternative.bindings) {

@@ -1,6 +1,7 @@
 #include "specc/move_values.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

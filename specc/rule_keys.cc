@@ -1,6 +1,7 @@
 #include "specc/rule_keys.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

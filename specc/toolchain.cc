@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <deque>
@@ -73,6 +74,25 @@ Words findCompiler() {
       "that specc has built elsewhere");
 }
 
+// A request to end reaches the compiler too, and takes effect here once we have cleared up.
+class EndingPutOff {
+ public:
+  EndingPutOff() {
+    sigset_t endings;
+    sigemptyset(&endings);
+    for (const int signal : {SIGHUP, SIGINT, SIGTERM}) {
+      sigaddset(&endings, signal);
+    }
+    ::sigprocmask(SIG_BLOCK, &endings, &before_);
+  }
+  EndingPutOff(const EndingPutOff&) = delete;
+  EndingPutOff& operator=(const EndingPutOff&) = delete;
+  ~EndingPutOff() { ::sigprocmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
 class ScratchDirectory {
  public:
   ScratchDirectory() {
@@ -98,6 +118,7 @@ class ScratchDirectory {
   }
 
  private:
+  EndingPutOff ending_;
   std::string path_;
 };
 

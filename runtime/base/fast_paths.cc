@@ -1,6 +1,7 @@
 #include "runtime/base/fast_paths.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "runtime/base/utf8.h"
 
-#include <utf8cpp/utf8/unchecked.h>
+#include <utf8/unchecked.h>
 
 namespace chaperone {
 

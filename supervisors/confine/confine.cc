@@ -195,7 +195,7 @@ class Confine final : public Supervisor {
       run_->firstLeftBehind = nameOf(executable());
     }
     const bool wasStopped = end.signal == SIGINT || end.signal == SIGTERM || end.signal == SIGHUP ||
-                            end.signal == SIGPIPE;
+                            end.signal == SIGPIPE || end.signal == SIGKILL;
     const bool hasFailed = end.exitCode != 0 || (end.signal != 0 && !wasStopped);
     if (isCommand_ && run_->explainer) {
       run_->explainer->onCommandEnd(*this, run_->sandbox, hasFailed);

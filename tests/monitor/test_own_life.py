@@ -85,3 +85,15 @@ def test_a_supervisor_that_breaks_down_is_named_and_no_event_is_lost(box, way, d
     assert box.events()[-1]["path"].endswith("last-call") and not (box.dir / "d").exists()
     outcome = box.run([*breaks, "-p", "early=true"], ["true"])
     assert outcome.returncode == 125 and f"the supervisor breaks-down {deed}" in outcome.stderr
+
+
+def test_a_start_that_is_cancelled_during_a_compilation_leaves_no_file(box):
+    fifo = box.fifo("fifo")
+    compiler = box.write("compiler", f"#!/bin/sh\ncase $* in *spec.cc*) exec cat {fifo};; esac\nexec g++ \"$@\"\n", 0o755)
+    box.write("keep.sup", "import linux; supervisor Keep { on fileRemove(f) { abort(EPERM); } }")
+    process = box.start(box.command(["-s", "keep.sup"], ["true"]), env={"CXX": str(compiler)})
+    with open(fifo, "w"):
+        assert list(box.dir.glob("specc-*"))
+        process.send_signal(signal.SIGINT)
+        process.communicate()
+    assert not list(box.dir.glob("specc-*"))

@@ -1,6 +1,7 @@
 """The build is hardened, and works with the newest compilers and libraries."""
 
 import os
+import platform
 import shutil
 import subprocess
 
@@ -40,6 +41,8 @@ def conda_forge():
 @pytest.mark.parametrize(("cc", "cxx"), [("gcc", "g++"), ("clang", "clang++")])
 def test_conda_forges_current_toolchain(conda_forge, tmp_path, cc, cxx):
     env = os.environ | {"CC": str(conda_forge / "bin" / cc), "CXX": str(conda_forge / "bin" / cxx), "XDG_CACHE_HOME": str(tmp_path)}
+    system = f"{platform.machine()}-linux-gnu"
+    env |= dict.fromkeys(["CFLAGS", "CXXFLAGS"], f"--sysroot=/ -B/usr/lib/{system} -idirafter /usr/include/{system}")
     settings = [f"-DCMAKE_PREFIX_PATH={conda_forge}", "-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_CXX_FLAGS_RELEASE=-O1"]
     output_of("cmake", "-G", "Ninja", "-S", SOURCE_ROOT, "-B", tmp_path, *settings, env=env)
     output_of("cmake", "--build", tmp_path, "--parallel", os.cpu_count(), env=env)

@@ -84,7 +84,8 @@ std::shared_ptr<LockRegion> mapAndSeal(Task& task, std::int64_t fd, std::size_t 
   }
   void* mapping = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
   if (mapping == MAP_FAILED) {
-    fail("cannot map its memory file", errno);
+    fail(size == 0 ? "ulimit -f leaves no room for its memory file" : "cannot map its memory file",
+         errno);
   }
   auto region = std::make_shared<LockRegion>(std::span(static_cast<char*>(mapping), size));
   struct stat status{};

@@ -1,5 +1,5 @@
 #include <gmock/gmock.h>
-#include <utf8cpp/utf8/unchecked.h>
+#include <utf8/unchecked.h>
 
 #include <cerrno>
 #include <chrono>

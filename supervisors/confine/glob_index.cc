@@ -33,21 +33,33 @@ void GlobIndex::add(std::size_t number, std::string_view pattern, const chaperon
   }
 }
 
+void GlobIndex::Place::search(std::string_view rest, std::vector<std::size_t>& numbers) const {
+  constexpr std::size_t kFew = 32;
+  if (byText.size() <= kFew) {
+    for (const auto& [text, number] : byText) {
+      if (rest.find(text) != std::string_view::npos) {
+        numbers.push_back(number);
+      }
+    }
+    return;
+  }
+  for (const std::size_t size : textSizes) {
+    for (std::size_t at = 0; at + size <= rest.size() && (size > 0 || at == 0); ++at) {
+      const auto [first, last] = byText.equal_range(rest.substr(at, size));
+      for (auto each = first; each != last; ++each) {
+        numbers.push_back(each->second);
+      }
+    }
+  }
+}
+
 std::vector<std::size_t> GlobIndex::candidatesFor(std::string_view path) const {
   std::vector<std::size_t> numbers;
   for (const std::size_t start : placeSizes_) {
     const bool endsName = start == path.size() || (start < path.size() && path[start] == '/');
     const auto place = endsName ? places_.find(path.substr(0, start)) : places_.end();
-    if (place == places_.end()) {
-      continue;
-    }
-    for (const std::size_t size : place->second.textSizes) {
-      for (std::size_t at = start; at + size <= path.size() && (size > 0 || at == start); ++at) {
-        const auto [first, last] = place->second.byText.equal_range(path.substr(at, size));
-        for (auto each = first; each != last; ++each) {
-          numbers.push_back(each->second);
-        }
-      }
+    if (place != places_.end()) {
+      place->second.search(path.substr(start), numbers);
     }
   }
   std::ranges::sort(numbers);

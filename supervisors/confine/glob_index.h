@@ -23,6 +23,8 @@ class GlobIndex {
   struct Place {
     std::multimap<std::string, std::size_t, std::less<>> byText;
     std::set<std::size_t> textSizes;
+
+    void search(std::string_view rest, std::vector<std::size_t>& numbers) const;
   };
 
   std::map<std::string, Place, std::less<>> places_;

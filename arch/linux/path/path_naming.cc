@@ -110,18 +110,18 @@ std::string entryFor(int parent, const MountedFile& child) {
 }
 
 // Of any length, and through no link.
-std::optional<MountedFile> identifyByName(std::string_view name) {
+Descriptor openLongName(std::string_view name) {
   Descriptor here;
   while (!name.empty()) {
     const std::size_t size = name.size() < PATH_MAX ? name.size() : name.rfind('/', PATH_MAX - 1);
     here = openHandle(here ? here.get() : AT_FDCWD, std::string(name.substr(0, size)).c_str(),
                       O_DIRECTORY, RESOLVE_NO_SYMLINKS);
     if (!here) {
-      return std::nullopt;
+      break;
     }
     name.remove_prefix(std::min(size + 1, name.size()));
   }
-  return here ? identifyFile(here.get()) : std::nullopt;
+  return here;
 }
 
 // Climbs, as getcwd(3) does, until the rest is short enough or known. A program that walks a tree
@@ -129,8 +129,9 @@ std::optional<MountedFile> identifyByName(std::string_view name) {
 std::string longDirectoryName(int fd, int tid) {
   static std::string last;
   const std::string aboveLast = last.substr(0, last.rfind('/'));
-  const std::optional<MountedFile> atLast = identifyByName(last);
-  const std::optional<MountedFile> atAboveLast = identifyByName(aboveLast);
+  const Descriptor above = openLongName(aboveLast);
+  const auto atAboveLast = above ? identifyFile(above.get()) : std::nullopt;
+  const auto atLast = above ? identifyFile(above.get(), &last[aboveLast.size() + 1]) : std::nullopt;
   std::vector<std::string> entries;
   std::optional<std::string> head;
   Descriptor ancestor;

@@ -135,8 +135,8 @@ Feature probeHiddenProcesses() {
       mounts.substr(start, mounts.find('\n', start) - start).find("hidepid=") != std::string::npos;
   return judge("hidepid", !hides || ::geteuid() == 0, "/proc shows all of a program's processes",
                State::Weaker,
-               "/proc hides a process that is not dumpable: shred "
-               "cannot sweep its stacks");
+               "/proc hides a process that is not dumpable: shred cannot sweep its stacks, and it "
+               "loses /proc/self where confine decides opens");
 }
 
 // A process gets one listener, and a container's runtime may have taken it.

@@ -7,13 +7,15 @@
 find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
 
 set(CHAPERONE_GENERATED_DIR "${PROJECT_BINARY_DIR}/generated")
-set(CHAPERONE_GENERATED_RUNTIME_SOURCES "${CHAPERONE_GENERATED_DIR}/call_table.cc")
+set(CHAPERONE_GENERATED_RUNTIME_SOURCES
+  "${CHAPERONE_GENERATED_DIR}/call_table.cc" "${CHAPERONE_GENERATED_DIR}/forms.cc")
 set(CHAPERONE_GENERATED_ARCH_SOURCES "${CHAPERONE_GENERATED_DIR}/abi_tables.cc")
 
 block()
   set(arch_dir "${PROJECT_SOURCE_DIR}/arch/${CHAPERONE_INSTRUCTION_SET}")
   set(table_dir "${PROJECT_SOURCE_DIR}/runtime/table")
   file(GLOB inputs CONFIGURE_DEPENDS "${table_dir}/*.py" "${table_dir}/*.tbl"
+       "${table_dir}/*.forms" "${arch_dir}/*.forms"
        "${arch_dir}/*.abi" "${arch_dir}/*.layouts" "${arch_dir}/*.tbl")
 
   # The generator leaves unchanged files alone, so only the stamp can tell that it has run.

@@ -3,6 +3,7 @@
 #include "monitor/supervise.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
@@ -15,6 +16,7 @@
 #include "monitor/installation.h"
 #include "monitor/options.h"
 #include "monitor/subcommands.h"
+#include "runtime/base/write_fully.h"
 #include "runtime/event_loop.h"
 #include "runtime/log/event_log.h"
 
@@ -48,17 +50,30 @@ std::vector<std::string> trustedFiles(const Options& options, std::vector<std::s
   return files;
 }
 
-int parsePid(const std::vector<std::string>& operands) {
-  if (operands.size() != 1) {
-    throw Error("attach takes one process id, after the options; see 'chaperone --help'");
-  }
-  const std::string& word = operands.front();
+int parsePid(const std::string& word) {
   int pid = 0;
   const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), pid);
   if (error != std::errc{} || end != word.data() + word.size() || pid <= 0) {
     throw Error(fmt::format("'{}' is not a process id", word));
   }
   return pid;
+}
+
+// One word may hold several, as that of `"$(pgrep nginx)"` does.
+std::vector<int> parsePids(const std::vector<std::string>& operands) {
+  constexpr std::string_view kSeparators = ", \t\n";
+  std::vector<int> pids;
+  for (const std::string& word : operands) {
+    for (std::size_t start = word.find_first_not_of(kSeparators); start != std::string::npos;) {
+      const std::size_t end = word.find_first_of(kSeparators, start);
+      pids.push_back(parsePid(word.substr(start, end - start)));
+      start = word.find_first_not_of(kSeparators, end);
+    }
+  }
+  if (pids.empty()) {
+    throw Error("attach needs a process id, after the options; see 'chaperone --help'");
+  }
+  return pids;
 }
 
 }  // namespace
@@ -118,7 +133,7 @@ int attachCommand(Words words) {
   if (options.wantsHelp) {
     return helpCommand({});
   }
-  const int pid = parsePid(options.operands);
+  const std::vector<int> pids = parsePids(options.operands);
   requireSupportedKernel();
   waitForMonitor([&](Handover& handover) {
     EventLog log(options.logFile);
@@ -133,7 +148,11 @@ int attachCommand(Words words) {
     const Guards guards(Guards::Mode::Attached);
     policy.guards = guards.blueprints();
     PtraceBackend backend(handover.kernel(), policy.demands(), options.pushDown);
-    handover.attach(backend, pid);
+    for (const auto [pid, threads] : handover.attach(backend, pids)) {
+      writeFully(STDERR_FILENO,
+                 fmt::format("chaperone: attached to process {}{}\n", pid,
+                             threads > 1 ? fmt::format(" ({} threads)", threads) : ""));
+    }
     log.setUrgency([&] { return backend.isBeingEnded(); });
     EventLoop(backend, policy, catalog, log).run();
     log.releaseStreams();

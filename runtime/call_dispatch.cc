@@ -13,6 +13,9 @@ namespace {
 // Supervisors that keep rewriting each other's values get this many turns to agree.
 constexpr int kMaxRecheckRounds = 8;
 
+// Each check looks at every thread.
+constexpr Clock::duration kLeastBetweenChecks = std::chrono::milliseconds(25);
+
 bool isObserver(const PendingCall::Participant& participant) {
   return participant.layer->blueprint->role() == Role::Observe;
 }
@@ -32,11 +35,17 @@ void CallDispatch::enter(const RawCall& raw, EntryOptions options) {
   call_->answer.reset();
   call_->isDenied = false;
   call_->awaitsExit = false;
+  call_->isUnderWay = false;
   call_->participants.clear();
   for (const LayerPtr& layer : process_->layers) {
     if (!options.observersOnly || layer->blueprint->role() == Role::Observe) {
       call_->participants.push_back({layer});
     }
+  }
+  if (!arrive()) {
+    call_->participants.clear();
+    call_->state.end();
+    return;
   }
   for (Participant& participant : call_->participants) {
     runEntry(participant);
@@ -55,7 +64,56 @@ void CallDispatch::enter(const RawCall& raw, EntryOptions options) {
   if (!call_->awaitsExit) {
     call_->participants.clear();
     call_->state.end();
+    return;
   }
+  checkWait();
+}
+
+// False if the call must first wait. A delay comes before every verdict, so none grows stale.
+bool CallDispatch::arrive() {
+  CallState& state = call_->state;
+  if (call_->delay.count() > 0) {
+    state.addDelay(std::exchange(call_->delay, {}));
+    return true;
+  }
+  call_->isArriving = true;
+  for (const Participant& participant : call_->participants) {
+    const Blueprint& blueprint = *participant.layer->blueprint;
+    if (blueprint.plugin().onArrival && matches(blueprint.entries(), state)) {
+      state.beginTurn({.mayChange = false});
+      Call call(state);
+      context(participant.layer).run([&](Supervisor& object) { object.onArrival(call); });
+    }
+  }
+  call_->isArriving = false;
+  if (call_->answer) {
+    call_->delay = {};
+  }
+  if (call_->delay.count() > 0) {
+    tracee_->delayCall(call_->delay);
+  }
+  return call_->delay.count() == 0;
+}
+
+void CallDispatch::checkWait() {
+  CallState& state = call_->state;
+  for (Participant& participant : call_->participants) {
+    const Blueprint& blueprint = *participant.layer->blueprint;
+    if (blueprint.longWait().count() == 0 || participant.hasSeenWait || !participant.wantsExit ||
+        !matches(blueprint.exits(), state)) {
+      continue;
+    }
+    const Clock::duration left = blueprint.longWait() - state.duration();
+    if (left > Clock::duration{} || !call_->isUnderWay) {
+      services_->processes->checkWaitsBy(Clock::now() + std::max(left, kLeastBetweenChecks));
+      continue;
+    }
+    participant.hasSeenWait = true;
+    state.beginTurn({.mayChange = false});
+    Call call(state);
+    context(participant.layer).run([&](Supervisor& object) { object.onWait(call); });
+  }
+  call_->isUnderWay = true;
 }
 
 void CallDispatch::announceVerdict() {
@@ -116,7 +174,7 @@ void CallDispatch::runEntry(Participant& participant, bool isLastWord) {
 
   if (isLastWord) {
     state.notes().omitsRewrites = true;
-  } else if (!call_->answer && services_->log->wantsRewrites()) {
+  } else if (!call_->answer && !turn.hasReportedRewrite && services_->log->wantsRewrites()) {
     own.report({.action = Action::Rewrite, .withCall = true});
   }
   for (Participant& other : call_->participants) {
@@ -161,6 +219,7 @@ void CallDispatch::letRun(EntryOptions options) {
     if (state.doomedWith() != 0) {
       call_->answer = -state.doomedWith();
     } else if (hasExitHandler) {
+      state.startClock();
       call_->answer = answerProbe(state);
     }
     if (call_->answer) {

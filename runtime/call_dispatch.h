@@ -22,9 +22,13 @@ class CallDispatch {
   // Returns the result that the program is to see.
   std::int64_t leave(std::int64_t result, bool interrupted);
 
+  // While the call runs: tells the supervisors for whom it has lasted long.
+  void checkWait();
+
  private:
   using Participant = PendingCall::Participant;
 
+  [[nodiscard]] bool arrive();
   void runEntry(Participant& participant, bool isLastWord = false);
   void giveLastWords();
   void recheck();

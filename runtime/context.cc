@@ -63,13 +63,31 @@ void Context::abort(int error, std::string_view message, Where where) {
   }
 }
 
-void Context::fake(std::int64_t value, Where where) {
+void Context::fake(std::int64_t value, std::string_view message, Where where) {
   if (isAtEntry() && readsAsRestartCode(value, call_->state.raw().wordSize)) {
     throw Error(fmt::format("fake({}) is one of the kernel's restart codes", value));
   }
-  if (decide("fake", value) && !call_->state.turn().isLastWord && services_->log->wantsRewrites()) {
-    report({Action::Rewrite, {}, where, true}, value);
+  if (decide("fake", value) &&
+      (!message.empty() || (!call_->state.turn().isLastWord && services_->log->wantsRewrites()))) {
+    report({Action::Rewrite, std::string(message), where, true}, value);
   }
+}
+
+void Context::delay(std::int64_t microseconds) {
+  requireRightToAct("delay");
+  if (call_ == nullptr || !call_->isArriving) {
+    throw Error("delay() works only in onArrival()");
+  }
+  call_->delay +=
+      std::chrono::microseconds(std::clamp<std::int64_t>(microseconds, 0, kMaxTimerMilliseconds));
+}
+
+void Context::sendSignal(int signal) {
+  requireRightToAct("sendSignal");
+  if (signal < 1 || signal > SIGRTMAX) {
+    throw Error(fmt::format("sendSignal({}) needs a signal, such as SIGTERM", signal));
+  }
+  tracee().sendSignal(signal);
 }
 
 void Context::kill(int signal, std::string_view message, Where where) {
@@ -98,7 +116,7 @@ void Context::killWith(int signal, const Event& event) {
   if (full.message.empty()) {
     full.message = fmt::format("sent {}", signalName(signal));
   }
-  if (call_ != nullptr && isAtEntry()) {
+  if (isBeforeCall()) {
     call_->answer = -EPERM;
     call_->isDenied = true;
   }
@@ -129,7 +147,7 @@ void Context::handle(const ArgumentError& error) {
       process_->warnedOfUnreadable = true;
       report({.message = error.what()});
     }
-  } else if (isAtEntry()) {
+  } else if (isBeforeCall()) {
     refuse(error);
   } else if (call_ == nullptr || call_->state.error() == 0) {
     // The call has had its effect, and its supervisor could not learn what that was.
@@ -183,9 +201,12 @@ void Context::report(const Event& event, std::optional<std::int64_t> answer) {
                 .action = event.action,
                 .message = event.message,
                 .where = event.where,
-                .details = event.details};
+                .details = event.details,
+                .stack = event.stack,
+                .display = event.display};
   if (call_ != nullptr) {
     record.tid = tid();
+    call_->state.turn().hasReportedRewrite |= event.action == Action::Rewrite;
     if (event.withCall) {
       addCall(record, call_->state, event.bufferLimit, answer);
     }

@@ -62,7 +62,9 @@ class Context {
   }
 
   void abort(int error, std::string_view message, Where where);
-  void fake(std::int64_t value, Where where);
+  void fake(std::int64_t value, std::string_view message, Where where);
+  void delay(std::int64_t microseconds);
+  void sendSignal(int signal);
   void kill(int signal, std::string_view message, Where where);
   void killTree(std::string_view message, Where where);
 
@@ -90,7 +92,10 @@ class Context {
   void requireRightToAct(std::string_view action) const;
 
  private:
-  [[nodiscard]] bool isAtEntry() const { return call_ != nullptr && !call_->state.hasResult(); }
+  [[nodiscard]] bool isBeforeCall() const {
+    return call_ != nullptr && !call_->isUnderWay && !call_->state.hasResult();
+  }
+  [[nodiscard]] bool isAtEntry() const { return isBeforeCall() && !call_->isArriving; }
   [[nodiscard]] bool decide(std::string_view action, std::int64_t answer);
   void killWith(int signal, const Event& event);
   void handle(const ArgumentError& error);

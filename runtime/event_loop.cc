@@ -22,8 +22,9 @@ void EventLoop::run() {
 }
 
 void EventLoop::step() {
-  const Stop stop = backend_->wait(
-      earlier(earlier(processes_.nextTimer(), services_.log->flushDeadline()), wiper_.deadline()));
+  const Stop stop =
+      backend_->wait(earlier(earlier(processes_.nextTimer(), processes_.nextWaitCheck()),
+                             earlier(services_.log->flushDeadline(), wiper_.deadline())));
   std::visit([this](const auto& kind) { handle(kind); }, stop);
   backend_->resume();
 }
@@ -234,6 +235,11 @@ void EventLoop::handle(const stop::Timeout& /*timeout*/) {
   for (const auto& [process, layer] : processes_.takeDueTimers()) {
     if (Tracee* tracee = backend_->anyThread(process->pid)) {
       Context(services_, *process, tracee, layer).run([](Supervisor& object) { object.onTimer(); });
+    }
+  }
+  for (const int tid : processes_.takeThreadsToCheck()) {
+    if (Tracee* tracee = backend_->findThread(tid)) {
+      CallDispatch(services_, processOf(*tracee), *tracee, processes_.callOf(tid)).checkWait();
     }
   }
   if (const Deadline due = services_.log->flushDeadline(); due && *due <= Clock::now()) {

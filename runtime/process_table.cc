@@ -37,6 +37,20 @@ void ProcessTable::renameThread(int from, int to) {
   }
 }
 
+std::vector<int> ProcessTable::takeThreadsToCheck() {
+  std::vector<int> threads;
+  if (nextWaitCheck_ && *nextWaitCheck_ <= Clock::now()) {
+    nextWaitCheck_.reset();
+    for (const auto& [tid, call] : calls_) {
+      if (call.awaitsExit) {
+        threads.push_back(tid);
+      }
+    }
+    std::ranges::sort(threads);
+  }
+  return threads;
+}
+
 void ProcessTable::schedule(int pid, const LayerPtr& layer) {
   std::erase_if(timers_, [&](const auto& timer) {
     return timer.second.pid == pid && timer.second.layer.lock() == layer;

@@ -47,6 +47,7 @@ struct PendingCall {
     bool isStale = false;  // something that it guarded has been rewritten
     bool hasRun = false;
     bool wantsExit = false;
+    bool hasSeenWait = false;
   };
 
   CallState state;
@@ -54,6 +55,9 @@ struct PendingCall {
   std::optional<std::int64_t> answer;  // the first abort, fake or kill
   bool isDenied = false;
   bool awaitsExit = false;
+  bool isArriving = false;            // before the entry handlers
+  bool isUnderWay = false;            // past them
+  std::chrono::microseconds delay{};  // before its entry is reported again
   std::string execTarget;
 };
 
@@ -66,6 +70,12 @@ class ProcessTable {
   PendingCall& callOf(int tid) { return calls_[tid]; }
   void removeThread(int tid) { calls_.erase(tid); }
   void renameThread(int from, int to);
+
+  // When to look for calls that are due for onWait(). It may be early.
+  void checkWaitsBy(Clock::time_point time) { nextWaitCheck_ = earlier(nextWaitCheck_, time); }
+  [[nodiscard]] Deadline nextWaitCheck() const { return nextWaitCheck_; }
+  // If it is time: the threads whose exits are awaited. The next check is then the caller's to ask.
+  std::vector<int> takeThreadsToCheck();
 
   // Timers. A due one is rescheduled and returned, if its layer is still on its process.
   struct DueTimer {
@@ -85,6 +95,7 @@ class ProcessTable {
   std::unordered_map<int, Process> processes_;
   std::unordered_map<int, PendingCall> calls_;
   std::multimap<Clock::time_point, Timer> timers_;
+  Deadline nextWaitCheck_;
 };
 
 }  // namespace chaperone

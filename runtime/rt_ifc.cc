@@ -30,7 +30,15 @@ void RtIfc::abort(int error, std::string_view message, Where where) {
   context().abort(error, message, where);
 }
 
-void RtIfc::fake(std::int64_t value, Where where) { context().fake(value, where); }
+void RtIfc::fake(std::int64_t value, Where where) { context().fake(value, {}, where); }
+
+void RtIfc::fake(std::int64_t value, std::string_view message, Where where) {
+  context().fake(value, message, where);
+}
+
+void RtIfc::delay(std::int64_t microseconds) { context().delay(microseconds); }
+
+void RtIfc::sendSignal(int signal) { context().sendSignal(signal); }
 
 void RtIfc::kill(int signal, std::string_view message, Where where) {
   context().kill(signal, message, where);
@@ -121,7 +129,10 @@ std::int64_t RtIfc::makeCall(Sys id, std::initializer_list<CallArgument> argumen
 std::int64_t RtIfc::makeCall(Sys id, std::span<const CallArgument> arguments) {
   Context& own = context();
   own.requireRightToAct("makeCall");
-  std::ignore = own.call();
+  if (const PendingCall& current = own.call();
+      current.isArriving || (current.isUnderWay && !current.state.hasResult())) {
+    throw Error("makeCall() works only in an entry or exit handler");
+  }
   const CallInfo& info = callInfo(id);
   if (std::ranges::find(kUnmakeable, id) != kUnmakeable.end()) {
     throw Error(fmt::format("makeCall() cannot make {}", info.name));

@@ -1,33 +1,16 @@
 #include "elf_file.h"
 
 #include <fcntl.h>
+#include <gelf.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <cstring>
+#include <memory>
 #include <string_view>
 
 namespace chaperone::shred {
 namespace {
-
-using ElfHandle = std::unique_ptr<Elf, int (*)(Elf*)>;
-
-// Lends a descriptor to libelf, which reads the parts that `use` asks for.
-template <class Use>
-void withElf(const std::string& path, ElfHandle& elf, Use use) {
-  const int fd = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-  if (fd < 0) {
-    return;
-  }
-  elf_version(EV_CURRENT);
-  elf.reset(elf_begin(fd, ELF_C_READ, nullptr));
-  if (elf && elf_kind(elf.get()) == ELF_K_ELF) {
-    use();
-  }
-  elf_cntl(elf.get(), ELF_C_FDDONE);
-  ::close(fd);
-}
 
 std::vector<GElf_Phdr> segmentsOf(Elf* elf, std::uint32_t type) {
   std::vector<GElf_Phdr> found;
@@ -109,43 +92,18 @@ std::optional<FileIdentity> identify(const std::string& path) {
 }
 
 std::optional<Linkage> readLinkage(const std::string& path, NameTest isLandmark) {
-  std::optional<Linkage> linkage;
-  ElfHandle elf{nullptr, elf_end};
-  withElf(path, elf, [&] { linkage = linkageOf(elf.get(), isLandmark); });
-  return linkage;
-}
-
-std::shared_ptr<FrameTable> FrameTable::ofFile(const std::string& path) {
-  auto table = std::make_shared<FrameTable>();
-  bool isLoaded = false;
-  withElf(path, table->elf_, [&] { isLoaded = table->load(); });
-  return isLoaded ? table : nullptr;
-}
-
-std::shared_ptr<FrameTable> FrameTable::ofImage(std::string image) {
-  auto table = std::make_shared<FrameTable>();
-  table->image_ = std::move(image);
-  elf_version(EV_CURRENT);
-  table->elf_.reset(elf_memory(table->image_.data(), table->image_.size()));
-  return table->elf_ && table->load() ? table : nullptr;
-}
-
-bool FrameTable::load() {
-  segments_ = segmentsOf(elf_.get(), PT_LOAD);
-  rules_.reset(dwarf_getcfi_elf(elf_.get()));
-  return rules_ != nullptr;
-}
-
-FrameTable::Frame FrameTable::frameAt(std::uint64_t offset) const {
-  for (const GElf_Phdr& segment : segments_) {
-    Dwarf_Frame* frame = nullptr;
-    if (offset - segment.p_offset < segment.p_filesz &&
-        dwarf_cfi_addrframe(rules_.get(), offset - segment.p_offset + segment.p_vaddr, &frame) ==
-            0) {
-      return {frame, std::free};
-    }
+  const int fd = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+  if (fd < 0) {
+    return std::nullopt;
   }
-  return {nullptr, std::free};
+  elf_version(EV_CURRENT);
+  const std::unique_ptr<Elf, int (*)(Elf*)> elf(elf_begin(fd, ELF_C_READ, nullptr), elf_end);
+  std::optional<Linkage> linkage;
+  if (elf && elf_kind(elf.get()) == ELF_K_ELF) {
+    linkage = linkageOf(elf.get(), isLandmark);
+  }
+  ::close(fd);
+  return linkage;
 }
 
 }  // namespace chaperone::shred

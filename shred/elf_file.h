@@ -1,11 +1,7 @@
 #pragma once
 
-#include <elfutils/libdw.h>
-#include <gelf.h>
-
 #include <cstdint>
 #include <map>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -40,26 +36,6 @@ struct Linkage {
 // Nothing if it cannot be read as ELF.
 using NameTest = bool (*)(std::string_view);
 std::optional<Linkage> readLinkage(const std::string& path, NameTest isLandmark);
-
-// An ELF file's call-frame information, held in our own memory: the file may change at any time.
-class FrameTable {
- public:
-  // Null if there is none.
-  static std::shared_ptr<FrameTable> ofFile(const std::string& path);
-  static std::shared_ptr<FrameTable> ofImage(std::string image);
-
-  // The rules at an offset in the file; null if it has none there.
-  using Frame = std::unique_ptr<Dwarf_Frame, void (*)(void*)>;
-  [[nodiscard]] Frame frameAt(std::uint64_t offset) const;
-
- private:
-  bool load();
-
-  std::string image_;
-  std::unique_ptr<Elf, int (*)(Elf*)> elf_{nullptr, elf_end};
-  std::unique_ptr<Dwarf_CFI, int (*)(Dwarf_CFI*)> rules_{nullptr, dwarf_cfi_end};
-  std::vector<GElf_Phdr> segments_;
-};
 
 // Remembers what has been read from the files used lately.
 template <class T>

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "live_frames.h"
+
 namespace chaperone::shred {
 namespace {
 
@@ -54,7 +56,7 @@ void StackLayer::sweepForDump(const Surroundings& around) {
 void StackLayer::sweepAll(const Surroundings& around, Occasion occasion) {
   RtIfc& runtime = around.runtime;
   const std::unique_ptr<Inspector> process = runtime.inspect();
-  Unwinder unwinder(runtime, *process, *tables_);
+  Unwinder unwinder(*files_, runtime, *process);
   std::map<int, Swept> swept;
   for (const ThreadFacts& thread : process->threads()) {
     const std::optional<std::uint64_t> activity = process->activity(thread.tid);
@@ -92,7 +94,7 @@ void StackLayer::followSkips(const Surroundings& around, const Swept& last, Swep
 
 void StackLayer::sweepEnding(const Surroundings& around) {
   const std::unique_ptr<Inspector> process = around.runtime.inspect();
-  Unwinder unwinder(around.runtime, *process, *tables_);
+  Unwinder unwinder(*files_, around.runtime, *process);
   for (const ThreadFacts& thread : process->threads()) {
     if (thread.tid != around.runtime.tid()) {
       continue;
@@ -128,12 +130,12 @@ StackLayer::Swept StackLayer::sweepThread(const Surroundings& around, Inspector&
   }
   Swept swept{.point = SleepPoint{registers->values.at(registers->stackPointer),
                                   registers->programCounter}};
-  const std::optional<std::uint64_t> inUse = unwinder.findLowestInUse(*registers, thread.stack);
+  const auto [inUse, fileWithoutTables] = findLiveFrames(unwinder, *registers, thread.stack);
   if (!inUse) {
     ++around.statistics.stacksSkipped;
     const bool lacksTables =
-        !unwinder.fileWithoutTables().empty() && thread.stack.contains(swept.point->stackPointer);
-    swept.obstacle = lacksTables ? unwinder.fileWithoutTables() + " has code without unwind tables"
+        !fileWithoutTables.empty() && thread.stack.contains(swept.point->stackPointer);
+    swept.obstacle = lacksTables ? fileWithoutTables + " has code without unwind tables"
                                  : "its thread stays in a coroutine or in generated code";
     swept.sleepsWithoutTables = lacksTables && wasAsleep;
     return swept;
@@ -173,10 +175,9 @@ void StackLayer::beforeJumpDown(const Surroundings& around, std::uint64_t frame)
       continue;
     }
     const std::optional<ThreadRegisters> registers = process->pause(thread.tid);
+    Unwinder unwinder(*files_, around.runtime, *process);
     const std::optional<std::uint64_t> inUse =
-        registers
-            ? Unwinder(around.runtime, *process, *tables_).findLowestInUse(*registers, thread.stack)
-            : std::nullopt;
+        registers ? findLiveFrames(unwinder, *registers, thread.stack).lowest : std::nullopt;
     if (inUse && frame < *inUse) {
       stacks_[thread.stack.end].holdsCoroutines = true;
       threads_.erase(thread.tid);

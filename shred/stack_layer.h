@@ -8,11 +8,11 @@
 
 #include "chaperone/inspector.h"
 #include "chaperone/supervisor.h"
+#include "chaperone/unwinder.h"
 #include "loans.h"
 #include "notes.h"
 #include "saved_contexts.h"
 #include "statistics.h"
-#include "unwinder.h"
 
 namespace chaperone::shred {
 
@@ -75,7 +75,7 @@ class StackLayer {
   std::map<std::uint64_t, Past> stacks_;  // by their ends
   bool wantsSecondLook_ = false;
   SavedContexts contexts_;
-  Shared<FrameTables> tables_;
+  Shared<Backtracer> files_;
 };
 
 }  // namespace chaperone::shred

@@ -14,7 +14,18 @@ ANYTHING = "*"
 
 # The folders of the two large parts, lowest first; "" is the part's own top. Each may include those
 # before it, so there is no cycle.
-RUNTIME_ORDER = ("base/", "syntax/", "backend/", "call/", "log/", "loading/", "", "spec/")
+RUNTIME_ORDER = (
+    "base/",
+    "syntax/",
+    "unwind/",
+    "backend/",
+    "call/",
+    "decode/",
+    "log/",
+    "loading/",
+    "",
+    "spec/",
+)
 BACKEND_ORDER = (
     "abi/",
     "host/",
@@ -40,6 +51,7 @@ MAY_INCLUDE: dict[str, tuple[str, ...]] = {
     **{folder: RUNTIME + BACKEND[:index] for index, folder in enumerate(BACKEND)},
     "arch/*/": ("arch/linux/abi/", *RUNTIME),
     "specc/": ("runtime/base/",),
+    "report/": ("runtime/base/",),
     "supervisors/*/": (),
     "supervisors/learn/": ("supervisors/confine/",),
     "rg-supervisor/": (),

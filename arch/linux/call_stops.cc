@@ -9,6 +9,7 @@
 #include "arch/linux/memory/tentative_release.h"
 #include "arch/linux/names/gate_rules.h"
 #include "arch/linux/restart/last_call.h"
+#include "arch/linux/restart/resumed_wait.h"
 #include "arch/linux/restart/resumption.h"
 #include "arch/linux/task/call_rewrite.h"
 #include "arch/linux/task/coverage.h"
@@ -116,6 +117,7 @@ Handled handleExit(StoppedTask stop, std::int64_t kernelResult) {
     std::move(stop).park(until::GateOpens{GateAccess::Change});
     return {};
   }
+  noteWaitAtExit(task, kernelResult);
   const std::optional<std::int64_t> timedOut = resumption::timedOutResult(task, kernelResult);
   task.in<phase::AtExit>()->newResult = timedOut;
   const std::int64_t result = timedOut.value_or(call.answer.value_or(kernelResult));
@@ -179,7 +181,7 @@ Handled handleCallStop(StoppedTask stop) {
     beginExit(task);
     return handleExit(std::move(stop), info->result);
   }
-  if (info->kind == CallStop::Kind::Entry && !stop.event().hasQueued) {
+  if (info->kind == CallStop::Kind::Entry && !stop.event().isRepeated) {
     prepareSteppedEntry(task, *info);
   }
   if (info->kind == CallStop::Kind::Seccomp && task.call() != nullptr &&

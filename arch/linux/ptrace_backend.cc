@@ -4,20 +4,20 @@
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <utility>
 
 #include "arch/linux/forced_exit.h"
 #include "arch/linux/host/linux_kernel.h"
-#include "arch/linux/host/proc_files.h"
 #include "arch/linux/memory/memory_watch.h"
 #include "arch/linux/memory/releases.h"
 #include "arch/linux/names/gate_rules.h"
 #include "arch/linux/restart/last_call.h"
+#include "arch/linux/restart/resumed_wait.h"
 #include "arch/linux/restart/resumption.h"
 #include "arch/linux/restart/signal_stops.h"
 #include "arch/linux/special_calls.h"
+#include "arch/linux/task/delays.h"
 #include "arch/linux/task/notified_calls.h"
 #include "arch/linux/task/seize.h"
 #include "arch/linux/task_tracee.h"
@@ -85,18 +85,36 @@ BpfProgram PtraceBackend::adopt(int pid) {
                                              .notifies = wantsNotifications_,
                                              .letsRelaySleep = tree_.mayRelay});
   commandPid_ = pid;
-  nextReport_ = stop::Start{&seizeLauncher(tree_, pid, stops_).tracee(), false};
+  starts_.push_back({&seizeLauncher(tree_, pid, stops_).tracee(), false});
   return filter;
 }
 
-void PtraceBackend::attach(int pid) {
-  nextReport_ = stop::Start{&seizeRunning(tree_, pid).tracee(), true};
+std::vector<PtraceBackend::Attached> PtraceBackend::attach(std::span<const int> pids) {
   stage_ = Stage::Supervising;
   tree_.isAttached = true;
+  std::vector<Attached> attached;
+  for (const int pid : pids) {
+    if (tree_.tasks.find(pid) == nullptr) {
+      Task& first = seizeRunning(tree_, pid);
+      starts_.push_back({&first.tracee(), true});
+      attached.push_back({first.pid(), first.group().threads.size()});
+    }
+  }
+  // Only now, so that a refusal leaves them all undisturbed.
+  for (Task* thread : tree_.tasks.all()) {
+    noticeIfStuck(*thread);
+    thread->interrupt();
+  }
+  return attached;
 }
 
 Stop PtraceBackend::wait(Deadline deadline) {
   for (;; resume()) {
+    if (!starts_.empty()) {
+      const stop::Start start = starts_.front();
+      starts_.pop_front();
+      return start;
+    }
     if (nextReport_) {
       return *std::exchange(nextReport_, std::nullopt);
     }
@@ -132,8 +150,12 @@ Stop PtraceBackend::wait(Deadline deadline) {
 }
 
 Deadline PtraceBackend::nextTimeout() const {
-  return earlier(earlier(tree_.nextWaitDeadline, ending_.nextStep()),
-                 earlier(earlier(tree_.gate.nextCheck(), nursery_.nextCheck()), relay_.nextStep()));
+  Deadline next;
+  for (const Deadline one : {tree_.nextWaitDeadline, ending_.nextStep(), tree_.gate.nextCheck(),
+                             nursery_.nextCheck(), relay_.nextStep(), nextDelayCheck(tree_)}) {
+    next = earlier(next, one);
+  }
+  return next;
 }
 
 bool PtraceBackend::isDone() const {
@@ -211,7 +233,7 @@ Handled PtraceBackend::onStop(Task& task, const WaitEvent& event) {
     std::move(stop).park(*reason);
     return {};
   }
-  task.state().stops += event.hasQueued ? 0 : 1;
+  task.state().stops += event.isRepeated ? 0 : 1;
   if (isCallStop(stop)) {
     return onCall(std::move(stop));
   }
@@ -260,6 +282,9 @@ Handled PtraceBackend::onInterrupt(StoppedTask stop) {
   task.state().awaitsInterrupt = false;
   if (leadToForcedExit(task)) {
     return {std::move(stop)};
+  }
+  if (tree_.isAttached && task.state().stops == 1) {
+    noteWaitAtAttach(task);
   }
   last_call::atEventStop(task);
   const bool isJobControl = stop.event().signal != SIGTRAP;
@@ -357,6 +382,7 @@ void PtraceBackend::onQuit(const WaitEvent& event) {
     if (task->schedulerState() == 'Z') {
       task->become(phase::Exiting{});
     }
+    tree_.parking.endDelay(task->tid());
     task->interrupt();
   }
 }
@@ -364,6 +390,7 @@ void PtraceBackend::onQuit(const WaitEvent& event) {
 void PtraceBackend::onTimeout() {
   tree_.gate.dismissSleepers();
   nursery_.dropOrphans();
+  endInterruptedDelays(tree_);
   if (tree_.nextWaitDeadline && *tree_.nextWaitDeadline <= tree_.kernel->now()) {
     tree_.nextWaitDeadline.reset();
     for (Task* task : tree_.tasks.all()) {
@@ -377,6 +404,11 @@ void PtraceBackend::resume() {
     return;
   }
   Task& task = current_->task();
+  if (const Deadline time = task.call() != nullptr ? task.call()->delayedUntil : Deadline{}) {
+    std::move(*current_).park(until::TimeComes{*time});
+    current_.reset();
+    return;
+  }
   if (std::optional<Release> release = isQuitting() ? std::nullopt : findReleaseByCall(task)) {
     nextReport_ = stop::MemoryRelease{&task.tracee(), std::move(*release)};
     return;
@@ -437,9 +469,12 @@ Tracee* PtraceBackend::anyThread(int pid) {
   return leader == nullptr ? nullptr : &leader->group().threads.back()->tracee();
 }
 
+Tracee* PtraceBackend::findThread(int tid) {
+  const Task* task = tree_.tasks.find(tid);
+  return task != nullptr && !task->isGone() ? &task->tracee() : nullptr;
+}
+
 bool PtraceBackend::isBeingEnded() const {
-  constexpr int kHex = 16;
-  constexpr std::array kEndingSignals{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGKILL};
   if (isQuitting() || LinuxKernel::isToldToQuit() || ending_.nextStep()) {
     return true;
   }
@@ -450,15 +485,8 @@ bool PtraceBackend::isBeingEnded() const {
   if (const auto end = tree_.kernel->peekEnd(commandPid_)) {
     return end->how.signal != 0;
   }
-  return std::ranges::any_of(command->group().threads, [&](const Task* thread) {
-    const std::string status = thread->procFile("status");
-    const std::uint64_t pending = numberAt(fieldOf(status, "ShdPnd"), 0, kHex).value_or(0) &
-                                  ~numberAt(fieldOf(status, "SigBlk"), 0, kHex).value_or(0);
-    const int arriving = tree_.kernel->signalInfo(thread->tid()).value_or(siginfo_t{}).si_signo;
-    return std::ranges::any_of(kEndingSignals, [&](int signal) {
-      return signal == arriving || (pending >> (signal - 1) & 1) != 0;
-    });
-  });
+  return std::ranges::any_of(command->group().threads,
+                             [](const Task* thread) { return awaitsEndingSignal(*thread); });
 }
 
 void PtraceBackend::finishTransfers() {

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <optional>
+#include <span>
+#include <vector>
 
 #include "arch/linux/call_stops.h"
 #include "arch/linux/relay.h"
@@ -26,12 +29,17 @@ class PtraceBackend final : public Backend {
   // Throws Error.
   BpfProgram adopt(int pid);
 
-  // Traces a running process until it ends, or until we are asked to quit. Throws Error.
-  void attach(int pid);
+  // Traces running processes until they end, or until we are asked to quit. Throws Error.
+  struct Attached {
+    int pid;
+    std::size_t threads;
+  };
+  std::vector<Attached> attach(std::span<const int> pids);
 
   Stop wait(Deadline deadline) override;
   void resume() override;
   Tracee* anyThread(int pid) override;
+  Tracee* findThread(int tid) override;
 
   // Whether the command has died or is being asked to, or we are, which takes our help.
   [[nodiscard]] bool isBeingEnded() const;
@@ -76,6 +84,7 @@ class PtraceBackend final : public Backend {
   Stage stage_ = Stage::Launching;
   int commandPid_ = 0;
 
+  std::deque<stop::Start> starts_;
   std::optional<StoppedTask> current_;  // what the runtime is looking at
   std::optional<Stop> nextReport_;      // comes before it goes on
 };

@@ -20,6 +20,7 @@
 #include "arch/linux/names/held_lookup.h"
 #include "arch/linux/names/name_anchor.h"
 #include "arch/linux/names/socket_name.h"
+#include "arch/linux/restart/resumed_wait.h"
 #include "arch/linux/special_calls.h"
 #include "arch/linux/task/call_rewrite.h"
 #include "arch/linux/task/coverage.h"
@@ -106,6 +107,10 @@ class TaskTracee final : public Tracee {
            (link.st_mode & S_IWUSR) != 0;
   }
   SocketAddress localAddress(int fd) override { return chaperone::localAddress(*task_, fd); }
+  SocketFacts socketFacts(int fd, std::uint64_t inode) override {
+    return chaperone::socketFacts(*task_, fd, inode);
+  }
+  std::optional<RawCall> resumedCall() override { return findResumedWait(*task_); }
 
   void holdInterpreters(const PathQuery& program, const FileTest& accepts,
                         const FileTest& mayBeWritten) override {
@@ -141,6 +146,9 @@ class TaskTracee final : public Tracee {
     task_->currentCall().atExit.set<at_exit::Report>(reportExit);
   }
   void answerCall(std::int64_t result) override { skipCall(*task_, result); }
+  void delayCall(std::chrono::microseconds time) override {
+    task_->currentCall().delayedUntil = task_->kernel().now() + time;
+  }
   std::int64_t makeCall(Sys id, std::span<const CallArgument> arguments) override {
     return chaperone::makeCall(*task_, id, arguments);
   }

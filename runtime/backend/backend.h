@@ -106,6 +106,9 @@ class Backend {
 
   // A thread of the process, which may be running; null if there is none.
   virtual Tracee* anyThread(int pid) = 0;
+
+  // Null if it has ended, or has been let go.
+  virtual Tracee* findThread(int /*tid*/) { return nullptr; }
 };
 
 }  // namespace chaperone

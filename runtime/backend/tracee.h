@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cerrno>
+#include <chrono>
 #include <csignal>
 #include <cstddef>
 #include <cstdint>
@@ -19,6 +20,7 @@
 #include "chaperone/walk.h"
 #include "runtime/backend/raw_call.h"
 #include "runtime/backend/resolution.h"
+#include "runtime/backend/socket_facts.h"
 
 namespace chaperone {
 
@@ -67,6 +69,11 @@ class Tracee {
   virtual DescriptorState descriptorState(int /*fd*/) { return {}; }
   virtual bool isOpenForWriting(int /*fd*/) { return true; }
   virtual SocketAddress localAddress(int /*fd*/) { return {}; }
+  // For a descriptor whose path is "socket:[INODE]". It does not disturb the thread.
+  virtual SocketFacts socketFacts(int /*fd*/, std::uint64_t inode) { return {.inode = inode}; }
+
+  // In restart_syscall: the call that goes on, if we know it.
+  virtual std::optional<RawCall> resumedCall() { return std::nullopt; }
 
   virtual void sendSignal(int signal) = 0;
   virtual void killTree() { sendSignal(SIGKILL); }
@@ -92,6 +99,10 @@ class Tracee {
   virtual bool holdId(int id) { return isInTree(id); }
   virtual void runCall(const RawCall& call, bool reportExit) = 0;
   virtual void answerCall(std::int64_t result) = 0;
+  // In place of those two: the same entry is reported again after that time.
+  virtual void delayCall(std::chrono::microseconds /*time*/) {
+    throw Error("this backend delays no calls");
+  }
 
   // At a call's entry or exit, as RtIfc::makeCall().
   virtual std::int64_t makeCall(Sys /*id*/, std::span<const CallArgument> /*arguments*/) {

@@ -52,6 +52,14 @@ std::int64_t Call::nanoseconds() const {
   return std::chrono::nanoseconds(state_->duration()).count();
 }
 
+std::optional<Sys> Call::resumes() const {
+  const std::optional<RawCall> earlier =
+      id() == Sys::restart_syscall ? state_->tracee().resumedCall() : std::nullopt;
+  return earlier ? std::optional(earlier->id) : std::nullopt;
+}
+
+CallState& stateOf(const Call& call) { return *call.state_; }
+
 void Call::expect(std::size_t index, ArgKind kind) const {
   if (index >= info().args.size() || info().args[index].kind != kind) {
     throw Error(fmt::format("{} has no argument of that class at index {}", info().name, index));

@@ -124,6 +124,9 @@ void CallState::noteChange(std::size_t index) {
   turn_.changed.set(index);
   arg(index).resolution.reset();
   arg(index).absolute.reset();
+  if (index < notes_.kept.size()) {
+    notes_.kept[index].reset();
+  }
   doom_ = 0;
   for (std::size_t other = 0; other < info().args.size(); ++other) {
     const ArgInfo& dependent = argInfo(other);
@@ -243,13 +246,18 @@ void CallState::preloadAll() {
 
 void CallState::prepareForExit() {
   preloadAll();
-  started_ = Clock::now();
+  startClock();
+}
+
+Clock::duration CallState::duration() const {
+  return duration_ + (started_ ? Clock::now() - *started_ : Clock::duration{});
 }
 
 void CallState::finish(std::int64_t result, bool interrupted) {
   result_ = result;
   interrupted_ = interrupted;
-  duration_ = started_ ? Clock::now() - *started_ : Clock::duration{};
+  duration_ = duration();
+  started_.reset();
   for (std::size_t i = 0; i < info().args.size(); ++i) {
     if (used_[i] && argInfo(i).direction != Direction::In) {
       ArgState& state = args_.at(i);

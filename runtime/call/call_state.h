@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "chaperone/call_table.h"
+#include "chaperone/value.h"
 #include "runtime/backend/backend.h"
 #include "runtime/backend/raw_call.h"
 #include "runtime/backend/tracee.h"
@@ -43,6 +44,7 @@ struct ArgState {
   std::optional<std::vector<Extent>> extents;
   std::optional<std::uint64_t> capacity;  // of an output whose length the kernel overwrites
   std::uint64_t sizeBeforeSet = 0;
+  std::optional<std::uint64_t> shortenedTo;  // of a vector
 
   std::optional<Resolution> resolution;
   bool resolutionIsHeld = false;
@@ -51,9 +53,11 @@ struct ArgState {
   std::optional<std::string> absolute;
 
   [[nodiscard]] bool isStaged() const {
-    return value.isStaged() || peer.isStaged() || control.isStaged();
+    return value.isStaged() || peer.isStaged() || control.isStaged() || shortenedTo;
   }
 };
+
+class Call;
 
 // One call from entry to exit: the data behind the Call and Argument handles.
 class CallState {
@@ -98,6 +102,7 @@ class CallState {
     bool isLastWord = false;
     bool asksLastWord = false;
     bool skipsExit = false;
+    bool hasReportedRewrite = false;
     ArgSet guarded;  // locked pointers, and integers that it read
     ArgSet changed;
   };
@@ -108,6 +113,8 @@ class CallState {
   struct Notes {
     std::string path;
     bool omitsRewrites = false;
+    std::vector<std::optional<Value>> kept;  // by argument; empty before keepArguments()
+    std::optional<Extent> ownVector;         // of a message that we have pointed at another
   };
   [[nodiscard]] Notes& notes() { return notes_; }
 
@@ -126,7 +133,9 @@ class CallState {
   [[nodiscard]] std::int64_t result() const;
   [[nodiscard]] int error() const;
   [[nodiscard]] bool wasInterrupted() const { return interrupted_; }
-  [[nodiscard]] Clock::duration duration() const { return duration_; }
+  void addDelay(Clock::duration delay) { duration_ += delay; }
+  void startClock() { started_ = Clock::now(); }
+  [[nodiscard]] Clock::duration duration() const;  // so far
 
  private:
   struct Asked {
@@ -151,5 +160,7 @@ class CallState {
   std::optional<Clock::time_point> started_;
   Clock::duration duration_{};
 };
+
+CallState& stateOf(const Call& call);
 
 }  // namespace chaperone

@@ -122,6 +122,19 @@ void IoVector::set(std::string_view bytes) {
   call.arg(index()).value = {};
 }
 
+void IoVector::shorten(std::size_t size) {
+  CallState& call = state();
+  std::ignore = call.beginSet(index());
+  if (call.hasResult()) {
+    throw Error("shorten() works only at the entry of a call");
+  }
+  ArgState& arg = call.arg(index());
+  if (size < arg.shortenedTo.value_or(capacity())) {
+    arg.shortenedTo = size;
+    call.noteChange(index());
+  }
+}
+
 void IoVector::lockVal() {
   if (state().beginLock(index())) {
     loadData(state(), index(), Buffer::kAll).locked = true;
@@ -162,7 +175,11 @@ void SockAddr::lockVal() {
 std::string_view Message::control() const { return loadControl(state(), index()).bytes; }
 
 std::vector<ControlKind> Message::controlKinds() const {
-  return readControlKinds(control(), state().raw().wordSize);
+  std::vector<ControlKind> kinds;
+  for (const ControlMessage& message : readControlMessages(control(), state().raw().wordSize)) {
+    kinds.push_back(message.kind);
+  }
+  return kinds;
 }
 
 void Message::lockControl() {

@@ -44,21 +44,22 @@ std::string encodeExtent(Extent extent, unsigned wordSize) {
   return encodeWords(std::array{toNumber(extent.address), extent.size}, wordSize);
 }
 
-std::vector<ControlKind> readControlKinds(std::string_view control, unsigned wordSize) {
+std::vector<ControlMessage> readControlMessages(std::string_view control, unsigned wordSize) {
   const std::size_t headerSize = wordSize + (2 * sizeof(int));
   const auto intAt = [&](std::size_t at) {
     return static_cast<int>(loadInteger(control, at, sizeof(int)));
   };
-  std::vector<ControlKind> kinds;
+  std::vector<ControlMessage> messages;
   for (std::size_t at = 0; at + headerSize <= control.size();) {
-    kinds.push_back({intAt(at + wordSize), intAt(at + wordSize + sizeof(int))});
+    messages.push_back({{intAt(at + wordSize), intAt(at + wordSize + sizeof(int))}});
     const std::uint64_t length = loadInteger(control, at, wordSize);
     if (length < headerSize || length > control.size()) {
       break;  // and the kernel refuses them all
     }
+    messages.back().data = control.substr(at + headerSize, length - headerSize);
     at += (length + wordSize - 1) / wordSize * wordSize;
   }
-  return kinds;
+  return messages;
 }
 
 MessageHeader MessageHeader::read(Tracee& tracee, Address from, unsigned wordSize) {

@@ -21,7 +21,12 @@ struct Extent {
 std::vector<Extent> readExtents(Tracee& tracee, Extent array, unsigned wordSize);
 std::string encodeExtent(Extent extent, unsigned wordSize);
 
-std::vector<ControlKind> readControlKinds(std::string_view control, unsigned wordSize);
+struct ControlMessage {
+  ControlKind kind;
+  std::string_view data;
+};
+
+std::vector<ControlMessage> readControlMessages(std::string_view control, unsigned wordSize);
 
 struct MessageHeader {
   Extent name;
@@ -33,6 +38,7 @@ struct MessageHeader {
   [[nodiscard]] std::string encode(unsigned wordSize) const;
 
   static std::size_t nameSizeOffset(unsigned wordSize) { return wordSize; }
+  static std::size_t vectorOffset(unsigned wordSize) { return std::size_t{2} * wordSize; }
 
   // In a `struct mmsghdr`, the count of bytes transferred follows the header.
   static std::size_t size(unsigned wordSize) { return std::size_t{7} * wordSize; }

@@ -50,10 +50,26 @@ Extent stagePeer(CallState& call, std::size_t index, std::uint64_t room) {
   return {stageBytes(call, bytes), bytes.size()};
 }
 
-// A vector of one buffer.
+// A vector of our one copy of the data, or else of the program's own buffers.
 Extent stageVector(CallState& call, std::size_t index) {
-  const Extent data = stageExtent(call, loadData(call, index, Buffer::kAll));
-  return {stageBytes(call, encodeExtent(data, call.raw().wordSize)), 1};
+  const ArgState& arg = call.arg(index);
+  const std::vector<Extent> parts =
+      arg.value.isStaged() ? std::vector{stageExtent(call, loadData(call, index, Buffer::kAll))}
+                           : extentsOf(call, index);
+  std::uint64_t left = arg.shortenedTo.value_or(UINT64_MAX);
+  std::string vector;
+  for (const Extent& part : parts) {
+    const std::uint64_t size = std::min(part.size, left);
+    vector += encodeExtent({part.address, size}, call.raw().wordSize);
+    left -= size;
+  }
+  return {stageBytes(call, vector), parts.size()};
+}
+
+void setVectorOfMessage(CallState& call, Extent vector) {
+  const unsigned wordSize = call.raw().wordSize;
+  writeBytes(call.tracee(), call.address(kDataArg) + MessageHeader::vectorOffset(wordSize),
+             encodeExtent(vector, wordSize));
 }
 
 Address stageStrings(CallState& call, const std::vector<std::string>& strings) {
@@ -74,10 +90,16 @@ Address stageStrings(CallState& call, const std::vector<std::string>& strings) {
 Address stageMessage(CallState& call, std::size_t index) {
   const ArgState& arg = call.arg(index);
   MessageHeader header = headerOf(call, index);
+  // The kernel writes to the header of what it receives, so that must stay the program's own.
+  if (call.argInfo(index).direction == Direction::Out) {
+    setVectorOfMessage(call, stageVector(call, index));
+    call.notes().ownVector = header.vector;
+    return call.address(index);
+  }
   if (arg.peer.isStaged()) {
     header.name = arg.peer.bytes.empty() ? Extent{} : stagePeer(call, index, 0);
   }
-  if (arg.value.isStaged()) {
+  if (arg.value.isStaged() || arg.shortenedTo) {
     header.vector = stageVector(call, index);
   }
   if (arg.control.isStaged() && !arg.control.bytes.empty()) {
@@ -106,9 +128,12 @@ Address stageArgument(CallState& call, std::size_t index, RawCall& staged) {
       return stageStrings(call, call.arg(index).strings);
     case ArgKind::Message:
       return stageMessage(call, index);
-    case ArgKind::IoVector:
-      staged.args.at(static_cast<std::size_t>(info.lengthArg)) = 1;
-      return stageVector(call, index).address;
+    case ArgKind::IoVector: {
+      const Extent vector = stageVector(call, index);
+      staged.args.at(static_cast<std::size_t>(info.lengthArg)) =
+          static_cast<std::int64_t>(vector.size);
+      return vector.address;
+    }
     default:
       const std::string* name = substituteOf(call.arg(index));
       return stageBytes(call, name != nullptr ? *name : call.arg(index).value.bytes);
@@ -144,7 +169,7 @@ std::int64_t sendFurtherMessages(CallState& call, std::int64_t lastResult) {
   const unsigned wordSize = call.raw().wordSize;
   const ArgValues& args = call.raw().args;
   std::int64_t sent = 1;
-  if (arg.value.isStaged() || arg.peer.replaced || !arg.peer.bytes.empty() ||
+  if (arg.value.isStaged() || arg.shortenedTo || arg.peer.replaced || !arg.peer.bytes.empty() ||
       !arg.control.bytes.empty()) {
     return sent;
   }
@@ -196,7 +221,7 @@ bool writesReplacedData(CallState& call) {
 RawCall stageArguments(CallState& call) {
   RawCall staged = call.raw();
   // The pipe would keep the slot's pages after the call, and see them cleared.
-  if (staged.id == Sys::vmsplice && call.arg(kDataArg).isStaged()) {
+  if (staged.id == Sys::vmsplice && call.arg(kDataArg).value.isStaged()) {
     throw ArgumentError(ENOSYS, ArgumentError::Blame::Monitor,
                         "the data of vmsplice cannot be locked or replaced");
   }
@@ -213,10 +238,17 @@ RawCall stageArguments(CallState& call) {
 }
 
 bool needsResultMending(CallState& call) {
-  return sendsOneOfMany(call) || writesReplacedData(call);
+  return sendsOneOfMany(call) || writesReplacedData(call) || call.notes().ownVector;
 }
 
 std::int64_t mendResult(CallState& call, std::int64_t result) {
+  if (const std::optional<Extent> own = call.notes().ownVector) {
+    try {
+      setVectorOfMessage(call, *own);
+    } catch (const ArgumentError& error) {
+      return -error.code();
+    }
+  }
   if (result < 0) {
     return result;
   }

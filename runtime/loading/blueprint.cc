@@ -69,7 +69,7 @@ Blueprint::Blueprint(const Plugin& plugin, const Settings& settings,
 }
 
 void Blueprint::configure(Setup& setup) {
-  if (plugin_->anyEntry) {
+  if (plugin_->anyEntry || plugin_->onArrival) {
     setup.entries() = Subscription::everything();
   }
   if (plugin_->anyExit) {
@@ -84,6 +84,8 @@ void Blueprint::configure(Setup& setup) {
   prototype_->configure(setup);
   role_ = setup.role();
   memory_ = setup.memory();
+  longWait_ =
+      std::chrono::milliseconds(std::clamp<std::int64_t>(setup.waitMilliseconds(), 0, INT32_MAX));
   preloads_ = setup.preloads();
   warnings_ = setup.warnings();
   hidesVdso_ = setup.hidesVdso().value_or(namesVdsoCall(*plugin_, setup));

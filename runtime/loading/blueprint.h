@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <memory>
 #include <string>
 #include <vector>
@@ -23,6 +24,7 @@ class Blueprint {
   [[nodiscard]] const Subscription& entries() const { return entries_; }
   [[nodiscard]] const Subscription& exits() const { return exits_; }
   [[nodiscard]] MemoryWatch memory() const { return memory_; }
+  [[nodiscard]] std::chrono::milliseconds longWait() const { return longWait_; }  // or 0
   [[nodiscard]] bool hidesVdso() const { return hidesVdso_; }
   [[nodiscard]] bool refusesDetachedFiles() const { return refusesDetachedFiles_; }
   [[nodiscard]] Supervisor& prototype() const { return *prototype_; }
@@ -55,6 +57,7 @@ class Blueprint {
   std::vector<GuardedNames> guardedNames_;
   Subscription ownEntries_;  // if there are guarded names: without the calls that those add
   MemoryWatch memory_;
+  std::chrono::milliseconds longWait_{};
   bool hidesVdso_ = false;
   bool refusesDetachedFiles_ = false;
   std::vector<std::string> preloads_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <system_error>
 #include <utility>
 
@@ -74,6 +75,25 @@ std::int64_t Setup::integer(std::string_view name, std::int64_t least, std::int6
     reject(name, value, describeRange(least, most));
   }
   return number;
+}
+
+std::int64_t Setup::microseconds(std::string_view name) const {
+  constexpr double kDay = 86'400e6;
+  const std::string& value = text(name);
+  const char* end = value.data() + value.size();
+  double number = 0;
+  const auto [stop, error] = std::from_chars(value.data(), end, number, std::chars_format::fixed);
+  const std::string_view unit(stop, end);
+  if (unit == "ms") {
+    number *= 1e3;
+  } else if (unit != "us") {
+    number *= 1e6;
+  }
+  const bool isInRange = number >= 0 && number <= kDay;
+  if (error != std::errc{} || !isAmong(unit, {"", "s", "ms", "us"}) || !isInRange) {
+    reject(name, value, "a time of up to a day, such as 0.5, 2s, 20ms or 50us");
+  }
+  return std::llround(number);
 }
 
 const std::string& Setup::choice(std::string_view name,

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "chaperone/call.h"
+#include "runtime/decode/describe_arguments.h"
 
 namespace chaperone {
 namespace {
@@ -47,13 +48,14 @@ void addCall(Record& record, CallState& call, std::size_t bufferLimit,
   call.beginTurn(turn);
 
   const std::optional<std::int64_t> result = call.hasResult() ? call.result() : answer;
+  if (record.action == Action::Allow && (result || call.info().result == ResultKind::Never)) {
+    record.duration = std::chrono::round<std::chrono::microseconds>(call.duration());
+  }
   if (!result) {
     return;
   }
   record.error = errorIn(*result);
-  record.result = record.error == 0 && call.info().result == ResultKind::Address
-                      ? symbolValue(fmt::format("{:#x}", static_cast<std::uint64_t>(*result)))
-                      : signedValue(*result);
+  record.result = describeResult(call, *result);
 }
 
 }  // namespace chaperone

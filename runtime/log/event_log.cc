@@ -5,6 +5,7 @@
 #include <syslog.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <cstring>
 #include <system_error>
 #include <utility>
@@ -23,13 +24,24 @@ void writeToSyslog(std::string_view line) {
   ::syslog(LOG_USER | LOG_NOTICE, "%.*s", static_cast<int>(line.size()), line.data());
 }
 
+// See no-color.org.
+bool wantsColour() {
+  const auto variable = [](const char* name) -> std::string_view {
+    const char* value = std::getenv(name);
+    return value != nullptr ? value : "";
+  };
+  return variable("NO_COLOR").empty() && variable("TERM") != "dumb" && ::isatty(STDERR_FILENO) == 1;
+}
+
 }  // namespace
 
 EventLog::EventLog(const std::optional<std::string>& file) : EventLog(file, writeToSyslog) {}
 
 // If descriptor 2 is closed now, whatever takes its number later is no place for events.
 EventLog::EventLog(const std::optional<std::string>& file, SystemLog systemLog)
-    : systemLog_(std::move(systemLog)), hasStandardError_(::fcntl(STDERR_FILENO, F_GETFD) >= 0) {
+    : systemLog_(std::move(systemLog)),
+      hasStandardError_(::fcntl(STDERR_FILENO, F_GETFD) >= 0),
+      mayColour_(wantsColour()) {
   if (file) {
     file_.emplace(*file);
     json_.emplace();
@@ -63,7 +75,7 @@ void EventLog::write(const Record& record) {
   if (json_) {
     json_->appendLine(pending_, record);
   } else {
-    appendReadableLine(pending_, record);
+    appendReadableLine(pending_, record, mayColour_ && !released_);
   }
   // A stream gets a line at a time: pipe(7) keeps only small writes apart from the program's.
   const bool mayWait = file_ && !file_->isStream() && record.action == Action::Allow;

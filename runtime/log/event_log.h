@@ -57,6 +57,7 @@ class EventLog final : public RecordSink, private Rescuable {
 
   SystemLog systemLog_;
   bool hasStandardError_;
+  bool mayColour_;
   bool released_ = false;
   std::optional<LogFile> file_;
   std::optional<JsonFormat> json_;  // outlives a file that fails, so the format never changes

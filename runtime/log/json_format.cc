@@ -12,80 +12,15 @@
 #include <vector>
 
 #include "chaperone/constants.h"
-#include "runtime/base/printable.h"
-#include "runtime/base/utf8.h"
+#include "runtime/base/json_string.h"
 #include "runtime/log/action_name.h"
+#include "runtime/log/readable_format.h"
 
 namespace chaperone {
 namespace {
 
 // Many readers hold every number in a double (RFC 8259, section 6).
 constexpr std::int64_t kLargestExact = std::int64_t{1} << 53;
-
-void appendHexByte(std::string& out, unsigned byte) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  out += kDigits[(byte >> 4U) & 0xfU];
-  out += kDigits[byte & 0xfU];
-}
-
-void appendEscape(std::string& out, char32_t code) {
-  out += '\\';
-  switch (code) {
-    case '"':
-    case '\\':
-      out += static_cast<char>(code);
-      break;
-    case '\n':
-      out += 'n';
-      break;
-    case '\r':
-      out += 'r';
-      break;
-    case '\t':
-      out += 't';
-      break;
-    default:
-      out += 'u';
-      appendHexByte(out, code >> 8U);
-      appendHexByte(out, code);
-  }
-}
-
-// Returns false if some bytes were not UTF-8; each of those has become U+FFFD.
-bool appendString(std::string& out, std::string_view bytes) {
-  const auto isPlain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
-  bool isExact = true;
-  out += '"';
-  while (true) {
-    const auto plain =
-        static_cast<std::size_t>(std::ranges::find_if_not(bytes, isPlain) - bytes.begin());
-    out += bytes.substr(0, plain);
-    bytes.remove_prefix(plain);
-    if (bytes.empty()) {
-      break;
-    }
-    const auto character = firstCharacter(bytes);
-    if (!character) {
-      isExact = false;
-      out += "\\ufffd";
-    } else if (character->size == 1 || isUnsafeToShow(character->code)) {
-      appendEscape(out, character->code);
-    } else {
-      out += bytes.substr(0, character->size);
-    }
-    bytes.remove_prefix(character ? character->size : 1);
-  }
-  out += '"';
-  return isExact;
-}
-
-void appendHex(std::string& out, std::string_view bytes) {
-  out += '"';
-  for (const char byte : bytes) {
-    appendHexByte(out, static_cast<unsigned char>(byte));
-  }
-  out += '"';
-}
 
 void appendNumber(std::string& out, const fmt::format_int& digits, bool asString = false) {
   if (asString) {
@@ -105,7 +40,7 @@ void separate(std::string& out) {
 
 void appendKey(std::string& out, std::string_view name, std::string_view suffix = {}) {
   separate(out);
-  appendString(out, name);
+  appendJsonString(out, name);
   if (!suffix.empty()) {
     out.insert(out.size() - 1, suffix);
   }
@@ -145,7 +80,7 @@ bool appendValue(std::string& out, const Value& value) {
       break;
     case Value::Kind::Text:
     case Value::Kind::Symbol:
-      isExact = appendString(out, value.text);
+      isExact = appendJsonString(out, value.text);
       break;
     case Value::Kind::List:
       out += '[';
@@ -162,6 +97,43 @@ bool appendValue(std::string& out, const Value& value) {
   return isExact;
 }
 
+bool hasTarget(const Value& value) {
+  return !value.target.empty() || (value.kind == Value::Kind::List &&
+                                   std::ranges::any_of(value.fields, hasTarget, &Field::value));
+}
+
+Value targetOf(const Value& value) {
+  if (value.kind != Value::Kind::List) {
+    return value.target.empty() ? Value{} : textValue(value.target);
+  }
+  Value targets{.kind = Value::Kind::List};
+  for (const Field& item : value.fields) {
+    targets.fields.push_back({"", targetOf(item.value)});
+  }
+  return targets;
+}
+
+Value describeStack(std::span<const StackFrame> frames) {
+  Value stack{.kind = Value::Kind::List};
+  for (const StackFrame& frame : frames) {
+    std::vector<Field> fields;
+    if (!frame.function.empty()) {
+      fields.push_back({"function", textValue(frame.function)});
+    }
+    if (!frame.file.empty()) {
+      fields.push_back({"file", textValue(frame.file)});
+      fields.push_back({"line", signedValue(frame.line)});
+    }
+    if (!frame.module.empty()) {
+      fields.push_back({"module", textValue(frame.module)});
+      fields.push_back({"offset", symbolValue(fmt::format("{:#x}", frame.offset))});
+    }
+    fields.push_back({"address", symbolValue(fmt::format("{:#x}", frame.address))});
+    stack.fields.push_back({"", {.kind = Value::Kind::Object, .fields = std::move(fields)}});
+  }
+  return stack;
+}
+
 // The same shape as the value, with null for items that are not text.
 void appendHexValue(std::string& out, const Value& value) {
   if (value.kind == Value::Kind::List) {
@@ -172,7 +144,7 @@ void appendHexValue(std::string& out, const Value& value) {
     }
     out += ']';
   } else if (value.kind == Value::Kind::Text || value.kind == Value::Kind::Symbol) {
-    appendHex(out, value.text);
+    appendJsonHex(out, value.text);
   } else {
     out += "null";
   }
@@ -193,13 +165,16 @@ void appendMember(std::string& out, std::string_view name, const Value& value) {
     appendKey(out, name, "_truncated");
     out += "true";
   }
+  if (hasTarget(value)) {
+    appendMember(out, std::string(name) + "_target", targetOf(value));
+  }
 }
 
 void appendText(std::string& out, std::string_view name, std::string_view bytes) {
   appendKey(out, name);
-  if (!appendString(out, bytes)) {
+  if (!appendJsonString(out, bytes)) {
     appendKey(out, name, "_hex");
-    appendHex(out, bytes);
+    appendJsonHex(out, bytes);
   }
 }
 
@@ -223,7 +198,10 @@ std::vector<std::string> keysOf(const Record& record) {
   addIf(!record.syscall.empty(), "args");
   addIf(!record.path.empty(), "path");
   addIf(record.result.has_value(), "result");
+  addIf(record.result && hasTarget(*record.result), "result_target");
   addIf(record.error != 0, "errno");
+  addIf(record.duration.has_value(), "duration");
+  addIf(!record.stack.empty(), "stack");
   addIf(!record.message.empty(), "message");
   addIf(!record.where.file.empty(), "where");
   return keys;
@@ -269,9 +247,16 @@ void JsonFormat::appendLine(std::string& out, const Record& record) {
   if (record.error != 0) {
     appendText(out, "errno", errnoName(record.error));
   }
+  if (record.duration) {
+    appendKey(out, "duration");
+    out += secondsText(*record.duration);
+  }
   appendTextIfAny(out, "message", record.message);
   if (!record.where.file.empty()) {
     appendText(out, "where", fmt::format("{}:{}", record.where.file, record.where.line));
+  }
+  if (!record.stack.empty()) {
+    appendMember(out, "stack", describeStack(record.stack));
   }
   if (!record.details.empty()) {
     appendDetails(out, record);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <string>
 #include <string_view>
 
@@ -9,7 +10,11 @@ namespace chaperone {
 
 inline constexpr std::string_view kLinePrefix = "chaperone: ";
 
-// Appends the record as exactly one line for people, safe on a terminal whatever it holds.
-void appendReadableLine(std::string& out, const Record& record);
+// Appends the record as one line for people, and one more for each frame of its stack. They are
+// safe on a terminal whatever the record holds.
+void appendReadableLine(std::string& out, const Record& record, bool mayColour = false);
+
+// "0.000042"
+std::string secondsText(std::chrono::microseconds time);
 
 }  // namespace chaperone

@@ -26,9 +26,12 @@ struct Record {
   std::string_view path;
   std::optional<Value> result;
   int error = 0;
+  std::optional<std::chrono::microseconds> duration;
   std::string_view message;
   Where where;
   std::span<const Field> details;
+  std::span<const StackFrame> stack;
+  Display display;
 };
 
 // Where records go.

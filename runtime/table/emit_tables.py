@@ -7,7 +7,7 @@ from emit_headers import BANNER
 from struct_layouts import Field, Layout
 
 
-def _designated(fields: dict[str, object]) -> str:
+def designated(fields: dict[str, object]) -> str:
     """Leaves out the fields that are None or False, which keep their defaults."""
     given = [
         f".{name} = {'true' if value is True else value}"
@@ -17,12 +17,12 @@ def _designated(fields: dict[str, object]) -> str:
     return "{" + ", ".join(given) + "}"
 
 
-def _array(type_name: str, name: str, items: list[str]) -> str:
+def array(type_name: str, name: str, items: list[str]) -> str:
     body = "".join(f"    {item},\n" for item in items)
     return f"constexpr {type_name} {name}[] = {{\n{body}}};\n"
 
 
-def _source(includes: list[str], private: list[str], public: str) -> str:
+def source(includes: list[str], private: list[str], public: str) -> str:
     return (
         BANNER
         + "".join(f"#include {header}\n" for header in includes)
@@ -38,7 +38,7 @@ def _struct_headers(table: CallTable) -> list[str]:
 
 
 def _argument(arg: Argument) -> str:
-    return _designated(
+    return designated(
         {
             "name": f'"{arg.name}"',
             "kind": f"ArgKind::{arg.kind}",
@@ -68,7 +68,7 @@ def _call(table: CallTable, call: Call, args: str) -> str:
     classes = sum(1 << bit for bit, name in enumerate(table.classes) if name in call.classes)
     effects = [f"Effect::{effect_enumerator(effect)}" for effect in sorted(call.effects)]
     member = call.membership
-    return _designated(
+    return designated(
         {
             "id": f"Sys::{call.enumerator}",
             "name": f'"{call.name}"',
@@ -88,10 +88,10 @@ def _constant_sets(constants: Constants) -> list[str]:
     for name, members in constants.sets.items():
         items = [f'{{"{c.name}", {c.value}, {c.mask:#x}}}' for c in members]
         parts.append(
-            _array("Constant", f"kMembers_{name}", items)
+            array("Constant", f"kMembers_{name}", items)
             + f'constexpr ConstantSet kSet_{name}{{"{name}", kMembers_{name}}};\n'
         )
-    return [*parts, _array("const ConstantSet*", "kSets", [f"&kSet_{n}" for n in constants.sets])]
+    return [*parts, array("const ConstantSet*", "kSets", [f"&kSet_{n}" for n in constants.sets])]
 
 
 def call_table_source(table: CallTable, constants: Constants, abis: list[Abi]) -> str:
@@ -103,7 +103,7 @@ def call_table_source(table: CallTable, constants: Constants, abis: list[Abi]) -
         args = tuple(map(_argument, call.args))
         if args not in arrays:
             arrays[args] = f"kArgs{len(arrays)}"
-            parts.append(_array("ArgInfo", arrays[args], list(args)))
+            parts.append(array("ArgInfo", arrays[args], list(args)))
         rows.append(_call(table, call, arrays[args]))
     spellings = {
         row.name: f'{{"{row.name}", Sys::{row.call.enumerator}}}'
@@ -112,9 +112,9 @@ def call_table_source(table: CallTable, constants: Constants, abis: list[Abi]) -
         if row.name != row.call.name
     }
     parts += [
-        _array("CallInfo", "kCalls", rows),
-        _array("CallClass", "kClasses", [f'{{"{n}", "{s}"}}' for n, s in table.classes.items()]),
-        _array("CallFamily", "kFamilies", [f'{{"{n}", "{e}"}}' for n, e in table.families.items()]),
+        array("CallInfo", "kCalls", rows),
+        array("CallClass", "kClasses", [f'{{"{n}", "{s}"}}' for n, s in table.classes.items()]),
+        array("CallFamily", "kFamilies", [f'{{"{n}", "{e}"}}' for n, e in table.families.items()]),
         "struct Spelling {\n  std::string_view name;\n  Sys id;\n};\n",
         f"constexpr std::array<Spelling, {len(spellings)}> kSpellings{{{{\n"
         + "".join(f"    {item},\n" for item in spellings.values())
@@ -140,7 +140,7 @@ std::optional<Sys> findCall(std::string_view name) {
   return std::nullopt;
 }
 """
-    return _source(['"chaperone/call_table.h"', *_struct_headers(table)], parts, public)
+    return source(['"chaperone/call_table.h"', *_struct_headers(table)], parts, public)
 
 
 def _field(native: str, field: Field) -> str:
@@ -165,13 +165,13 @@ def _layout(abi: Abi, layout: Layout) -> str:
     fields = [_field(f"Native_{name}", field) for field in layout.fields]
     return (
         f"using Native_{name} = {layout.struct.cpp};\n"
-        + _array("FieldLayout", f"kFields_{name}", fields)
+        + array("FieldLayout", f"kFields_{name}", fields)
         + f"constexpr StructLayout kLayout_{name}{{{layout.size}, kFields_{name}}};\n"
     )
 
 
 def _slot(slot: Slot) -> str:
-    return _designated(
+    return designated(
         {
             "word": slot.word,
             "highWord": slot.high_word,
@@ -190,7 +190,7 @@ def _layouts_of(abi: Abi, row: AbiCall) -> str:
 
 def _abi_call(row: AbiCall, layouts: int) -> str:
     slots = ", ".join(map(_slot, row.slots))
-    return _designated(
+    return designated(
         {
             "number": row.number,
             "name": f'"{row.name}"',
@@ -211,13 +211,13 @@ def abi_tables_source(table: CallTable, abis: list[Abi]) -> str:
         parts += [_layout(abi, layout) for layout in abi.layouts.values()]
         layouts = list(dict.fromkeys(["{}", *(_layouts_of(abi, row) for row in abi.calls)]))
         calls = [_abi_call(row, layouts.index(_layouts_of(abi, row))) for row in abi.calls]
-        parts.append(_array("StructLayouts", f"kLayouts_{abi.name}", layouts))
-        parts.append(_array("AbiCall", f"kCalls_{abi.name}", calls))
+        parts.append(array("StructLayouts", f"kLayouts_{abi.name}", layouts))
+        parts.append(array("AbiCall", f"kCalls_{abi.name}", calls))
     rows = [
         f'{{"{a.name}", {a.audit_arch:#x}, {a.word_size}, {a.refused_bits:#x}, '
         f"kCalls_{a.name}, kLayouts_{a.name}}}"
         for a in abis
     ]
-    parts.append(_array("AbiTable", "kAbis", rows))
+    parts.append(array("AbiTable", "kAbis", rows))
     public = "std::span<const AbiTable> abiTables() { return kAbis; }\n"
-    return _source(['"arch/linux/abi/abi_table.h"', *_struct_headers(table)], parts, public)
+    return source(['"arch/linux/abi/abi_table.h"', *_struct_headers(table)], parts, public)

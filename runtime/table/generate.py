@@ -9,9 +9,11 @@ from abi_parser import Abi, read_abi
 from call_model import CallTable
 from call_parser import read_calls
 from constant_sets import read_constants
+from emit_forms import forms_source
 from emit_headers import sup_ifc_header, sys_header
 from emit_reference import reference_page
 from emit_tables import abi_tables_source, call_table_source
+from form_parser import read_forms
 from table_source import TableError
 
 
@@ -39,6 +41,9 @@ def _generate(tables: Path, arch: Path, output: Path | None, reference: Path | N
         _write_if_changed(headers / "sup_ifc.h", sup_ifc_header(table))
         _write_if_changed(output / "call_table.cc", call_table_source(table, constants, abis))
         _write_if_changed(output / "abi_tables.cc", abi_tables_source(table, abis))
+        paths = [tables / "arguments.forms", *sorted(arch.glob("*.forms"))]
+        forms = read_forms(paths, table, constants, abis)
+        _write_if_changed(output / "forms.cc", forms_source(table, constants, forms))
     if reference:
         _write_if_changed(reference, reference_page(table, abis))
 

@@ -1,64 +1,88 @@
 // Records system calls, signals and the ends of processes.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <map>
+#include <span>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "call_summary.h"
+#include "chaperone/backtrace.h"
+#include "chaperone/call_selector.h"
 #include "chaperone/chaperone.h"
 
 namespace {
 
 using namespace chaperone;
 
-// Arguments are read on first use and then kept. By the exit, a call may have changed the
-// directory that its path starts from, or written over a length or timeout that it was given.
-void keepWhatTheCallMayChange(const Call& call) {
-  const auto args = call.info().args;
-  for (std::size_t i = 0; i < args.size(); ++i) {
-    try {
-      if (args[i].kind == ArgKind::Path) {
-        static_cast<void>(call.arg<Path>(i).absolute());
-      } else if (args[i].kind == ArgKind::Struct && args[i].direction == Direction::InOut) {
-        std::string value(args[i].size, '\0');
-        call.arg<AnyStruct>(i).copyTo(value.data(), value.size());
-      }
-    } catch (const ArgumentError&) {
-      continue;  // the record will show the address instead
-    }
-  }
-}
-
 class Audit final : public Supervisor {
  public:
   static constexpr std::array kParameters{
-      Parameter{"calls", "all", "calls and classes to record, separated by commas"},
+      Parameter{"calls", "all", "calls, classes and events to record; !NAME leaves one out"},
+      Parameter{"path", "", "record only calls on a path or descriptor that fits this glob"},
+      Parameter{"address", "", "record only calls on this socket address, such as :443"},
       Parameter{"failed", "false", "record only calls that fail and processes that a signal kills"},
+      Parameter{"slower", "0", "record only calls that take at least this long, such as 20ms"},
+      Parameter{"times", "false", "show the time of day and each call's duration"},
+      Parameter{"stack", "false", "add each call's backtrace"},
       Parameter{"summary", "false", "print only counts, errors and times per call, at the end"},
       Parameter{"bytes", "64", "how many bytes of each buffer to record"},
   };
 
   void configure(Setup& setup) override {
     setup.setRole(Role::Observe);
-    setup.entries() = setup.exits() = parseCallList(setup.text("calls"));
+    selector_ = CallSelector(setup);
+    Subscription calls = selector_.calls();
+    if (std::ranges::any_of(kResumedWaits, [&](Sys wait) { return calls.has(wait); })) {
+      calls.add(Sys::restart_syscall);
+    }
+    setup.entries() = setup.exits() = calls;
     failedOnly_ = setup.flag("failed");
     summaryOnly_ = setup.flag("summary");
+    showsStack_ = setup.flag("stack") && !summaryOnly_;
+    leastNanoseconds_ = setup.microseconds("slower") * 1000;
     bufferLimit_ = static_cast<std::size_t>(setup.integer("bytes", 0, kMostBytes));
+    display_ = {.time = setup.flag("times"), .colour = true};
+    if (!failedOnly_ && !summaryOnly_) {
+      setup.watchWaits(std::max(kLongWaitMilliseconds, leastNanoseconds_ / 1'000'000));
+    }
   }
 
   void any_entry(Call& call) override {
-    if (call.isRecheck()) {
+    if (!selector_.selects(call)) {
+      call.skipExit();
       return;
+    }
+    if (!summaryOnly_) {
+      keepArguments(call, bufferLimit_);
+    }
+    // An exec takes the stack with it, and a wait is not to be disturbed.
+    if (showsStack_ && !failedOnly_) {
+      stacks_[stackKey(call)] = backtracer_->trace(*this);
     }
     if (call.info().result == ResultKind::Never) {
       record(call);
       call.skipExit();
-    } else if (!summaryOnly_) {
-      keepWhatTheCallMayChange(call);
     }
   }
 
+  void onWait(Call& call) override {
+    tell({.message = "still waiting",
+          .withCall = true,
+          .bufferLimit = bufferLimit_,
+          .details = {{"waiting", booleanValue(true)}},
+          .stack = showsStack_ ? stacks_[stackKey(call)] : std::span<const StackFrame>()});
+  }
+
   void any_exit(Call& call, Integer& /*result*/) override { record(call); }
+
+  void onFork(int parentPid) override {
+    parent_ = parentPid;
+    stacks_.clear();
+  }
 
   void onSignal(Signal& signal) override {
     if (summaryOnly_ || failedOnly_) {
@@ -71,22 +95,28 @@ class Audit final : public Supervisor {
       event.message += " from process " + std::to_string(signal.sender);
       event.details.push_back({"sender", signedValue(signal.sender)});
     }
-    report(event);
+    const std::vector<StackFrame> stack =
+        showsStack_ ? backtracer_->trace(*this) : std::vector<StackFrame>();
+    event.stack = stack;
+    tell(std::move(event));
   }
 
   void onProcessEnd(const ProcessEnd& end) override {
-    if (summaryOnly_) {
+    if (summaryOnly_ || (failedOnly_ && end.signal == 0)) {
       return;
     }
+    Event event{.message = "exited with " + std::to_string(end.exitCode),
+                .details = {{"exit_code", signedValue(end.exitCode)}}};
     if (end.signal != 0) {
       const std::string name = signalName(end.signal);
-      report({.message = "killed by " + name + (end.dumpedCore ? " (core dumped)" : ""),
-              .details = {{"signal", symbolValue(name)},
-                          {"core_dumped", booleanValue(end.dumpedCore)}}});
-    } else if (!failedOnly_) {
-      report({.message = "exited with " + std::to_string(end.exitCode),
-              .details = {{"exit_code", signedValue(end.exitCode)}}});
+      event = {.message = "killed by " + name + (end.dumpedCore ? " (core dumped)" : ""),
+               .details = {{"signal", symbolValue(name)},
+                           {"core_dumped", booleanValue(end.dumpedCore)}}};
     }
+    if (parent_ != 0) {
+      event.details.push_back({"parent", signedValue(parent_)});
+    }
+    tell(std::move(event));
   }
 
   void onTreeEnd() override {
@@ -99,27 +129,59 @@ class Audit final : public Supervisor {
 
  private:
   static constexpr std::int64_t kMostBytes = 1 << 20;
+  static constexpr std::int64_t kLongWaitMilliseconds = 250;
+  static constexpr std::array kResumedWaits{Sys::poll, Sys::nanosleep, Sys::clock_nanosleep,
+                                            Sys::futex};
 
   void record(const Call& call) {
-    const bool hasResult = call.hasResult();
-    const bool failed = hasResult && call.error() != 0;
-    if (failedOnly_ && !failed) {
+    std::vector<StackFrame> stack = takeStack(call);
+    const bool failed = call.hasResult() && call.error() != 0;
+    if ((failedOnly_ && !failed) || call.nanoseconds() < leastNanoseconds_) {
       return;
     }
     if (summaryOnly_) {
-      summary_->add(call.info().name, failed, hasResult ? call.nanoseconds() : 0);
+      summary_->add(call.info().name, failed, call.nanoseconds());
       return;
     }
-    const bool interrupted = hasResult && call.wasInterrupted();
-    report({.action = Action::Allow,
-            .message = interrupted ? "interrupted by a signal; the kernel may restart it" : "",
-            .withCall = true,
-            .bufferLimit = bufferLimit_});
+    if (showsStack_ && failedOnly_) {
+      stack = backtracer_->trace(*this);
+    }
+    const bool wasSlow = call.nanoseconds() >= kLongWaitMilliseconds * 1'000'000;
+    tell({.action = Action::Allow,
+          .message =
+              call.wasInterrupted() ? "interrupted by a signal; the kernel may restart it" : "",
+          .withCall = true,
+          .bufferLimit = bufferLimit_,
+          .stack = stack},
+         display_.time || leastNanoseconds_ > 0 || wasSlow);
   }
 
+  // A thread that runs a program takes the process's id.
+  [[nodiscard]] int stackKey(const Call& call) const {
+    return call.info().has(Effect::NamesRun) ? 0 : tid();
+  }
+
+  std::vector<StackFrame> takeStack(const Call& call) {
+    auto kept = stacks_.extract(stackKey(call));
+    return kept ? std::move(kept.mapped()) : std::vector<StackFrame>();
+  }
+
+  void tell(Event event, bool showsDuration = false) {
+    event.display = display_;
+    event.display.duration = showsDuration;
+    report(event);
+  }
+
+  CallSelector selector_;
   bool failedOnly_ = false;
   bool summaryOnly_ = false;
+  bool showsStack_ = false;
+  std::int64_t leastNanoseconds_ = 0;
   std::size_t bufferLimit_ = 0;
+  Display display_;
+  int parent_ = 0;
+  std::map<int, std::vector<StackFrame>> stacks_;  // of the calls under way; see stackKey()
+  Shared<Backtracer> backtracer_;
   Shared<audit::CallSummary> summary_;
 };
 

@@ -5,7 +5,7 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
   # Never built: clang-tidy needs a compile command for each source.
   file(GLOB sources CONFIGURE_DEPENDS *.cc)
   add_library(fuzzer_sources OBJECT ${sources})
-  target_link_libraries(fuzzer_sources PRIVATE chaperone_runtime)
+  target_link_libraries(fuzzer_sources PRIVATE chaperone_runtime simdjson::simdjson)
   return()
 endif()
 
@@ -45,8 +45,15 @@ add_fuzzer(profile fuzzed_confine fuzzed_runtime)
 target_link_options(fuzz_profile PRIVATE LINKER:--defsym=getaddrinfo=refuseLookup)
 add_fuzzer(dns fuzzed_confine fuzzed_runtime)
 
-add_parts(fuzzed_shred shred elf_file.cc)
-add_fuzzer(shred_elf fuzzed_shred "${DW_LIBRARY}")
+find_library(DW_LIBRARY dw REQUIRED)
+add_parts(fuzzed_modules . shred/elf_file.cc runtime/unwind/de*.cc runtime/unwind/elf_file.cc
+  runtime/unwind/*_table.cc)
+add_fuzzer(module fuzzed_modules fuzzed_runtime "${DW_LIBRARY}" "${Z_ARCHIVE}")
+
+add_parts(fuzzed_report report entry.cc f*.cc log_reader.cc processes.cc s*.cc times.cc)
+target_compile_options(fuzzed_report PRIVATE -O0)
+target_link_libraries(fuzzed_report PUBLIC simdjson::simdjson)
+add_fuzzer(log fuzzed_report fuzzed_runtime)
 
 add_parts(fuzzed_core . arch/linux/report/core_image.cc runtime/backend/program_memory.cc)
 add_fuzzer(core fuzzed_core fuzzed_runtime)

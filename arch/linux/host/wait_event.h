@@ -27,7 +27,8 @@ struct WaitEvent {
   int tid = 0;  // Quit: the sender; Notified: none, since the listener has yet to tell
   int signal = 0;
   ProcessEnd how;
-  bool hasQueued = false;  // we have begun on it before, and made it wait at the gate
+  bool isRepeated = false;  // we have begun on it before
+  bool hasQueued = false;   // and made it wait at the gate
 
   [[nodiscard]] bool isStop() const { return kind <= Kind::Signal; }
 

@@ -140,14 +140,15 @@ void Handover::startCommand(PtraceBackend& backend) {
   }
 }
 
-void Handover::attach(PtraceBackend& backend, int pid) {
+std::vector<PtraceBackend::Attached> Handover::attach(PtraceBackend& backend,
+                                                      std::span<const int> pids) {
   stopWatchingStart(channel_.descriptor());
   process_->seal();
   // However the user's process ends, let the tracee go in good order.
   if (::prctl(PR_SET_PDEATHSIG, SIGTERM) != 0 || ::getppid() != userPid_) {
     throw Error("the attach was cancelled");
   }
-  backend.attach(pid);
+  return backend.attach(pids);
 }
 
 void Handover::finishAttach() {

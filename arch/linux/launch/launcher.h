@@ -29,8 +29,8 @@ class Handover {
   // Once all is ready: traces the user's process and lets it exec the command. Throws Error.
   void startCommand(PtraceBackend& backend);
 
-  // Traces a running process instead. Throws Error.
-  void attach(PtraceBackend& backend, int pid);
+  // Traces running processes instead. Throws Error.
+  std::vector<PtraceBackend::Attached> attach(PtraceBackend& backend, std::span<const int> pids);
   // Lets the user's process exit, after an attach.
   void finishAttach();
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <csignal>
 
+#include "arch/linux/abi/frame_layout.h"
 #include "arch/linux/host/proc_files.h"
 #include "arch/linux/memory/program_start.h"
 #include "arch/linux/memory/space_files.h"
@@ -21,11 +22,37 @@ constexpr int kHex = 16;
 constexpr std::array kCoreSignals{SIGQUIT, SIGILL,  SIGTRAP, SIGABRT, SIGBUS,
                                   SIGFPE,  SIGSEGV, SIGXCPU, SIGXFSZ, SIGSYS};
 
+ThreadRegisters completed(ThreadRegisters registers, bool isInCall) {
+  registers.isInCall = isInCall;
+  registers.layout = frameLayout(registers.wordSize);
+  return registers;
+}
+
+std::optional<ThreadRegisters> pauseUnnoticed(Task& thread) {
+  if (!thread.isStopped() && (thread.schedulerState() == 'D' || sleepsWithoutRestart(thread))) {
+    return std::nullopt;
+  }
+  const std::optional<Registers> registers = pauseThread(thread);
+  if (!registers) {
+    return std::nullopt;
+  }
+  // After an exec, the call's number outlives the instruction that made it.
+  return completed(registers->view(),
+                   registers->callNumber() >= 0 && !thread.is<phase::AtProgramStart>());
+}
+
 class TaskInspector final : public Inspector {
  public:
   TaskInspector(Task& task, bool mayChange) : task_(&task), files_(task), mayChange_(mayChange) {}
 
   std::vector<Mapping> mappings(MemoryRange within) override { return files_.mappings(within); }
+
+  // Following such a link takes a capability, but reading it does not; see proc_pid_map_files(5).
+  bool isStillMapped(const Mapping& mapping) override {
+    const std::string link =
+        fmt::format("map_files/{:x}-{:x}", mapping.range.begin, mapping.range.end);
+    return !mapping.name.empty() && readProcLink(task_->tid(), link) == mapping.name;
+  }
 
   std::vector<MemoryRange> writtenPages(MemoryRange within) override {
     PageCensus census = files_.census(files_.mappings(within), within);
@@ -80,13 +107,20 @@ class TaskInspector final : public Inspector {
 
   std::optional<ThreadRegisters> pause(int tid) override {
     Task* thread = threadOf(tid);
-    if (thread == nullptr || !foreignUsers(*thread).empty() ||
-        (!thread->isStopped() &&
-         (thread->schedulerState() == 'D' || sleepsWithoutRestart(*thread)))) {
+    return thread != nullptr && foreignUsers(*thread).empty() ? pauseUnnoticed(*thread)
+                                                              : std::nullopt;
+  }
+
+  std::optional<ThreadRegisters> registers() override {
+    if (std::optional<ThreadRegisters> all = pauseUnnoticed(*task_)) {
+      return all;
+    }
+    const std::optional<SleepPoint> point =
+        task_->isGone() ? std::nullopt : sleepPoint(task_->tid());
+    if (!point || point->programCounter == 0) {
       return std::nullopt;
     }
-    const std::optional<Registers> registers = pauseThread(*thread);
-    return registers ? std::optional(registers->view()) : std::nullopt;
+    return completed(registersAt(*point), true);
   }
 
   bool wouldDumpCore(int signal) override {

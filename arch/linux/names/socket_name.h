@@ -9,4 +9,7 @@ namespace chaperone {
 // ArgumentError.
 SocketAddress localAddress(Task& task, int fd);
 
+// Works on a thread that is running, and makes no call in it.
+SocketFacts socketFacts(const Task& task, int fd, std::uint64_t inode);
+
 }  // namespace chaperone

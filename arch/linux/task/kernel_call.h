@@ -8,6 +8,7 @@
 #include "arch/linux/abi/call_stop.h"
 #include "arch/linux/abi/spelled_call.h"
 #include "arch/linux/task/exit_actions.h"
+#include "runtime/backend/backend.h"
 
 namespace chaperone {
 
@@ -40,6 +41,7 @@ struct KernelCall {
   Route route = Route::Filter;
   GateClaim claim;
   std::optional<std::int64_t> answer;  // it is skipped, and this is its result
+  Deadline delayedUntil;               // it is begun anew then
   ExitActions atExit;
   bool isCheckedForRelease = false;
 

@@ -17,6 +17,7 @@ struct IsOver {
   bool operator()(until::ParentReports /*reason*/) const {
     return tree->tasks.find(tid) != nullptr;
   }
+  bool operator()(until::TimeComes reason) const { return reason.time <= tree->kernel->now(); }
 };
 
 // There nobody may overtake, or a change would starve behind a stream of lookups.
@@ -34,6 +35,14 @@ void Parking::add(const WaitEvent& event, const ParkReason& reason) {
 void Parking::forget(int tid) {
   for (std::deque<ParkedStop>& stops : queues_) {
     std::erase_if(stops, [&](const ParkedStop& stop) { return stop.event.tid == tid; });
+  }
+}
+
+void Parking::endDelay(int tid) {
+  for (ParkedStop& stop : queues_.at(ParkReason(until::TimeComes{}).index())) {
+    if (stop.event.tid == tid) {
+      stop.reason = until::TimeComes{};
+    }
   }
 }
 

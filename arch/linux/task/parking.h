@@ -35,10 +35,15 @@ struct ParentReports {
   Clock::time_point since;
 };
 
+// A supervisor has delayed the call.
+struct TimeComes {
+  Clock::time_point time;
+};
+
 }  // namespace until
 
-using ParkReason =
-    std::variant<until::PauseEnds, until::GateOpens, until::ReleaseSettles, until::ParentReports>;
+using ParkReason = std::variant<until::PauseEnds, until::GateOpens, until::ReleaseSettles,
+                                until::ParentReports, until::TimeComes>;
 
 struct ParkedStop {
   WaitEvent event;
@@ -58,6 +63,8 @@ class Parking {
   [[nodiscard]] const std::deque<ParkedStop>& queue() const {
     return queues_.at(ParkReason(Reason{}).index());
   }
+
+  void endDelay(int tid);
 
   // Takes out a stop whose reason is over.
   std::optional<WaitEvent> nextWoken(Tree& tree);

@@ -51,7 +51,14 @@ struct CallNote {
   int callsToWait = 0;                         // for a handler that may never return
 };
 
+// A wait that the kernel may take up again as restart_syscall(2), with these registers.
+struct InterruptedWait {
+  int number;
+  ArgRegisters arguments;
+};
+
 struct RestartRecord {
+  std::optional<InterruptedWait> interruptedWait;
   std::unique_ptr<Resumption> resumption;
 
   // The sleep that we last saw it in, and its number of stops by then.

@@ -114,10 +114,22 @@ Task& seizeRunning(Tree& tree, int pid) {
     throw Error(fmt::format("cannot attach to process {}: {}", pid,
                             explainRefusal(*tree.kernel, pid, error, false)));
   }
-  for (Task* thread : first->group().threads) {
-    thread->interrupt();
-  }
   return *first;
+}
+
+void noticeIfStuck(const Task& thread) {
+  const char state = thread.schedulerState();
+  if (state != 'D' && state != 't' && state != 'T') {
+    return;
+  }
+  const std::optional<std::uint64_t> number = numberAt(thread.procFile("syscall"));
+  const AbiTable& abi = runsNarrowProgram(thread.pid()) ? abiTables().back() : abiTables().front();
+  const AbiCall* row = number ? findAbiCall(abi, static_cast<int>(*number), 0) : nullptr;
+  thread.tree().notices.push_back(
+      {thread.pid(), Action::Note,
+       fmt::format("thread {} {}{}{}", thread.tid(),
+                   state == 'D' ? "sleeps uninterruptibly" : "is stopped by a signal",
+                   row != nullptr ? " in " : "", row != nullptr ? callInfo(row->id).name : "")});
 }
 
 }  // namespace chaperone

@@ -9,7 +9,7 @@ namespace chaperone {
 // It has one thread, and its filter will stop for `filtered`.
 Task& seizeLauncher(Tree& tree, int pid, const Subscription& filtered);
 
-// All of its threads; with no filter, each is stepped through every call.
+// All of its threads. With no filter, each is stepped through every call once it is interrupted.
 Task& seizeRunning(Tree& tree, int pid);
 
 // At an exec. The filter would fail every call of such a program, its exit too.
@@ -17,5 +17,8 @@ void killIfOfUnknownAbi(Task& task);
 
 // Makes a stopped thread stop again just before it ends.
 void traceEnd(Task& task);
+
+// For a thread that has just been seized, and that will not come to its next call by itself.
+void noticeIfStuck(const Task& thread);
 
 }  // namespace chaperone

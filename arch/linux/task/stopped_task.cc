@@ -67,6 +67,7 @@ void StoppedTask::park(const ParkReason& reason) && {
     tree.gate.restartChecks();
   }
   event_.hasQueued |= std::holds_alternative<until::GateOpens>(reason);
+  event_.isRepeated |= event_.hasQueued || std::holds_alternative<until::TimeComes>(reason);
   tree.parking.add(event_, reason);
 }
 

@@ -39,6 +39,8 @@ struct Tree {
 
   // When the next timed wait that we have restarted is due; may be early.
   Deadline nextWaitDeadline;
+
+  Clock::time_point lastDelayCheck;  // see delays.h
 };
 
 }  // namespace chaperone

@@ -142,6 +142,9 @@ class CHAPERONE_API IoVector : public Pointer {
   [[nodiscard]] std::string_view get(std::size_t limit = Buffer::kAll) const;
   void set(std::string_view bytes);
   void lockVal();
+
+  // At entry: the kernel gets only the first `size` bytes of the buffers, to send or to fill.
+  void shorten(std::size_t size);
 };
 
 // A socket address; empty when the call names none.

@@ -56,9 +56,14 @@ class CHAPERONE_API Call {
 
   // A signal cut the call short. The result reads -EINTR, but the kernel may start the call anew.
   [[nodiscard]] bool wasInterrupted() const;
-  [[nodiscard]] std::int64_t nanoseconds() const;  // from the end of the entry to the exit
+  [[nodiscard]] std::int64_t nanoseconds() const;  // from the end of the entry to the exit, or now
+
+  // Of restart_syscall(2): the wait that it takes up again, if that is known.
+  [[nodiscard]] std::optional<Sys> resumes() const;
 
  private:
+  friend CallState& stateOf(const Call& call);
+
   void expect(std::size_t index, ArgKind kind) const;
 
   CallState* state_;
@@ -68,6 +73,10 @@ class Subscription;
 
 // Whether the subscription wants the call, with the arguments that it has now.
 CHAPERONE_API bool isAmong(const Call& call, const Subscription& calls);
+
+// At entry, for a call that is to be recorded later: reads what the call may change or destroy. Its
+// events then also say what each descriptor is open on.
+CHAPERONE_API void keepArguments(const Call& call, std::size_t bufferLimit);
 
 // Every argument by name, decoded as the event log shows it, with buffers cut at `bufferLimit`
 // bytes. What cannot be read appears as its address.

@@ -2,10 +2,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "chaperone/stack_frame.h"
 #include "chaperone/value.h"
 
 namespace chaperone {
@@ -22,6 +24,13 @@ struct Where {
   }
 };
 
+// What a readable line shows beyond the usual. JSON Lines always have the times.
+struct Display {
+  bool time = false;
+  bool duration = false;
+  bool colour = false;  // on a terminal, unless NO_COLOR is set
+};
+
 // What a supervisor has to say. The runtime adds the time, the process and the supervisor's name.
 struct Event {
   static constexpr std::size_t kDefaultBufferLimit = 64;
@@ -32,6 +41,8 @@ struct Event {
   bool withCall = false;  // adds the current call, its arguments, its path and any result
   std::size_t bufferLimit = kDefaultBufferLimit;
   std::vector<Field> details;  // further keys for JSON Lines; say in `message` what people need
+  std::span<const StackFrame> stack;
+  Display display;
 };
 
 }  // namespace chaperone

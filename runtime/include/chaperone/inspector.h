@@ -66,6 +66,18 @@ struct SleepPoint {
   bool operator==(const SleepPoint&) const = default;
 };
 
+// What an instruction set's conventions say of frames, beyond call-frame information.
+struct FrameLayout {
+  std::size_t framePointer = 0;             // its DWARF number
+  std::optional<std::size_t> linkRegister;  // likewise; nothing if a call pushes its return address
+  std::uint64_t codeBits = ~std::uint64_t{0};  // of a return address; the rest may be a signature
+
+  // Where a handler's way back has no call-frame information: its first word of code, and how far
+  // above the stack pointer the interrupted registers lie, followed by the program counter.
+  std::optional<std::uint64_t> signalReturnCode;
+  std::uint32_t signalContext = 0;
+};
+
 // Enough of a thread's registers to unwind its stack.
 struct ThreadRegisters {
   std::vector<std::uint64_t> values;  // by DWARF number
@@ -73,6 +85,8 @@ struct ThreadRegisters {
   std::uint64_t programCounter = 0;
   std::uint32_t wordSize = 0;
   std::uint32_t redZone = 0;  // bytes below the stack pointer that a function may use
+  bool isInCall = false;      // so the program counter is behind the instruction that made it
+  FrameLayout layout;
 };
 
 // What a new program finds before its first instruction.
@@ -97,6 +111,10 @@ class Inspector {
   // The mappings that overlap a range, whole and in order.
   [[nodiscard]] virtual std::vector<Mapping> mappings(MemoryRange within) = 0;
 
+  // Whether a file that mappings() has shown is still mapped at those bounds, under that name.
+  // Its cost does not grow with the map. False also if we cannot tell.
+  [[nodiscard]] virtual bool isStillMapped(const Mapping& mapping) = 0;
+
   // The private pages that the process has written, or has inherited so at a fork. Untouched
   // address space costs next to nothing.
   [[nodiscard]] virtual std::vector<MemoryRange> writtenPages(MemoryRange within) = 0;
@@ -118,6 +136,10 @@ class Inspector {
   // Stops a thread until the hook returns; a call that it sleeps in goes on unharmed. Nothing if
   // that cannot be done just now, or if another process shares the memory, as after vfork.
   [[nodiscard]] virtual std::optional<ThreadRegisters> pause(int tid) = 0;
+
+  // Of the thread whose hook is running, which is paused if need be, also after vfork. If it sleeps
+  // where a pause would be noticed, all but its SleepPoint reads as 0.
+  [[nodiscard]] virtual std::optional<ThreadRegisters> registers() = 0;
 
   // In onSignal(): whether this signal would end the process with a core dump, limits allowing.
   [[nodiscard]] virtual bool wouldDumpCore(int signal) = 0;

@@ -15,7 +15,7 @@
 // functions; the digest follows the call table.
 #define CHAPERONE_ABI_MARKER "chaperone-plug-in-abi:"
 #ifndef CHAPERONE_ABI
-#define CHAPERONE_ABI "5-" CHAPERONE_TABLE_DIGEST
+#define CHAPERONE_ABI "6-" CHAPERONE_TABLE_DIGEST
 #endif
 
 namespace chaperone {
@@ -35,6 +35,7 @@ struct Plugin {
   std::unique_ptr<Supervisor> (*clone)(const Supervisor&) = nullptr;
   bool anyEntry = false;
   bool anyExit = false;
+  bool onArrival = false;
   bool onRelease = false;
   std::vector<CallHandler> handlers;
   bool watchesWindows = false;
@@ -42,7 +43,7 @@ struct Plugin {
 
   // Whether it has hooks that only the monitor can run.
   [[nodiscard]] bool needsMonitor() const {
-    return anyEntry || anyExit || !handlers.empty() || watchesSignalsOrTime;
+    return anyEntry || anyExit || onArrival || !handlers.empty() || watchesSignalsOrTime;
   }
 };
 
@@ -67,6 +68,7 @@ Plugin describeSupervisor(std::string_view name, std::string_view summary) {
   };
   plugin.anyEntry = CHAPERONE_OVERRIDES(T, Supervisor, any_entry);
   plugin.anyExit = CHAPERONE_OVERRIDES(T, Supervisor, any_exit);
+  plugin.onArrival = CHAPERONE_OVERRIDES(T, Supervisor, onArrival);
   plugin.onRelease = CHAPERONE_OVERRIDES(T, Supervisor, onRelease);
   plugin.watchesWindows = CHAPERONE_OVERRIDES(T, Supervisor, onWindowSpill) ||
                           CHAPERONE_OVERRIDES(T, Supervisor, onWindowFill) ||

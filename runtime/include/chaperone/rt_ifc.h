@@ -56,6 +56,13 @@ class CHAPERONE_API RtIfc {
   // abort(), fake() or kill() of a call decides it; the handler itself runs on.
   void abort(int error, std::string_view message = {}, Where where = Where::here());
   void fake(std::int64_t value, Where where = Where::here());
+  void fake(std::int64_t value, std::string_view message, Where where);
+
+  // In onArrival(): the thread waits that long before any entry handler runs. Others go on.
+  void delay(std::int64_t microseconds);
+
+  // Signals the thread. Unlike kill(), this decides nothing and writes no event.
+  void sendSignal(int signal);
 
   // Signals the process. At entry the call does not run, and fails with EPERM if it survives.
   void kill(int signal, std::string_view message = {}, Where where = Where::here());

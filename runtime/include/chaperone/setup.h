@@ -64,6 +64,8 @@ class CHAPERONE_API Setup {
   [[nodiscard]] bool flag(std::string_view name) const;
   [[nodiscard]] std::int64_t integer(std::string_view name, std::int64_t least = INT64_MIN,
                                      std::int64_t most = INT64_MAX) const;
+  // Takes seconds, as in 0.25, or a unit, as in 250ms or 50us. At most a day.
+  [[nodiscard]] std::int64_t microseconds(std::string_view name) const;
   [[nodiscard]] const std::string& choice(std::string_view name,
                                           std::initializer_list<std::string_view> valid) const;
 
@@ -79,6 +81,10 @@ class CHAPERONE_API Setup {
   // The entry handler gets these too, but they stop only once RtIfc::watchInTree() says so.
   Subscription& laterEntries() { return laterEntries_; }
   MemoryWatch& memory() { return memory_; }
+
+  // For onWait(). 0, the default, is never.
+  void watchWaits(std::int64_t milliseconds) { waitMilliseconds_ = milliseconds; }
+  [[nodiscard]] std::int64_t waitMilliseconds() const { return waitMilliseconds_; }
 
   // Loads a supervisor now that switchTo() may name later: a wrong name then stops the start, and
   // the program cannot replace the file.
@@ -121,6 +127,7 @@ class CHAPERONE_API Setup {
   Subscription exits_;
   Subscription laterEntries_;
   MemoryWatch memory_;
+  std::int64_t waitMilliseconds_ = 0;
   std::vector<std::string> preloads_;
   std::vector<std::string> warnings_;
   std::vector<GuardedNames> guardedNames_;

@@ -45,12 +45,20 @@ class CHAPERONE_API Supervisor : public RtIfc {
   // Reads the parameters. An exception stops Chaperone before the program starts.
   virtual void configure(Setup& /*setup*/) {}
 
+  // Runs once for each call of Setup::entries(), before any supervisor's entry handler has changed
+  // or decided it. It may look and delay(), and nothing else.
+  virtual void onArrival(Call& /*call*/) {}
+
   // Run before the call's own handler.
   virtual void any_entry(Call& /*call*/) {}
   virtual void any_exit(Call& /*call*/, Integer& /*result*/) {}
 
   // For a supervisor whose entry handler ran, once all of them have. A faked call is not denied.
   virtual void onVerdict(Call& /*call*/, bool /*isDenied*/) {}
+
+  // Runs once for a call whose exit this supervisor awaits, when it has lasted as long as
+  // Setup::watchWaits() says. The thread is not stopped, and the call cannot be changed.
+  virtual void onWait(Call& /*call*/) {}
 
   virtual void onSignal(Signal& /*signal*/) {}
   virtual void onFork(int /*parentPid*/) {}  // on the child's copy, before the child runs

@@ -27,6 +27,7 @@ struct Value {
   std::int64_t number = 0;  // Signed; Unsigned has the same bits; Boolean is 0 or 1
   double decimal = 0;
   std::string text;
+  std::string target;         // of a descriptor: what it is open on, if known
   bool truncated = false;     // more text followed
   std::vector<Field> fields;  // Object; List, with no names
 };

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
+#include <string_view>
 
 #include "chaperone/arguments.h"
 #include "chaperone/value.h"
@@ -12,7 +12,6 @@ namespace chaperone {
 // ArgumentError.
 std::optional<Value> describeStruct(const AnyStruct& argument);
 
-Value addressValue(std::uint64_t address);
-Value modeValue(std::uint64_t mode);
+Value describeEpollEvent(std::string_view bytes);
 
 }  // namespace chaperone

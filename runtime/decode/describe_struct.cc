@@ -1,6 +1,5 @@
-#include "runtime/call/describe_struct.h"
+#include "runtime/decode/describe_struct.h"
 
-#include <fmt/format.h>
 #include <linux/openat2.h>
 #include <linux/sched.h>
 #include <sys/epoll.h>
@@ -23,19 +22,13 @@
 #include <utility>
 #include <vector>
 
-#include "chaperone/constants.h"
+#include "runtime/decode/plain_values.h"
 
 namespace chaperone {
 namespace {
 
-Value object(std::vector<Field> fields) {
-  return {.kind = Value::Kind::Object, .fields = std::move(fields)};
-}
-
 Value named(std::string_view setName, std::uint64_t bits) {
-  const ConstantSet* set = findConstantSet(setName);
-  auto names = set != nullptr ? nameConstants(*set, static_cast<std::int64_t>(bits)) : std::nullopt;
-  return names ? symbolValue(std::move(*names)) : unsignedValue(bits);
+  return namedValue(setName, static_cast<std::int64_t>(bits));
 }
 
 template <std::integral T>
@@ -45,17 +38,19 @@ Value describe(T number) {
 }
 
 Value describe(const timespec& time) {
-  return object({{"sec", describe(time.tv_sec)}, {"nsec", describe(time.tv_nsec)}});
+  return objectValue(
+      {{"sec", describe(time.tv_sec)}, {"nsec", namedValue("file_time", time.tv_nsec)}});
 }
 
 Value describe(const timeval& time) {
-  return object({{"sec", describe(time.tv_sec)}, {"usec", describe(time.tv_usec)}});
+  return objectValue({{"sec", describe(time.tv_sec)}, {"usec", describe(time.tv_usec)}});
 }
 
 template <class Timer>
   requires requires(Timer timer) { timer.it_interval; }
 Value describe(const Timer& timer) {
-  return object({{"interval", describe(timer.it_interval)}, {"value", describe(timer.it_value)}});
+  return objectValue(
+      {{"interval", describe(timer.it_interval)}, {"value", describe(timer.it_value)}});
 }
 
 template <class T>
@@ -64,85 +59,92 @@ Value describe(const std::array<T, 2>& pair) {
 }
 
 Value describe(const struct stat& file) {
-  return object({{"mode", modeValue(file.st_mode)},
-                 {"size", describe(file.st_size)},
-                 {"uid", describe(file.st_uid)},
-                 {"gid", describe(file.st_gid)},
-                 {"ino", describe(file.st_ino)}});
+  return objectValue({{"type", named("file_mode", file.st_mode & S_IFMT)},
+                      {"mode", modeValue(file.st_mode)},
+                      {"size", describe(file.st_size)},
+                      {"uid", describe(file.st_uid)},
+                      {"gid", describe(file.st_gid)},
+                      {"ino", describe(file.st_ino)}});
 }
 
 Value describe(const struct statx& file) {
-  return object({{"mode", modeValue(file.stx_mode)},
-                 {"size", describe(file.stx_size)},
-                 {"uid", describe(file.stx_uid)},
-                 {"gid", describe(file.stx_gid)},
-                 {"ino", describe(file.stx_ino)}});
+  return objectValue({{"type", named("file_mode", file.stx_mode & S_IFMT)},
+                      {"mode", modeValue(file.stx_mode)},
+                      {"size", describe(file.stx_size)},
+                      {"uid", describe(file.stx_uid)},
+                      {"gid", describe(file.stx_gid)},
+                      {"ino", describe(file.stx_ino)}});
+}
+
+Value fileSystemValue(std::uint32_t magic) {
+  Value name = named("file_system", magic);
+  return name.kind == Value::Kind::Symbol ? name : addressValue(magic);
 }
 
 Value describe(const struct statfs& system) {
-  return object({{"type", symbolValue(fmt::format("{:#x}", system.f_type))},
-                 {"bsize", describe(system.f_bsize)},
-                 {"blocks", describe(system.f_blocks)},
-                 {"bavail", describe(system.f_bavail)}});
+  return objectValue({{"type", fileSystemValue(static_cast<std::uint32_t>(system.f_type))},
+                      {"bsize", describe(system.f_bsize)},
+                      {"blocks", describe(system.f_blocks)},
+                      {"bavail", describe(system.f_bavail)}});
 }
 
 Value describe(const rlimit& limit) {
   const auto bound = [](rlim_t value) {
     return value == RLIM_INFINITY ? symbolValue("RLIM_INFINITY") : describe(value);
   };
-  return object({{"cur", bound(limit.rlim_cur)}, {"max", bound(limit.rlim_max)}});
+  return objectValue({{"cur", bound(limit.rlim_cur)}, {"max", bound(limit.rlim_max)}});
 }
 
 Value describe(const rusage& usage) {
-  return object({{"utime", describe(usage.ru_utime)},
-                 {"stime", describe(usage.ru_stime)},
-                 {"maxrss", describe(usage.ru_maxrss)}});
+  return objectValue({{"utime", describe(usage.ru_utime)},
+                      {"stime", describe(usage.ru_stime)},
+                      {"maxrss", describe(usage.ru_maxrss)}});
 }
 
 Value describe(const tms& ticks) {
-  return object({{"utime", describe(ticks.tms_utime)},
-                 {"stime", describe(ticks.tms_stime)},
-                 {"cutime", describe(ticks.tms_cutime)},
-                 {"cstime", describe(ticks.tms_cstime)}});
+  return objectValue({{"utime", describe(ticks.tms_utime)},
+                      {"stime", describe(ticks.tms_stime)},
+                      {"cutime", describe(ticks.tms_cutime)},
+                      {"cstime", describe(ticks.tms_cstime)}});
 }
 
 Value describe(const utimbuf& stamps) {
-  return object({{"actime", describe(stamps.actime)}, {"modtime", describe(stamps.modtime)}});
+  return objectValue({{"actime", describe(stamps.actime)}, {"modtime", describe(stamps.modtime)}});
 }
 
 Value describe(const struct sysinfo& system) {
-  return object({{"uptime", describe(system.uptime)},
-                 {"totalram", describe(system.totalram)},
-                 {"freeram", describe(system.freeram)},
-                 {"mem_unit", describe(system.mem_unit)}});
+  return objectValue({{"uptime", describe(system.uptime)},
+                      {"totalram", describe(system.totalram)},
+                      {"freeram", describe(system.freeram)},
+                      {"mem_unit", describe(system.mem_unit)}});
 }
 
 Value describe(const utsname& names) {
   const auto text = [](const auto& field) {
     return textValue({field, ::strnlen(field, sizeof field)});
   };
-  return object({{"sysname", text(names.sysname)},
-                 {"nodename", text(names.nodename)},
-                 {"release", text(names.release)},
-                 {"machine", text(names.machine)}});
+  return objectValue({{"sysname", text(names.sysname)},
+                      {"nodename", text(names.nodename)},
+                      {"release", text(names.release)},
+                      {"machine", text(names.machine)}});
 }
 
 Value describe(const epoll_event& event) {
-  return object(
+  return objectValue(
       {{"events", named("epoll_events", event.events)}, {"data", addressValue(event.data.u64)}});
 }
 
 Value describe(const open_how& how) {
-  return object({{"flags", named("open", how.flags)},
-                 {"mode", modeValue(how.mode)},
-                 {"resolve", named("resolve", how.resolve)}});
+  return objectValue({{"flags", named("open", how.flags)},
+                      {"mode", modeValue(how.mode)},
+                      {"resolve", named("resolve", how.resolve)}});
 }
 
 Value describe(const clone_args& args) {
-  return object({{"flags", named("clone_flags", args.flags)},
-                 {"exit_signal", named("signal", args.exit_signal)},
-                 {"stack", addressValue(args.stack)},
-                 {"stack_size", describe(args.stack_size)}});
+  return objectValue({{"flags", named("clone_flags", args.flags)},
+                      {"exit_signal", named("signal", args.exit_signal)},
+                      {"stack", addressValue(args.stack)},
+                      {"stack_size", describe(args.stack_size)}});
 }
 
 template <class T>
@@ -192,8 +194,10 @@ std::optional<Value> describeStruct(const AnyStruct& argument) {
   return decoder == kDecoders.end() ? std::nullopt : std::optional(decoder->run(argument));
 }
 
-Value addressValue(std::uint64_t address) { return symbolValue(fmt::format("{:#x}", address)); }
-
-Value modeValue(std::uint64_t mode) { return symbolValue(fmt::format("0{:03o}", mode)); }
+Value describeEpollEvent(std::string_view bytes) {
+  epoll_event event{};
+  bytes.copy(reinterpret_cast<char*>(&event), sizeof event);
+  return describe(event);
+}
 
 }  // namespace chaperone

@@ -14,7 +14,9 @@ Usage:
   chaperone confine [RULE|OPTION]... [--] COMMAND...
                                               let it use its inputs and nothing else
   chaperone learn -o PROFILE [--] COMMAND...  write the rules that a trusted sample needs
-  chaperone attach [OPTION]... PID            supervise a running process until Ctrl-C
+  chaperone attach [OPTION]... PID...         supervise running processes until Ctrl-C
+  chaperone report LOG [--all] [--timeline FILE]
+                                              sum up what a log of audit's shows
   chaperone list [SUPERVISOR]...              show supervisors, their parameters, and profiles
   chaperone residue PID|CORE --needle-file F  count the copies of a secret in memory
   chaperone doctor                            show what this kernel offers

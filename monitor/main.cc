@@ -27,11 +27,12 @@ struct Subcommand {
   int (*run)(Words);
 };
 
-constexpr std::array<Subcommand, 11> kSubcommands{{
+constexpr auto kSubcommands = std::to_array<Subcommand>({
     {"run", runCommand},
     {"confine", confineCommand},
     {"learn", learnCommand},
     {"attach", attachCommand},
+    {"report", reportCommand},
     {"list", listCommand},
     {"residue", residueCommand},
     {"doctor", doctorCommand},
@@ -39,11 +40,11 @@ constexpr std::array<Subcommand, 11> kSubcommands{{
     {"--help", helpCommand},
     {"-h", helpCommand},
     {"--version", versionCommand},
-}};
+});
 
 int dispatch(Words words) {
   constexpr std::string_view kChoices =
-      "use run, confine, learn, attach, list, residue, doctor or --help";
+      "use run, confine, learn, attach, report, list, residue, doctor or --help";
   if (words.empty()) {
     throw Error(fmt::format("no subcommand; {}", kChoices));
   }

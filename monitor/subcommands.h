@@ -1,18 +1,16 @@
 #pragma once
 
-#include <span>
-#include <string>
+#include "runtime/base/companion.h"
 
 // Each takes the words after its name, returns the exit status, and throws Error.
 
 namespace chaperone {
 
-using Words = std::span<const std::string>;
-
 int runCommand(Words words);
 int confineCommand(Words words);
 int learnCommand(Words words);
 int attachCommand(Words words);
+int reportCommand(Words words);
 int listCommand(Words words);
 int residueCommand(Words words);
 int doctorCommand(Words words);

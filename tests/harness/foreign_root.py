@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.debian_archive import Archive, run
 
-LIBRARIES = """libfmt-dev libutfcpp-dev libdw-dev libelf-dev zlib1g-dev libgtest-dev
+LIBRARIES = """libfmt-dev libutfcpp-dev libsimdjson-dev libdw-dev libelf-dev zlib1g-dev libgtest-dev
 libgmock-dev libseccomp-dev""".split()
 PROGRAMS = """base-files base-passwd bash coreutils dash diffutils findutils g++ git grep gzip
 hostname libc-bin make mawk mount netbase openssh-client perl-base procps python3-pytest

@@ -30,7 +30,7 @@ def conda_forge():
         pytest.skip("it takes micromamba to install conda-forge's compilers")
     prefix = SOURCE_ROOT / "build/conda-forge"
     if not prefix.exists():
-        packages = ["gxx", "clangxx", "fmt", "utfcpp", "elfutils", "zlib"]
+        packages = ["gxx", "clangxx", "fmt", "utfcpp", "simdjson", "elfutils", "zlib"]
         output_of("micromamba", "create", "--yes", "--prefix", prefix, "--channel", "conda-forge", *packages)
     return prefix
 

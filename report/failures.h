@@ -1,0 +1,36 @@
+#pragma once
+
+#include <deque>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "report/processes.h"
+
+namespace chaperone::report {
+
+// What went wrong last in the processes that failed.
+class Failures {
+ public:
+  void take(const Entry& entry);
+  void takeEnd(const Processes::End& end);
+  void show(Screen& screen) const;
+
+ private:
+  using Story = std::vector<std::string>;  // a process, then its failures
+
+  struct Recent {
+    std::deque<std::string> failures;
+    std::string lastWords;  // on standard error
+    Story cause;            // where the trouble of its last failed child began
+  };
+
+  std::unordered_map<int, Recent> recent_;
+  Story lastCause_;
+  Story last_;
+  std::set<Story> all_;
+  std::vector<const Story*> inOrder_;
+};
+
+}  // namespace chaperone::report

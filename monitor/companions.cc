@@ -14,8 +14,8 @@
 namespace chaperone {
 namespace {
 
-[[noreturn]] void become(std::string_view name, Words words) {
-  std::vector<std::string> line{installedFile(fmt::format("lib/chaperone/chaperone-{}", name))};
+[[noreturn]] void become(std::string_view name, std::vector<std::string> line, Words words) {
+  line.insert(line.begin(), installedFile(fmt::format("lib/chaperone/chaperone-{}", name)));
   line.insert(line.end(), words.begin(), words.end());
   std::vector<char*> pointers;
   pointers.reserve(line.size() + 1);
@@ -29,6 +29,8 @@ namespace {
 
 }  // namespace
 
-int reportCommand(Words words) { become("report", words); }
+int reportCommand(Words words) { become("report", {}, words); }
+int changesCommand(Words words) { become("journal", {"changes"}, words); }
+int undoCommand(Words words) { become("journal", {"undo"}, words); }
 
 }  // namespace chaperone

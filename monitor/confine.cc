@@ -1,5 +1,6 @@
 // `chaperone confine` and `chaperone learn`: `run` with that supervisor first.
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <pwd.h>
 #include <unistd.h>
@@ -8,7 +9,9 @@
 #include <array>
 #include <filesystem>
 
+#include "chaperone/descriptor.h"
 #include "chaperone/rule_file.h"
+#include "chaperone/text.h"
 #include "monitor/installation.h"
 #include "monitor/options.h"
 #include "monitor/subcommands.h"
@@ -68,19 +71,59 @@ Settings settingsOf(const Options& options) {
   return settings;
 }
 
+bool isGiven(const Options& options, std::string_view name) {
+  return std::ranges::count(options.own, name, &Settings::value_type::first) > 0;
+}
+
+// The last --profile that is a file takes the rules of the answer "always", and need not exist yet.
+void prepareToAsk(Options& options) {
+  for (auto option = options.own.rbegin(); option != options.own.rend(); ++option) {
+    const auto [name, file] = *option;
+    if (name == "profile" && !file.empty() && !bundledProfiles().contains(file)) {
+      if (std::error_code error; !std::filesystem::exists(file, error) && !error) {
+        fmt::print(stderr, "chaperone: there is no profile {} yet; the answer 'always' makes it\n",
+                   printable(file));
+        options.own.erase(std::next(option).base());
+      }
+      options.own.emplace_back("ask-profile", file);
+      break;
+    }
+  }
+  // The monitor leaves our session, and with it loses the way to the controlling terminal.
+  if (const Descriptor terminal(::open("/dev/tty", O_RDWR | O_CLOEXEC)); terminal) {
+    options.own.emplace_back("terminal",
+                             toText(::fcntl(terminal.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1)));
+  }
+}
+
 }  // namespace
 
 int confineCommand(Words words) {
-  Options options = parseWithRules(
-      words,
-      {{"engine", Takes::Value}, {"explain", Takes::Nothing}, {"keep-daemons", Takes::Nothing}});
+  Options options = parseWithRules(words, {{"engine", Takes::Value},
+                                           {"explain", Takes::Nothing},
+                                           {"keep-daemons", Takes::Nothing},
+                                           {"ask", Takes::Nothing},
+                                           {"ask-with", Takes::Value},
+                                           {"journal", Takes::Value}});
   if (options.wantsHelp) {
     return helpCommand({});
   }
+  if (isGiven(options, "ask") || isGiven(options, "ask-with")) {
+    prepareToAsk(options);
+  }
   Settings settings = settingsOf(options);
+  std::optional<std::string> journal;
+  if (const auto found = std::ranges::find(settings, "journal", &Settings::value_type::first);
+      found != settings.end()) {
+    journal = found->second;
+    settings.erase(found);
+  }
   // Programs try much that they can do without, and that is no news for a terminal.
   settings.emplace_back("events", toText(options.logFile.has_value()));
   options.supervisors.insert(options.supervisors.begin(), {"confine", settings});
+  if (journal) {
+    options.supervisors.insert(options.supervisors.begin(), {"journal", {{"dir", *journal}}});
+  }
 
   // HOME may have been changed for this run alone. With no rule, nothing is writable anyway.
   std::vector<std::string> trusted;

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "arch/linux/launch/command.h"
+#include "chaperone/descriptor.h"
 #include "chaperone/launch.h"
 #include "monitor/options.h"
-#include "runtime/base/descriptor.h"
 #include "runtime/loading/policy.h"
 
 namespace chaperone {

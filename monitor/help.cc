@@ -14,6 +14,8 @@ Usage:
   chaperone confine [RULE|OPTION]... [--] COMMAND...
                                               let it use its inputs and nothing else
   chaperone learn -o PROFILE [--] COMMAND...  write the rules that a trusted sample needs
+  chaperone changes DIR [--diff]              list what a run with a journal has changed
+  chaperone undo DIR [--force] [PATH]...      put that back, or only these files
   chaperone attach [OPTION]... PID...         supervise running processes until Ctrl-C
   chaperone report LOG [--all] [--timeline FILE]
                                               sum up what a log of audit's shows
@@ -55,6 +57,9 @@ Rules for confine, which can be repeated:
 
 Options for confine:
       --explain           show every denial, then the rules that would allow them
+      --ask               ask on the terminal before a denial
+      --ask-with PROGRAM  ask that program instead, in JSON
+      --journal DIR       save there what the command changes, for changes and undo
       --keep-daemons      let other processes run on when the command has ended
       --engine monitor    decide everything in the monitor, with no Landlock
 

@@ -33,6 +33,8 @@ constexpr auto kSubcommands = std::to_array<Subcommand>({
     {"learn", learnCommand},
     {"attach", attachCommand},
     {"report", reportCommand},
+    {"changes", changesCommand},
+    {"undo", undoCommand},
     {"list", listCommand},
     {"residue", residueCommand},
     {"doctor", doctorCommand},
@@ -44,7 +46,7 @@ constexpr auto kSubcommands = std::to_array<Subcommand>({
 
 int dispatch(Words words) {
   constexpr std::string_view kChoices =
-      "use run, confine, learn, attach, report, list, residue, doctor or --help";
+      "use run, confine, learn, changes, undo, attach, report, list, residue, doctor or --help";
   if (words.empty()) {
     throw Error(fmt::format("no subcommand; {}", kChoices));
   }

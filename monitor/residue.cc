@@ -11,11 +11,11 @@
 #include <optional>
 
 #include "arch/linux/report/memory_image.h"
+#include "chaperone/descriptor.h"
 #include "chaperone/errors.h"
 #include "monitor/copy_search.h"
 #include "monitor/subcommands.h"
 #include "runtime/base/command_line.h"
-#include "runtime/base/descriptor.h"
 #include "runtime/base/printable.h"
 
 namespace chaperone {

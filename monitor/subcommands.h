@@ -11,6 +11,8 @@ int confineCommand(Words words);
 int learnCommand(Words words);
 int attachCommand(Words words);
 int reportCommand(Words words);
+int changesCommand(Words words);
+int undoCommand(Words words);
 int listCommand(Words words);
 int residueCommand(Words words);
 int doctorCommand(Words words);

@@ -3,8 +3,8 @@
 #include <string>
 #include <unordered_map>
 
+#include "chaperone/descriptor.h"
 #include "report/entry.h"
-#include "runtime/base/descriptor.h"
 
 namespace chaperone::report {
 

@@ -47,11 +47,18 @@ void CallDispatch::enter(const RawCall& raw, EntryOptions options) {
     call_->state.end();
     return;
   }
+  if (std::exchange(call_->isDeferred, false)) {
+    call_->answer = -EINTR;
+  }
   for (Participant& participant : call_->participants) {
     runEntry(participant);
   }
   recheck();
   giveLastWords();
+  if (call_->isDeferred) {
+    putAside();
+    return;
+  }
   if (!call_->answer) {
     letRun(options);
   }
@@ -69,10 +76,20 @@ void CallDispatch::enter(const RawCall& raw, EntryOptions options) {
   checkWait();
 }
 
+void CallDispatch::putAside() {
+  constexpr std::chrono::years kForEver{100};
+  call_->isDenied = true;
+  call_->hasArrived = true;
+  announceVerdict();
+  call_->participants.clear();
+  call_->state.end();
+  tracee_->delayCall(kForEver);
+}
+
 // False if the call must first wait. A delay comes before every verdict, so none grows stale.
 bool CallDispatch::arrive() {
   CallState& state = call_->state;
-  if (call_->delay.count() > 0) {
+  if (std::exchange(call_->hasArrived, false) || call_->delay.count() > 0) {
     state.addDelay(std::exchange(call_->delay, {}));
     return true;
   }
@@ -140,7 +157,7 @@ void CallDispatch::giveLastWords() {
 }
 
 void CallDispatch::runEntry(Participant& participant, bool isLastWord) {
-  if (call_->answer && !isObserver(participant)) {
+  if (call_->isDeferred || (call_->answer && !isObserver(participant))) {
     return;
   }
   CallState& state = call_->state;

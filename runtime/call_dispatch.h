@@ -33,6 +33,7 @@ class CallDispatch {
   void giveLastWords();
   void recheck();
   void letRun(EntryOptions options);
+  void putAside();
   void announceVerdict();
   void runExits();
   [[nodiscard]] Context context(LayerPtr layer = nullptr) const;

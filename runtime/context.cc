@@ -1,5 +1,6 @@
 #include "runtime/context.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -80,6 +81,27 @@ void Context::delay(std::int64_t microseconds) {
   }
   call_->delay +=
       std::chrono::microseconds(std::clamp<std::int64_t>(microseconds, 0, kMaxTimerMilliseconds));
+}
+
+// The answer stands if the thread comes back without having been woken.
+void Context::defer() {
+  if (decide("defer", -EINTR)) {
+    call_->isDeferred = true;
+  }
+}
+
+OwnDescriptors& Context::ownDescriptors() const {
+  if (services_->descriptors == nullptr) {
+    throw Error("only the monitor can watch a descriptor");
+  }
+  return *services_->descriptors;
+}
+
+void Context::watchDescriptor(int fd) {
+  if (::fcntl(fd, F_GETFD) < 0) {
+    throw Error(fmt::format("watchDescriptor({}) needs an open descriptor", fd));
+  }
+  ownDescriptors().add(fd, *layer_->blueprint);
 }
 
 void Context::sendSignal(int signal) {

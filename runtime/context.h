@@ -8,6 +8,7 @@
 #include "runtime/base/last_words.h"
 #include "runtime/loading/catalog.h"
 #include "runtime/log/record.h"
+#include "runtime/own_descriptors.h"
 #include "runtime/process_table.h"
 
 namespace chaperone {
@@ -21,6 +22,7 @@ struct Services {
   RecordSink* log;
   ProcessTable* processes;
   bool confining;
+  OwnDescriptors* descriptors = nullptr;  // null inside the emulator
 };
 
 // Where and for whom one hook runs: the other side of RtIfc.
@@ -64,6 +66,8 @@ class Context {
   void abort(int error, std::string_view message, Where where);
   void fake(std::int64_t value, std::string_view message, Where where);
   void delay(std::int64_t microseconds);
+  void defer();
+  void watchDescriptor(int fd);
   void sendSignal(int signal);
   void kill(int signal, std::string_view message, Where where);
   void killTree(std::string_view message, Where where);
@@ -82,6 +86,8 @@ class Context {
   void fail(std::string_view cause);
 
   [[nodiscard]] Process& process() const { return *process_; }
+  [[nodiscard]] ProcessTable& processes() const { return *services_->processes; }
+  [[nodiscard]] OwnDescriptors& ownDescriptors() const;
   [[nodiscard]] int tid() const { return tracee_ != nullptr ? tracee_->tid() : process_->pid; }
   [[nodiscard]] Tracee& tracee() const;
   [[nodiscard]] PendingCall& call() const;

@@ -11,7 +11,7 @@ namespace chaperone {
 EventLoop::EventLoop(Backend& backend, const Policy& policy, Catalog& catalog, RecordSink& log)
     : backend_(&backend),
       policy_(&policy),
-      services_{&catalog, &log, &processes_, policy.findConfining() != nullptr},
+      services_{&catalog, &log, &processes_, policy.findConfining() != nullptr, &descriptors_},
       wiper_(catalog) {}
 
 void EventLoop::run() {
@@ -27,6 +27,12 @@ void EventLoop::step() {
                              earlier(services_.log->flushDeadline(), wiper_.deadline())));
   std::visit([this](const auto& kind) { handle(kind); }, stop);
   backend_->resume();
+  for (const int tid : processes_.takeWoken()) {
+    backend_->endDelay(tid);
+  }
+  if (const std::optional<std::vector<int>> watched = descriptors_.takeNews()) {
+    backend_->watchDescriptors(*watched);
+  }
 }
 
 Process& EventLoop::processOf(const Tracee& tracee) {
@@ -43,6 +49,11 @@ void EventLoop::notify(Process& process, Tracee& tracee, Hook hook) {
   for (std::size_t i = 0; i < process.layers.size(); ++i) {
     Context(services_, process, &tracee, process.layers[i]).run(hook);
   }
+}
+
+template <class Hook>
+void EventLoop::notifyForTree(const Blueprint& blueprint, Hook hook) {
+  Context(services_, command_, nullptr, makeLayer(blueprint, blueprint.prototype())).run(hook);
 }
 
 void EventLoop::addLayer(Process& process, Tracee& tracee, std::size_t place,
@@ -231,6 +242,22 @@ void EventLoop::handle(const stop::Notice& notice) {
       .report({.action = notice.action, .message = notice.message});
 }
 
+// A hook that fails has no process to kill, so the monitor ends and takes them all.
+void EventLoop::handle(const stop::Readable& /*readable*/) {
+  for (const int fd : descriptors_.all()) {
+    if (const Blueprint* owner = descriptors_.ownerIfReady(fd)) {
+      bool hasReturned = false;
+      notifyForTree(*owner, [&](Supervisor& object) {
+        object.onReadable(fd);
+        hasReturned = true;
+      });
+      if (!hasReturned) {
+        throw Error(fmt::format("{} failed in onReadable()", owner->name()));
+      }
+    }
+  }
+}
+
 void EventLoop::handle(const stop::Timeout& /*timeout*/) {
   for (const auto& [process, layer] : processes_.takeDueTimers()) {
     if (Tracee* tracee = backend_->anyThread(process->pid)) {
@@ -256,9 +283,8 @@ void EventLoop::endTree() {
   if (!std::exchange(treeHasEnded_, true) && commandHasStarted_) {
     // NOLINTNEXTLINE(modernize-loop-convert): a hook may add to the catalog.
     for (std::size_t i = 0; i < services_.catalog->blueprints().size(); ++i) {
-      const Blueprint& blueprint = *services_.catalog->blueprints()[i];
-      Context(services_, command_, nullptr, makeLayer(blueprint, blueprint.prototype()))
-          .run([](Supervisor& object) { object.onTreeEnd(); });
+      notifyForTree(*services_.catalog->blueprints()[i],
+                    [](Supervisor& object) { object.onTreeEnd(); });
     }
   }
   services_.log->flush();

@@ -30,6 +30,7 @@ class EventLoop {
   void handle(const stop::ThreadEnd& end);
   void handle(const stop::End& end);
   void handle(const stop::Notice& notice);
+  void handle(const stop::Readable& readable);
   void handle(const stop::Timeout& timeout);
   void handle(const stop::Finished& finished);
 
@@ -42,11 +43,15 @@ class EventLoop {
   void endTree();
 
   template <class Hook>
+  void notifyForTree(const Blueprint& blueprint, Hook hook);
+
+  template <class Hook>
   void notify(Process& process, Tracee& tracee, Hook hook);
 
   Backend* backend_;
   const Policy* policy_;
   ProcessTable processes_;
+  OwnDescriptors descriptors_;
   Services services_;
   StackWiper wiper_;
   Process command_;  // outlives the command, to give the tree's last events a name

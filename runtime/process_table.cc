@@ -37,6 +37,18 @@ void ProcessTable::renameThread(int from, int to) {
   }
 }
 
+bool ProcessTable::isDeferred(int tid) const {
+  const auto found = calls_.find(tid);
+  return found != calls_.end() && found->second.isDeferred;
+}
+
+void ProcessTable::wake(int tid) {
+  if (isDeferred(tid)) {
+    calls_.at(tid).isDeferred = false;
+    woken_.push_back(tid);
+  }
+}
+
 std::vector<int> ProcessTable::takeThreadsToCheck() {
   std::vector<int> threads;
   if (nextWaitCheck_ && *nextWaitCheck_ <= Clock::now()) {

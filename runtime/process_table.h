@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "runtime/backend/backend.h"
@@ -58,6 +59,8 @@ struct PendingCall {
   bool isArriving = false;            // before the entry handlers
   bool isUnderWay = false;            // past them
   std::chrono::microseconds delay{};  // before its entry is reported again
+  bool isDeferred = false;
+  bool hasArrived = false;  // before it was deferred
   std::string execTarget;
 };
 
@@ -70,6 +73,10 @@ class ProcessTable {
   PendingCall& callOf(int tid) { return calls_[tid]; }
   void removeThread(int tid) { calls_.erase(tid); }
   void renameThread(int from, int to);
+
+  [[nodiscard]] bool isDeferred(int tid) const;
+  void wake(int tid);
+  std::vector<int> takeWoken() { return std::exchange(woken_, {}); }
 
   // When to look for calls that are due for onWait(). It may be early.
   void checkWaitsBy(Clock::time_point time) { nextWaitCheck_ = earlier(nextWaitCheck_, time); }
@@ -96,6 +103,7 @@ class ProcessTable {
   std::unordered_map<int, PendingCall> calls_;
   std::multimap<Clock::time_point, Timer> timers_;
   Deadline nextWaitCheck_;
+  std::vector<int> woken_;
 };
 
 }  // namespace chaperone

@@ -38,6 +38,16 @@ void RtIfc::fake(std::int64_t value, std::string_view message, Where where) {
 
 void RtIfc::delay(std::int64_t microseconds) { context().delay(microseconds); }
 
+void RtIfc::defer() { context().defer(); }
+
+void RtIfc::wake(int tid) { context().processes().wake(tid); }
+
+bool RtIfc::isDeferred(int tid) const { return context().processes().isDeferred(tid); }
+
+void RtIfc::watchDescriptor(int fd) { context().watchDescriptor(fd); }
+
+void RtIfc::unwatchDescriptor(int fd) { context().ownDescriptors().remove(fd); }
+
 void RtIfc::sendSignal(int signal) { context().sendSignal(signal); }
 
 void RtIfc::kill(int signal, std::string_view message, Where where) {

@@ -9,8 +9,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "chaperone/descriptor.h"
 #include "chaperone/errors.h"
-#include "runtime/base/descriptor.h"
 #include "runtime/base/write_fully.h"
 
 namespace chaperone::specc {

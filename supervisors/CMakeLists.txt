@@ -6,5 +6,6 @@ endforeach()
 
 add_subdirectory(confine)
 add_subdirectory(learn)
+add_subdirectory(journal)
 add_subdirectory(interfaces)
 add_subdirectory(examples)

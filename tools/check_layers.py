@@ -54,6 +54,7 @@ MAY_INCLUDE: dict[str, tuple[str, ...]] = {
     "report/": ("runtime/base/",),
     "supervisors/*/": (),
     "supervisors/learn/": ("supervisors/confine/",),
+    "supervisors/journal/tool/": ("supervisors/journal/", "runtime/base/"),
     "rg-supervisor/": (),
     "shred/": (),
     "ghost-emu/": RUNTIME,

@@ -202,6 +202,17 @@ void concludeEntry(Task& task) {
   }
 }
 
+// No other verdict can have come to rest on an anchor, since no other stop was handled meanwhile.
+void forsakeCall(Task& task) {
+  ExitActions& actions = task.currentCall().atExit;
+  while (actions.has<at_exit::CloseAnchor>()) {
+    const std::optional<ExitAction> action = actions.takeEarly();
+    if (const auto* anchor = action ? std::get_if<at_exit::CloseAnchor>(&*action) : nullptr) {
+      Injector(task).call(Sys::close, {anchor->fd});
+    }
+  }
+}
+
 void concludeExit(Task& task) {
   const KernelCall& call = task.currentCall();
   restoreCall(task, task.in<phase::AtExit>()->newResult);

@@ -24,6 +24,9 @@ Handled handleCallStop(StoppedTask stop);
 
 // Once the runtime has had its say, and before the thread resumes.
 void concludeEntry(Task& task);
+
+// For a call whose entry will be handled again.
+void forsakeCall(Task& task);
 void concludeExit(Task& task);
 
 // At the end of a thread whose call has had no exit.

@@ -178,6 +178,8 @@ Handled PtraceBackend::handle(const WaitEvent& event) {
       return onEnd(event);
     case WaitEvent::Kind::Notified:
       return onNotification();
+    case WaitEvent::Kind::Readable:
+      return {.report = stop::Readable{}};
     case WaitEvent::Kind::Timeout:
       onTimeout();
       return {};
@@ -404,7 +406,9 @@ void PtraceBackend::resume() {
     return;
   }
   Task& task = current_->task();
-  if (const Deadline time = task.call() != nullptr ? task.call()->delayedUntil : Deadline{}) {
+  if (const Deadline time =
+          task.call() != nullptr ? std::exchange(task.call()->delayedUntil, {}) : Deadline{}) {
+    forsakeCall(task);
     std::move(*current_).park(until::TimeComes{*time});
     current_.reset();
     return;

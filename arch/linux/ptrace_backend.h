@@ -40,6 +40,10 @@ class PtraceBackend final : public Backend {
   void resume() override;
   Tracee* anyThread(int pid) override;
   Tracee* findThread(int tid) override;
+  void endDelay(int tid) override { tree_.parking.endDelay(tid); }
+  void watchDescriptors(const std::vector<int>& descriptors) override {
+    tree_.waiter.watchDescriptors(descriptors);
+  }
 
   // Whether the command has died or is being asked to, or we are, which takes our help.
   [[nodiscard]] bool isBeingEnded() const;

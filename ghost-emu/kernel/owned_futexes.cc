@@ -7,7 +7,7 @@
 #include <climits>
 #include <tuple>
 
-#include "runtime/base/descriptor.h"
+#include "chaperone/descriptor.h"
 
 namespace chaperone::ghost {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "chaperone/descriptor.h"
 #include "chaperone/errors.h"
-#include "runtime/base/descriptor.h"
 #include "runtime/base/elf_reader.h"
 
 namespace chaperone::ghost {

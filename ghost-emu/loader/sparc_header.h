@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "runtime/base/descriptor.h"
+#include "chaperone/descriptor.h"
 #include "runtime/base/elf_reader.h"
 
 namespace chaperone::ghost {

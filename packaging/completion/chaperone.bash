@@ -60,16 +60,19 @@ _chaperone() {
   local options='-h --help'
 
   if ((cword == 1)); then
-    _chaperone_offer run confine learn attach list residue doctor help --help --version
+    _chaperone_offer run confine learn changes undo attach report list residue doctor help --help --version
     return
   fi
   case ${words[1]} in
     run | attach) options=$shared ;;
-    confine) options="$shared $rules --explain --keep-daemons --engine" ;;
+    confine) options="$shared $rules --explain --keep-daemons --engine --ask --ask-with --journal" ;;
+    report) options+=' --all --timeline' ;;
+    changes) options+=' --diff' ;;
+    undo) options+=' --force' ;;
     learn) options="$shared $rules -o --output" ;;
     residue) options+=' --needle-file' ;;
   esac
-  if _chaperone_scan 2 '--no-push-down --explain --keep-daemons -h --help' && [[ ${words[1]} == @(run|confine|learn) ]]; then
+  if _chaperone_scan 2 '--no-push-down --explain --keep-daemons --ask -h --help' && [[ ${words[1]} == @(run|confine|learn) ]]; then
     _chaperone_command
     return
   fi
@@ -78,7 +81,7 @@ _chaperone() {
     -s | --supervisor) _chaperone_supervisors "$program" ;;
     -p | --param) _chaperone_parameters "$program" "$supervisor" ;;
     --engine) _chaperone_offer auto monitor ;;
-    --list | --home) _filedir -d ;;
+    --list | --home | --journal) _filedir -d ;;
     --env) mapfile -t COMPREPLY < <(compgen -e -- "$cur") ;;
     --protect) _chaperone_offer git ;;
     --share) _chaperone_offer git-identity path wayland x11 ;;
@@ -86,7 +89,7 @@ _chaperone() {
       _filedir
       _chaperone_offer "$("$program" list 2>/dev/null | sed -n '/^Profiles/,/^$/s/^  \([^ ]*\).*/\1/p')"
       ;;
-    --except | --may-read | --may-list | --may-write) _filedir ;;
+    --except | --may-read | --may-list | --may-write | --ask-with | --timeline) _filedir ;;
     --net | --listen | --keep-fd | --timeout | --max-memory | --max-processes) ;;
     --map | --log | --read | --write | --read-only | --deny | --create | -o | --output | --needle-file)
       _filedir
@@ -98,6 +101,7 @@ _chaperone() {
         *:run | *:confine | *:learn) _chaperone_command ;;
         *:list) _chaperone_supervisors "$program" ;;
         *:attach) _pids ;;
+        *:report | *:changes | *:undo) _filedir ;;
         *:residue)
           _pids
           _filedir

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <variant>
+#include <vector>
 
 #include "chaperone/subscription.h"
 #include "chaperone/supervisor.h"
@@ -81,6 +82,8 @@ struct Notice {
   Action action;
   std::string message;
 };
+// Some descriptor of Backend::watchDescriptors() is ready.
+struct Readable {};
 struct Timeout {};
 struct Finished {};
 
@@ -88,7 +91,7 @@ struct Finished {};
 
 using Stop = std::variant<stop::Start, stop::Fork, stop::CallEntry, stop::CallExit, stop::Exec,
                           stop::SignalDelivery, stop::MemoryRelease, stop::ThreadEnd, stop::End,
-                          stop::Notice, stop::Timeout, stop::Finished>;
+                          stop::Notice, stop::Readable, stop::Timeout, stop::Finished>;
 
 // The operating system's means of stopping a process tree at its system calls.
 class Backend {
@@ -109,6 +112,11 @@ class Backend {
 
   // Null if it has ended, or has been let go.
   virtual Tracee* findThread(int /*tid*/) { return nullptr; }
+
+  // Cuts Tracee::delayCall() short.
+  virtual void endDelay(int /*tid*/) {}
+
+  virtual void watchDescriptors(const std::vector<int>& /*descriptors*/) {}
 };
 
 }  // namespace chaperone

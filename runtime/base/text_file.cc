@@ -11,8 +11,8 @@
 #include <cstdint>
 #include <system_error>
 
+#include "chaperone/descriptor.h"
 #include "chaperone/errors.h"
-#include "runtime/base/descriptor.h"
 #include "runtime/base/printable.h"
 
 namespace chaperone {

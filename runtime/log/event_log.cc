@@ -10,7 +10,7 @@
 #include <system_error>
 #include <utility>
 
-#include "runtime/base/descriptor.h"
+#include "chaperone/descriptor.h"
 #include "runtime/base/printable.h"
 #include "runtime/log/readable_format.h"
 

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "chaperone/constants.h"
+#include "chaperone/text.h"
 #include "runtime/base/json_string.h"
 #include "runtime/log/action_name.h"
 #include "runtime/log/readable_format.h"
@@ -221,6 +222,12 @@ void appendDetails(std::string& out, const Record& record) {
 }
 
 }  // namespace
+
+std::string toJson(const Value& value) {
+  std::string text;
+  appendValue(text, value);
+  return text;
+}
 
 void JsonFormat::appendLine(std::string& out, const Record& record) {
   out += R"({"v":1,"time":")";

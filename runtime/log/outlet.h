@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/base/descriptor.h"
+#include "chaperone/descriptor.h"
 #include "runtime/base/write_fully.h"
 
 namespace chaperone {

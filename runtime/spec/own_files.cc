@@ -12,7 +12,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "runtime/base/descriptor.h"
+#include "chaperone/descriptor.h"
 #include "runtime/base/text_file.h"
 #include "runtime/base/write_fully.h"
 #include "runtime/spec/session.h"

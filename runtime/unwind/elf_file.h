@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/base/descriptor.h"
+#include "chaperone/descriptor.h"
 
 namespace chaperone {
 

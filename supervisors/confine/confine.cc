@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <csignal>
 #include <memory>
 
+#include "asker.h"
 #include "chaperone/plugin.h"
 #include "exec_watch.h"
 #include "explainer.h"
@@ -15,6 +17,8 @@
 #include "own_terminals.h"
 #include "paths.h"
 #include "profiles.h"
+#include "program_question.h"
+#include "terminal_question.h"
 #include "tree_limits.h"
 
 namespace confine {
@@ -25,10 +29,12 @@ using namespace chaperone;
 // For output that is still on its way through other processes, such as a shell's >(...).
 constexpr int kGraceMilliseconds = 1000;
 
+bool asks(const Setup& setup) { return setup.flag("ask") || !setup.text("ask-with").empty(); }
+
 // What the whole tree shares.
 struct Run {
   Run(Setup& setup, const std::vector<Rule>& rules)
-      : limits(rules), sandbox(setup, rules, setup.flag("explain")) {}
+      : limits(rules), sandbox(setup, rules, setup.flag("explain") || asks(setup)) {}
 
   TreeLimits limits;
   Sandbox sandbox;
@@ -38,16 +44,18 @@ struct Run {
   Subscription judged;
   bool reportsDenials = false;
   std::optional<Explainer> explainer;
+  std::optional<Asker> asker;
   std::string firstDenial;
   std::size_t leftBehind = 0;
   std::string firstLeftBehind;
   int timekeeper = 0;  // the process whose timer serves the whole tree
 };
 
-MonitorChecks checksBeside(const FilePolicy& files, const Fence::Coverage& coverage) {
+MonitorChecks checksBeside(const FilePolicy& files, const Launch& launch) {
+  const Fence::Coverage& coverage = launch.fenceCoverage;
   const bool reading = !files.isFenceExactForReading();
   return {.reading = reading,
-          .writing = reading || !files.isFenceExactForWriting(),
+          .writing = reading || !files.isFenceExactForWriting() || launch.needsChangesJudged,
           .truncation = !coverage.truncation,
           .signals = !coverage.signals,
           .outsiders = false};
@@ -65,6 +73,10 @@ class Confine final : public Supervisor {
       Parameter{"rules", "", "further rules, as the lines of a profile"},
       Parameter{"engine", "auto", "auto uses Landlock where it can; monitor never does"},
       Parameter{"explain", "false", "see every denial, and end with the options that allow them"},
+      Parameter{"ask", "false", "ask on the terminal before a denial"},
+      Parameter{"ask-with", "", "ask this program instead"},
+      Parameter{"ask-profile", "", "the profile to which the answer 'always' adds"},
+      Parameter{"terminal", "-1", "the descriptor to ask on, if not standard input or error"},
       Parameter{"keep-daemons", "false", "let other processes run on when the command has ended"},
       Parameter{"events", "true", "write an event for each denial that the monitor decides"},
   };
@@ -77,8 +89,10 @@ class Confine final : public Supervisor {
     }
     std::vector<Rule> given = rules;
     rules = withIncludes(rules, setup.startDirectory(), launch.trustedFiles);
-    const bool isFenced =
-        setup.choice("engine", {"auto", "monitor"}) == "auto" && launch.fenceCoverage.files;
+    // No answer could open a fence.
+    const bool isFenced = setup.choice("engine", {"auto", "monitor"}) == "auto" &&
+                          launch.fenceCoverage.files && !asks(setup);
+    const std::string askingProgram = guardAskingFiles(setup);
 
     const std::vector<std::string> inherited = launch.environment;
     run_ = std::make_shared<Run>(setup, rules);
@@ -97,7 +111,7 @@ class Confine final : public Supervisor {
       // A fence denies in silence, so to explain, the monitor must get there first.
       if (run_->fit.takeOver(launch.fences.emplace_back(files.fence()), files.hasNamedFiles()) &&
           !run_->explainer) {
-        run_->checks = checksBeside(files, launch.fenceCoverage);
+        run_->checks = checksBeside(files, launch);
       }
     }
     addCalls(setup, run_->checks);
@@ -117,14 +131,23 @@ class Confine final : public Supervisor {
     if (run_->explainer) {
       SilentCauses::addCalls(setup.entries());
     }
+    if (asks(setup)) {
+      prepareToAsk(setup, askingProgram, inherited);
+    }
   }
 
   void any_entry(Call& call) override {
     CallContext context{*this, call, run_->sandbox, true};
+    if (run_->asker && run_->asker->shieldsQuestion(context)) {
+      return;
+    }
     const bool isJudged = isAmong(call, run_->judged);
     const bool isSettled = isOwnAffair(context, isJudged);
     if (!isSettled && isJudged) {
       call.info().has(Effect::NamesRun) ? execs_.onEntry(context) : judge(context);
+    }
+    if (run_->asker && run_->asker->asksAbout(context)) {
+      return;
     }
     if (run_->explainer) {
       run_->explainer->causes().noteCall(context);
@@ -141,6 +164,18 @@ class Confine final : public Supervisor {
       run_->reportsDenials ? abort(denial.error, denial.message, {}) : fake(-denial.error, {});
     } else if (context.verdict.answer) {
       fake(*context.verdict.answer, {});
+    }
+  }
+
+  void onVerdict(Call& /*call*/, bool /*isDenied*/) override {
+    if (run_->asker && !isDeferred(tid())) {
+      run_->sandbox.approvals.spend(tid());
+    }
+  }
+
+  void onReadable(int fd) override {
+    if (run_->asker) {
+      run_->asker->onReadable(*this, run_->sandbox, fd);
     }
   }
 
@@ -161,6 +196,7 @@ class Confine final : public Supervisor {
   void onFork(int parentPid) override {
     isCommand_ = false;
     run_->limits.onFork(parentPid);
+    noteProcess();
     keepTime();
   }
 
@@ -173,6 +209,7 @@ class Confine final : public Supervisor {
 
   void onExec() override {
     run_->limits.onExec(pid());
+    noteProcess();
     keepTime();
     if (run_->explainer) {
       run_->explainer->causes().noteProgram(executable());
@@ -185,6 +222,9 @@ class Confine final : public Supervisor {
 
   void onProcessEnd(const ProcessEnd& end) override {
     execs_.onEnd(pid());
+    if (isCommand_ && run_->asker) {
+      run_->asker->close(*this);
+    }
     noteLookups(isCommand_);
     run_->limits.onProcessEnd(pid());
     run_->timekeeper = run_->timekeeper == pid() ? 0 : run_->timekeeper;
@@ -221,6 +261,37 @@ class Confine final : public Supervisor {
   }
 
  private:
+  // Returns the program of --ask-with, if there is one.
+  static std::string guardAskingFiles(const Setup& setup) {
+    const std::string& name = setup.text("ask-with");
+    std::string program = name.empty() ? "" : findAskingProgram(name, setup.startDirectory());
+    for (const std::string& file : {program, setup.text("ask-profile")}) {
+      if (!file.empty()) {
+        setup.launch().trustedFiles.push_back(file);
+      }
+    }
+    return program;
+  }
+
+  void prepareToAsk(Setup& setup, const std::string& program,
+                    const std::vector<std::string>& environment) {
+    Sandbox& sandbox = run_->sandbox;
+    sandbox.directory.expectOldFiles();
+    setup.exits().add(callsWith(Effect::NamesRemove | Effect::NamesRename));
+    run_->asker.emplace(
+        setup,
+        program.empty()
+            ? askOnTerminal(setup, static_cast<int>(setup.integer("terminal", -1, INT_MAX)))
+            : askProgram(setup, program, environment, sandbox.files),
+        setup.text("ask-profile"));
+  }
+
+  void noteProcess() {
+    if (run_->asker) {
+      run_->asker->noteProcess(pid());
+    }
+  }
+
   // The command is the timekeeper while it lives. The others stand by to take over.
   void keepTime() {
     constexpr std::int64_t kStandByMilliseconds = 200;

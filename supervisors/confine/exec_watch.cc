@@ -87,11 +87,13 @@ void ExecWatch::keepToFirstChoice(CallContext& context) {
   const Path program = context.call.arg<Path>(0);
   const std::string name = nameOf(program.get());
   std::vector<Denial>& denials = context.verdict.denials;
-  if (denials.empty() && name == refusedProgram_ && program.facts().exists) {
+  if (denials.empty() && name == refusedProgram_ && program.resolved() != refusedFile_ &&
+      program.facts().exists) {
     context.forbid("may not run another " + name + " in place of the first on PATH", EACCES, true);
   } else if (!denials.empty() && S_ISREG(program.facts().mode) &&
              (program.facts().mode & (S_IXUSR | S_IXGRP | S_IXOTH)) != 0) {
     refusedProgram_ = name;
+    refusedFile_ = program.resolved();
     if (denials.front().remedy) {
       suggestInstallation(denials);
     }

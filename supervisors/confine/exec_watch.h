@@ -30,6 +30,7 @@ class ExecWatch {
   bool judgesFiles_ = false;
   std::set<int> threadsOnTrust_;  // in the exec of a program that we cannot look into
   std::string refusedProgram_;
+  std::string refusedFile_;
 };
 
 }  // namespace confine

@@ -88,10 +88,11 @@ void judgeInterpreters(CallContext& context) {
   };
   const auto mayRead = [&](const OpenFile& file) {
     auto denial = objectionToRunning(files, file.path);
-    if (denial) {
-      context.verdict.denials.push_back(std::move(*denial));
+    if (!denial || context.isApproved(*denial)) {
+      return true;
     }
-    return !denial;
+    context.verdict.denials.push_back(std::move(*denial));
+    return false;
   };
   lockInterpreters(context.call.arg<Path>(findPath(context.call.info()).value()), mayRead,
                    mayBeWritten);
@@ -116,7 +117,8 @@ std::vector<Denial> judgeMappedFiles(const Sandbox& sandbox, int pid) {
     }
     if (path.empty()) {
       denials.push_back(unknownFiles);
-    } else if (auto denial = objectionToRunning(sandbox.files, path)) {
+    } else if (auto denial = objectionToRunning(sandbox.files, path);
+               denial && !sandbox.approvals.coversProgram(*denial)) {
       denials.push_back(std::move(*denial));
     }
   }

@@ -57,6 +57,8 @@ void judge(CallContext& context) {
       judge.run(context);
     }
   }
+  std::erase_if(context.verdict.denials,
+                [&](const Denial& denial) { return context.isApproved(denial); });
 }
 
 std::optional<std::size_t> findPath(const CallInfo& call, int skipped) {

@@ -72,6 +72,9 @@ struct CallContext {
     }
     return call.isLastWord();
   }
+  [[nodiscard]] bool isApproved(const Denial& denial) const {
+    return sandbox.approvals.covers(denial, runtime.tid(), call.id());
+  }
   void forbid(std::string message, int error = EPERM, bool isHarmless = false) {
     verdict.denials.push_back({error, std::move(message), Phrasing::Prohibition, {}, isHarmless});
   }

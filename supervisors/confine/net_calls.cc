@@ -155,7 +155,7 @@ bool goesToNameServer(CallContext& context, SockAddr peer, bool isAllowed) {
   return standIn.has_value();
 }
 
-void judgeInternetPeer(CallContext& context, const SockAddr& peer, int port) {
+void judgeInternetPeer(CallContext& context, SockAddr peer, int port) {
   const SocketAddress address = peer.get();
   NameBook* names = context.sandbox.names ? &context.sandbox.names->book() : nullptr;
   if (names == nullptr || !names->isStandIn(address)) {
@@ -170,11 +170,20 @@ void judgeInternetPeer(CallContext& context, const SockAddr& peer, int port) {
   const std::string name = names != nullptr ? names->nameBehind(address) : "";
   const std::string target = (name.empty() ? hostOf(address) : name) + ":" + std::to_string(port);
   // getaddrinfo(3) sorts its answers by connecting to them, often with no port.
-  context.verdict.denials.push_back(
-      {.message = (port == kDnsPort ? "may not look up names at " : "may not reach ") +
-                  (name.empty() ? address.text() : target),
-       .remedy = Rule{Word::Net, target},
-       .isHarmless = port == 0});
+  Denial denial{.message = (port == kDnsPort ? "may not look up names at " : "may not reach ") +
+                           (name.empty() ? address.text() : target),
+                .remedy = Rule{Word::Net, target},
+                .isHarmless = port == 0};
+  if (!context.isApproved(denial)) {
+    context.verdict.denials.push_back(std::move(denial));
+  } else if (names != nullptr && names->isStandIn(address)) {
+    const std::optional<SocketAddress> real = context.sandbox.approvals.realAddress(name, address);
+    if (!real) {
+      context.verdict.answer = -EHOSTUNREACH;
+    } else if (context.hasLastWord()) {
+      peer.set(*real);
+    }
+  }
 }
 
 void judgePeer(CallContext& context, const SockAddr& peer) {

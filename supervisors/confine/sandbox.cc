@@ -95,6 +95,7 @@ Sandbox::Sandbox(chaperone::Setup& setup, const std::vector<Rule>& rules, bool s
   grantSystem(files);
   grantProgram(files, launch, start);
   files.grant(directory.path(), kAllRights);
+  launch.scratchDirectories.push_back(directory.path());
   std::set<int> descriptors{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
   for (const int fd : grantArguments(files, launch.command, start)) {
     descriptors.insert(fd);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "approvals.h"
 #include "chaperone/setup.h"
 #include "file_policy.h"
 #include "name_server.h"
@@ -29,6 +30,7 @@ struct Sandbox {
   FilePolicy files;
   NetPolicy net;
   std::optional<NameServer> names;  // if any may be looked up, or is to be shown
+  Approvals approvals;
   OwnSockets sockets;
   OwnIpc ipc;
   std::set<int> chosenPorts;  // bound by number, not left to the kernel

@@ -12,10 +12,10 @@
 #include "../confine/judge.h"
 #include "../confine/own_terminals.h"
 #include "../confine/paths.h"
+#include "../confine/profile_writer.h"
 #include "../confine/profiles.h"
 #include "chaperone/plugin.h"
 #include "dns_answers.h"
-#include "profile_writer.h"
 
 namespace confine {
 namespace {
@@ -30,7 +30,8 @@ std::vector<Rule> joined(std::vector<Rule> first, const std::vector<Rule>& secon
 // What the whole tree shares.
 struct Run {
   explicit Run(Setup& setup)
-      : writer(joinPath(setup.startDirectory(), setup.text("profile")), setup.launch().command),
+      : writer(joinPath(setup.startDirectory(), setup.text("profile")), "Learned from",
+               setup.launch().command),
         given(readOptions(setup.text("rules"))),
         sandbox(setup,
                 withIncludes(joined(writer.earlierRules(), given), setup.startDirectory(),

@@ -13,7 +13,7 @@
 #include <string_view>
 #include <utility>
 
-#include "runtime/base/descriptor.h"
+#include "chaperone/descriptor.h"
 
 namespace chaperone {
 

@@ -55,6 +55,9 @@ target_compile_options(fuzzed_report PRIVATE -O0)
 target_link_libraries(fuzzed_report PUBLIC simdjson::simdjson)
 add_fuzzer(log fuzzed_report fuzzed_runtime)
 
+add_parts(fuzzed_journal supervisors/journal file_state.cc history.cc record.cc)
+add_fuzzer(journal fuzzed_journal)
+
 add_parts(fuzzed_core . arch/linux/report/core_image.cc runtime/backend/program_memory.cc)
 add_fuzzer(core fuzzed_core fuzzed_runtime)
 

@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/base/descriptor.h"
+#include "chaperone/descriptor.h"
 
 namespace chaperone::fuzz {
 

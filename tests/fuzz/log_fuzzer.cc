@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 
+#include "chaperone/descriptor.h"
 #include "chaperone/errors.h"
 #include "report/log_reader.h"
 #include "report/summary.h"
-#include "runtime/base/descriptor.h"
 #include "tests/fuzz/fuzz_input.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

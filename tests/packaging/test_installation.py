@@ -38,6 +38,7 @@ USES = {
     "inject": ("chaperone run -s inject -p calls=mkdir,mkdirat -p errno=EMLINK -- mkdir d", "Too many links"),
     "confine": ("chaperone confine -- touch new", "Permission denied"),
     "learn": ("chaperone learn -o profile -- touch learned; cat profile", "may-write {last}"),
+    "journal": ("chaperone run -s journal -p dir=saved -- touch fresh; chaperone changes saved", "made     fresh"),
     "raceguard": ("chaperone run -s raceguard -p strict=true -- sh race.sh", "kill open"),
     "shred": ("chaperone confine -s shred -p stats=true -- grep -om1 shred-free /proc/self/maps", "\nshred-free"),
     "stackghost": ("chaperone run -s stackghost -p usage=true -- ./sparc", "stackghost: "),
@@ -47,6 +48,7 @@ USES = {
 # For a word of each command in the README, something that it prints only if it works.
 README_SIGNS = {
     "failed=true": "status 2",
+    "report": "cat absent: exit 1",
     "ENOSPC": "No space left",
     "attach": "socket(",
     "raceguard": "installed\nstatus 0",
@@ -58,6 +60,9 @@ README_SIGNS = {
     "agent": "working\nstatus 0",
     "learn": "sample.csv\nrates\nstatus 0",
     "untrusted.csv": "untrusted.csv\nrates\nstatus 0",
+    "--ask": "status 0",
+    "changes": "made     settings",
+    "undo": "status 0",
     "list": "raceguard",
     "doctor": "ptrace",
     "keep.sup": "Operation not permitted",
@@ -174,7 +179,7 @@ def test_the_package_works_and_depends_on_the_libraries_that_it_uses(box):
     check("dpkg-deb", "--extract", package, root)
     Installation(box, root / "usr").runs_every_supervisor()
 
-    binaries = [*root.glob("usr/bin/*"), *root.glob("usr/lib/chaperone/*.so")]
+    binaries = [*root.glob("usr/bin/*"), *root.glob("usr/lib/chaperone/*.so"), *root.glob("usr/lib/chaperone/chaperone-*")]
     needed = set(re.findall(r"NEEDED +(\S+)", check("objdump", "-p", *binaries)))
     depends = [entry.split()[0] for entry in check("dpkg-deb", "--field", package, "Depends").split(",")]
     libraries = {name: {Path(file).name for file in check("dpkg", "-L", name).split()} for name in depends}
@@ -192,6 +197,8 @@ def test_the_readme_holds_with_the_package_under_usr(box):
     box.write("a", "line\n")
     box.write("Makefile", "all:\n\t@cat absent\n")
     box.write("install.sh", "#!/bin/sh\necho installed\n", 0o755)
+    box.write("setup.sh", "#!/bin/sh\necho >settings\n", 0o755)
+    box.own(box.dir.parent)
     box.write("bin/agent", "#!/bin/sh\necho working\n", 0o755)
     box.write("job", '#!/bin/sh\ncat "$1" rates\n', 0o755)
     for name in ["rates", "sample.csv", "untrusted.csv"]:
@@ -212,6 +219,7 @@ def test_the_readme_holds_with_the_package_under_usr(box):
     for command in commands:
         [word] = [word for word in signs if word in command]
         script = command.replace("1234", "$!").replace("chaperone attach", SLEEPER + "chaperone attach")
+        script = f"script -qec '{script}' /dev/null" if word == "--ask" else script
         assert signs.pop(word) in installation.run(f'{script}; echo "status $?"'), command
     assert signs == {}
 

@@ -210,3 +210,21 @@ def test_list_shows_each_event_with_its_meaning(box):
     assert "  fileRename(Path from, Path to)\n      A file gets another name" in listed
     for event in re.findall(r"^event (\w+)", interface(), re.MULTILINE):
         assert re.search(rf"^  {event}\b.*\n      \w", listed, re.MULTILINE)
+
+
+@as_one_user
+def test_a_filter_takes_each_event_as_a_spec_does(box, compiled):
+    box.write("a", "")
+    box.write("d/keep", "")
+    calls = [call("", "open", "a", os.O_RDWR), call("", "socket", socket.AF_INET, 1, 0)]
+    cases = [(entry, args, seen) for name, args, seen in CASES for entry in entries("") if entry.call == name]
+    for entry, args, _ in cases:
+        calls += [call("", "getppid"), entry.words(*args)]
+    events = re.findall(r"on (\w+).* when armed", SPEC)[:-1]
+    for event in events:
+        box.write("log", "")
+        make_calls(box, ["-s", "audit", "-p", f"calls={event},getppid", *compiled(SPEC)], calls, "")
+        names = [each["syscall"] for each in box.events() if each["action"] == "allow"]
+        after_marks = [name != "getppid" for before, name in zip(names, [*names[1:], "getppid"]) if before == "getppid"]
+        expected = [event in re.findall(r"\w+", seen) for _, _, seen in cases]
+        assert after_marks[:-1] == expected[:-1], event

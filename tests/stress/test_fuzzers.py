@@ -7,6 +7,7 @@ import struct
 
 import pytest
 
+from harness.box import sh
 from harness.stage import SOURCE_ROOT
 
 FUZZ_BUILD = SOURCE_ROOT / "build/fuzz"
@@ -48,12 +49,12 @@ def texts(text):
     return [text.encode(), text.encode("utf-16"), *text.encode().splitlines()]
 
 
-def programs(box, compiler, page_size):
+def programs(box, compiler, page_size, *options):
     box.write("program.c", PROGRAM)
     small = ["-O1", "-nostdlib", f"-Wl,-z,max-page-size={page_size},-z,noseparate-code,-z,norelro"]
     for bits in "-m32", "-m64":
         for kind in ["-static"], ["-pie", "-rdynamic", "-Wl,--no-as-needed", "-lc"]:
-            outcome = box.native([compiler, bits, *small, "program.c", *kind])
+            outcome = box.native([compiler, bits, *small, *options, "program.c", *kind])
             assert outcome.returncode == 0, outcome.stderr
             yield (box.dir / "a.out").read_bytes()
 
@@ -95,6 +96,18 @@ def core(is_64, counts_in_section):
     return header.pack(identity, ET_CORE, 0, 1, 0, *offsets, 0, *sizes) + table + contents + section
 
 
+def logs(box, seed):
+    box.run(["-s", "audit", "-p", "calls=process,renameat2,openat", "--log", "log"], sh("(mv a b); cat a"))
+    lines = (box.dir / "log").read_bytes().splitlines(keepends=True)
+    return [b"".join(lines[start : start + 8]) for start in range(0, len(lines), 8)]
+
+
+def journals(box, seed):
+    box.write("a/b", "")
+    box.run(["-s", "journal", "-p", "dir=j"], sh("mv a c; ln c/b d; echo >d; rm -r c"))
+    return [(box.dir / "j/log").read_bytes()]
+
+
 def instructions(box, seed):
     choose = random.Random(seed)
     return [choose.randbytes(4 * choose.randint(2, 64)) for _ in range(200)]
@@ -107,7 +120,9 @@ TARGETS = {
     "dns": lambda box, seed: [b"id\1\0\0\1" + bytes(6) + b"\1a\7example\3org\0\0\1\0\1"],
     "mapping": lambda box, seed: texts(MAPPING),
     "core": lambda box, seed: [core(is_64, extended) for is_64 in (0, 1) for extended in (0, 1)],
-    "shred_elf": lambda box, seed: programs(box, "gcc", 16),
+    "module": lambda box, seed: programs(box, "gcc", 16, "-g"),
+    "log": logs,
+    "journal": journals,
     "sparc_elf": lambda box, seed: programs(box, "sparc64-linux-gnu-gcc", 8192),
     "sparc_code": instructions,
 }

@@ -1,6 +1,7 @@
 """The inject supervisor fails exactly the calls that it is told to."""
 
 import errno
+import socket
 
 import pytest
 
@@ -139,3 +140,72 @@ def test_a_bad_parameter_stops_chaperone_before_the_program(box, parameters, nam
     assert (outcome.returncode, outcome.stdout) == (125, "")
     assert named in line
     assert not (box.dir / "started").exists()
+
+
+def chdirs(count):
+    return attempts(*["os.chdir('.')"] * count)
+
+
+@pytest.mark.parametrize(("nth", "hit"), [("2..4", "-xxx---"), ("2+3", "-x--x--"), ("1..5+2", "x-x-x--"), ("1,6+", "x----xx")])
+def test_nth_takes_ranges_steps_and_lists(box, nth, hit):
+    words = box.run(inject("calls=chdir", f"nth={nth}"), chdirs(7)).stdout.split()
+    assert "".join("-" if word == "ok" else "x" for word in words) == hit
+
+
+def test_a_probability_follows_its_seed(box):
+    first, again, other = (
+        box.run(inject("calls=chdir", "probability=0.3", f"seed={seed}"), chdirs(200)).stdout for seed in (5, 5, 6)
+    )
+    assert first == again != other
+    assert 30 < first.count("EIO") < 90
+
+
+def test_stacked_injects_count_the_same_calls(box):
+    options = [*inject("calls=chdir", "nth=1"), "-s", "inject", "-p", "calls=chdir", "-p", "nth=3", "-p", "errno=ENOSPC"]
+    assert box.run(options, chdirs(4)).stdout == "EIO ok ENOSPC ok\n"
+    assert not any("where" in event for event in box.events())
+
+
+def test_a_result_takes_the_place_of_the_call(box):
+    assert box.run(inject("calls=getppid", "result=77"), python("import os; print(os.getppid())")).stdout == "77\n"
+
+
+def test_short_transfers_move_only_what_they_report(box):
+    script = """if True:
+        import os
+        fd = os.open("data", os.O_RDWR | os.O_CREAT)
+        counts = os.write(fd, b"abcdef"), os.writev(fd, [b"gh", b"ijkl"])
+        os.lseek(fd, 0, 0)
+        print(*counts, os.read(fd, 9), os.read(fd, 9))
+    """
+    outcome = box.run(inject("calls=writeFd,readFd", "path=data", "short=3"), python(script))
+    assert outcome.stdout == "3 3 b'abc' b'ghi'\n"
+    assert (box.dir / "data").read_text() == "abcghi"
+
+
+def test_a_delay_holds_up_only_its_own_call(box):
+    script = "test -e slow & until grep -q delay log; do :; done; echo others; kill $!; wait $!; echo $?"
+    assert box.run(inject("calls=fileProbe", "path=slow", "delay=50"), sh(script)).stdout == "others\n143\n"
+
+
+def test_a_delayed_call_runs_afterwards(box):
+    script = "import os, time; start = time.monotonic(); os.stat('log'); print(time.monotonic() - start >= 0.05)"
+    assert box.run(inject("calls=fileProbe", "path=log", "delay=50ms"), python(script)).stdout == "True\n"
+
+
+def test_a_signal_comes_with_the_call(box):
+    outcome = box.run(inject("calls=chdir", "signal=USR1"), sh("trap 'echo caught' USR1; cd /; pwd"))
+    assert outcome.stdout == "caught\n/\n"
+
+
+def test_address_selects_connections(box):
+    with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as other:
+        argv = attempts(*(f"import socket; socket.create_connection({each.getsockname()})" for each in (one, other)))
+        outcome = box.run(inject("calls=netConnect", f"address=:{other.getsockname()[1]}", "errno=ETIMEDOUT"), argv)
+    assert outcome.stdout == "ok ETIMEDOUT\n"
+
+
+def test_with_no_match_it_names_the_siblings(box):
+    outcome = box.run(["-s", "inject", "-p", "calls=unlink"], ["rm", box.write("a", "")])
+    assert outcome.returncode == 0
+    assert "nothing was injected" in outcome.stderr and "unlinkat" in outcome.stderr

@@ -12,7 +12,7 @@
 #include "arch/linux/guards/guards.h"
 #include "arch/linux/host/proc_files.h"
 #include "arch/linux/path/path_naming.h"
-#include "runtime/base/descriptor.h"
+#include "chaperone/descriptor.h"
 #include "runtime/context.h"
 
 namespace chaperone {

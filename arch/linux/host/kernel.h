@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -86,12 +87,13 @@ class Kernel {
   struct Pending {
     bool notification = false;
     bool signal = false;
+    bool other = false;
   };
 
   // A thread whose notification we have received can only be killed until we reply; before that,
   // any signal makes it withdraw, and there is nothing to receive.
   [[nodiscard]] virtual bool hasListener() const = 0;
-  virtual Pending awaitListener(Deadline deadline) = 0;
+  virtual Pending awaitInput(Deadline deadline, std::span<const int> others) = 0;
   virtual std::optional<Notification> receive() = 0;
   // False if the thread has been killed. With no result, the kernel runs the call.
   virtual bool reply(const Notification& notification, std::optional<std::int64_t> result) = 0;

@@ -193,20 +193,25 @@ bool LinuxKernel::awaitChildSignal(Clock::duration patience) {
   return ::sigtimedwait(&child, nullptr, &timeout) > 0;
 }
 
-Kernel::Pending LinuxKernel::awaitListener(Deadline deadline) {
+Kernel::Pending LinuxKernel::awaitInput(Deadline deadline, std::span<const int> others) {
   if (!signals_) {
     const sigset_t signals = awaitedSignals();
     signals_ = Descriptor(::signalfd(-1, &signals, SFD_CLOEXEC));
   }
-  std::array<pollfd, 2> sources{{{listener_.descriptor(), POLLIN, 0}, {signals_.get(), POLLIN, 0}}};
+  sources_ = {{listener_.descriptor(), POLLIN, 0}, {signals_.get(), POLLIN, 0}};
+  for (const int fd : others) {
+    sources_.push_back({fd, POLLIN, 0});
+  }
   const timespec timeout = timeLeft(deadline);
   if (!signals_ ||
-      (::ppoll(sources.data(), sources.size(), deadline ? &timeout : nullptr, nullptr) < 0 &&
+      (::ppoll(sources_.data(), sources_.size(), deadline ? &timeout : nullptr, nullptr) < 0 &&
        errno != EINTR)) {
     throw Error(fmt::format("cannot wait for the program: {}", std::strerror(errno)));
   }
-  return {.notification = listener_.noteEvents(sources[0].revents),
-          .signal = sources[1].revents != 0};
+  return {.notification = listener_.noteEvents(sources_[0].revents),
+          .signal = sources_[1].revents != 0,
+          .other = std::any_of(sources_.begin() + 2, sources_.end(),
+                               [](const pollfd& source) { return source.revents != 0; })};
 }
 
 std::string LinuxKernel::procFile(int tid, std::string_view name) {

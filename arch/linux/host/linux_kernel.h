@@ -1,7 +1,10 @@
 #pragma once
 
+#include <poll.h>
+
 #include <csignal>
 #include <utility>
+#include <vector>
 
 #include "arch/linux/host/kernel.h"
 #include "arch/linux/host/listener.h"
@@ -46,7 +49,7 @@ class LinuxKernel final : public Kernel {
   bool awaitChildSignal(Clock::duration patience) override;
 
   [[nodiscard]] bool hasListener() const override { return listener_.descriptor() >= 0; }
-  Pending awaitListener(Deadline deadline) override;
+  Pending awaitInput(Deadline deadline, std::span<const int> others) override;
   std::optional<Notification> receive() override { return listener_.receive(); }
   bool reply(const Notification& notification, std::optional<std::int64_t> result) override {
     return listener_.reply(notification, result);
@@ -63,7 +66,8 @@ class LinuxKernel final : public Kernel {
 
  private:
   Listener listener_;
-  Descriptor signals_;  // beside a listener
+  Descriptor signals_;           // beside other descriptors
+  std::vector<pollfd> sources_;  // kept only to spare each wait an allocation
   LoadGauge load_;
 };
 

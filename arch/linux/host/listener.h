@@ -5,7 +5,7 @@
 
 #include "arch/linux/host/channel.h"
 #include "arch/linux/host/kernel.h"
-#include "runtime/base/descriptor.h"
+#include "chaperone/descriptor.h"
 
 namespace chaperone {
 

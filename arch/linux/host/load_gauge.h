@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
+#include "chaperone/descriptor.h"
 #include "runtime/backend/backend.h"
-#include "runtime/base/descriptor.h"
 
 namespace chaperone {
 

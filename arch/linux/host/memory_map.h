@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <vector>
 
+#include "chaperone/descriptor.h"
 #include "chaperone/inspector.h"
-#include "runtime/base/descriptor.h"
 
 // Reads an open /proc/PID/maps.
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "arch/linux/host/memory_ranges.h"
-#include "runtime/base/descriptor.h"
+#include "chaperone/descriptor.h"
 
 // Reads an open /proc/PID/pagemap; see the kernel's admin-guide/mm/pagemap.
 

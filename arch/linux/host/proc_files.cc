@@ -10,7 +10,7 @@
 #include <charconv>
 #include <climits>
 
-#include "runtime/base/descriptor.h"
+#include "chaperone/descriptor.h"
 
 namespace chaperone {
 namespace {

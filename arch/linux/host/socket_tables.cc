@@ -15,7 +15,7 @@
 #include <string_view>
 
 #include "arch/linux/host/proc_files.h"
-#include "runtime/base/descriptor.h"
+#include "chaperone/descriptor.h"
 
 namespace chaperone {
 namespace {

@@ -19,6 +19,7 @@ struct WaitEvent {
 
     Ended,
     Notified,
+    Readable,  // a supervisor's own descriptor
     Timeout,
     Quit,
   };

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "chaperone/descriptor.h"
 #include "chaperone/launch.h"
-#include "runtime/base/descriptor.h"
 
 // Fences, by landlock(7).
 

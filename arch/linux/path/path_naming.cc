@@ -21,8 +21,8 @@
 #include <vector>
 
 #include "arch/linux/host/proc_files.h"
+#include "chaperone/descriptor.h"
 #include "chaperone/errors.h"
-#include "runtime/base/descriptor.h"
 
 namespace chaperone {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/base/descriptor.h"
+#include "chaperone/descriptor.h"
 
 // Handles on files, and from an open file back to its name.
 

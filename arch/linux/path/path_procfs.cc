@@ -16,8 +16,8 @@
 #include <vector>
 
 #include "arch/linux/path/path_naming.h"
+#include "chaperone/descriptor.h"
 #include "chaperone/errors.h"
-#include "runtime/base/descriptor.h"
 
 namespace chaperone {
 namespace {

@@ -16,8 +16,8 @@
 #include "arch/linux/path/path_naming.h"
 #include "arch/linux/path/path_procfs.h"
 #include "arch/linux/path/step_recorder.h"
+#include "chaperone/descriptor.h"
 #include "chaperone/errors.h"
-#include "runtime/base/descriptor.h"
 #include "runtime/base/file_status.h"
 
 namespace chaperone {

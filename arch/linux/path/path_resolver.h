@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "chaperone/descriptor.h"
 #include "chaperone/walk.h"
 #include "runtime/backend/resolution.h"
-#include "runtime/base/descriptor.h"
 
 namespace chaperone {
 

@@ -26,7 +26,7 @@
 #include "arch/linux/launch/landlock.h"
 #include "arch/linux/report/init_on_free.h"
 #include "arch/linux/task/notified_calls.h"
-#include "runtime/base/descriptor.h"
+#include "chaperone/descriptor.h"
 
 namespace chaperone {
 namespace {

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "chaperone/descriptor.h"
 #include "chaperone/inspector.h"
-#include "runtime/base/descriptor.h"
 
 namespace chaperone {
 

@@ -41,7 +41,8 @@ bool awaitsEndingSignal(const Task& thread) {
   constexpr std::array kEndingSignals{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGKILL};
   const std::string status = thread.procFile("status");
   const std::uint64_t pending = numberAt(fieldOf(status, "ShdPnd"), 0, kHex).value_or(0) &
-                                ~numberAt(fieldOf(status, "SigBlk"), 0, kHex).value_or(0);
+                                ~numberAt(fieldOf(status, "SigBlk"), 0, kHex).value_or(0) &
+                                ~numberAt(fieldOf(status, "SigIgn"), 0, kHex).value_or(0);
   const int arriving = thread.kernel().signalInfo(thread.tid()).value_or(siginfo_t{}).si_signo;
   return std::ranges::any_of(kEndingSignals, [&](int signal) {
     return signal == arriving || (pending >> (signal - 1) & 1) != 0;

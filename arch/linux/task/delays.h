@@ -2,7 +2,8 @@
 
 #include "arch/linux/task/tree.h"
 
-// Calls that a supervisor has delayed. Their threads are in a ptrace stop, which only SIGKILL ends.
+// Calls that a supervisor has delayed or deferred. Their threads are in a ptrace stop, which only
+// SIGKILL ends.
 
 namespace chaperone {
 

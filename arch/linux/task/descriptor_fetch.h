@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/base/descriptor.h"
+#include "chaperone/descriptor.h"
 
 namespace chaperone {
 

@@ -10,7 +10,7 @@
 #include <cstring>
 
 #include "arch/linux/host/proc_files.h"
-#include "runtime/base/descriptor.h"
+#include "chaperone/descriptor.h"
 #include "runtime/base/elf_reader.h"
 
 namespace chaperone {

@@ -9,9 +9,9 @@
 #include "arch/linux/seccomp/filter_compiler.h"
 #include "arch/linux/task/lock_region.h"
 #include "arch/linux/task/space_history.h"
+#include "chaperone/descriptor.h"
 #include "chaperone/setup.h"
 #include "chaperone/subscription.h"
-#include "runtime/base/descriptor.h"
 
 namespace chaperone {
 

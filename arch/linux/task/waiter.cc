@@ -65,9 +65,9 @@ WaitEvent Waiter::next(Deadline deadline) {
       justTimedOut_ = true;
       return {};
     }
-    std::optional<WaitEvent> quit;
+    std::optional<WaitEvent> outside;  // a request to quit, or input for a supervisor
     if (eventsSinceSignal_ >= kMaxEventsWithoutSignal) {
-      quit = awaitSignal(now);
+      outside = awaitSignal(now);
     } else {
       const bool polls = now < pollLimit;
       if (polls && ++rounds % kRoundsPerFullPoll != 1) {
@@ -77,14 +77,14 @@ WaitEvent Waiter::next(Deadline deadline) {
         pollAllEvents(now);
       }
       if (!polls && ready_.empty()) {
-        quit = awaitSignal(needsSweep_ ? earlier(deadline, nextSweep_) : deadline);
+        outside = awaitSignal(needsSweep_ ? earlier(deadline, nextSweep_) : deadline);
       } else if (kernel_->hasListener()) {
-        awaitListener(now);
+        awaitInput(now);
       }
       mayTimeOut = true;
     }
-    if (quit) {
-      return *quit;
+    if (outside) {
+      return *outside;
     }
   }
   const WaitEvent event = ready_.front();
@@ -109,20 +109,24 @@ void Waiter::noteTaken(const WaitEvent& event, Clock::time_point start, Clock::t
   }
 }
 
-// True if a signal is waiting.
-bool Waiter::awaitListener(Deadline deadline) {
-  const Kernel::Pending pending = kernel_->awaitListener(deadline);
+Kernel::Pending Waiter::awaitInput(Deadline deadline) {
+  const Kernel::Pending pending = kernel_->awaitInput(deadline, descriptors_);
   if (pending.notification) {
     push({.kind = WaitEvent::Kind::Notified});
   }
-  return pending.signal;
+  return pending;
 }
 
 std::optional<WaitEvent> Waiter::awaitSignal(Deadline deadline) {
   eventsSinceSignal_ = 0;
-  if (kernel_->hasListener()) {
-    if (!awaitListener(deadline)) {
-      return std::nullopt;
+  std::optional<WaitEvent> input;
+  if (kernel_->hasListener() || !descriptors_.empty()) {
+    const Kernel::Pending pending = awaitInput(deadline);
+    if (pending.other) {
+      input = WaitEvent{.kind = WaitEvent::Kind::Readable};
+    }
+    if (!pending.signal) {
+      return input;
     }
     deadline = Clock::time_point{};
   }
@@ -136,7 +140,7 @@ std::optional<WaitEvent> Waiter::awaitSignal(Deadline deadline) {
     // Any other code could be the program's doing, through F_SETOWN and F_SETSIG of fcntl(2).
     return WaitEvent{.kind = WaitEvent::Kind::Quit, .tid = info.si_pid, .signal = signal};
   }
-  return std::nullopt;
+  return input;
 }
 
 void Waiter::takeEventOf(int tid) {

@@ -25,6 +25,8 @@ class Waiter {
   // For a zombie that is to stay one: its end is not reported again. 0 for none.
   void overlook(int tid) { overlooked_ = tid; }
 
+  void watchDescriptors(const std::vector<int>& descriptors) { descriptors_ = descriptors; }
+
   void push(const WaitEvent& event);
   void dropStopOf(int tid);
   [[nodiscard]] bool hasEventOf(int tid) const;
@@ -48,11 +50,12 @@ class Waiter {
   void sweep();
   void takeEventOf(int tid);
   std::optional<WaitEvent> awaitSignal(Deadline deadline);
-  bool awaitListener(Deadline deadline);
+  Kernel::Pending awaitInput(Deadline deadline);
 
   Kernel* kernel_;
   const TaskTable* tasks_;
   std::deque<WaitEvent> ready_;
+  std::vector<int> descriptors_;
   bool needsSweep_ = true;  // a stop may be waiting for which no signal is
   int overlooked_ = 0;
   bool justTimedOut_ = false;

@@ -48,6 +48,13 @@ struct Launch {
   bool dropsPrivileges = false;                     // all capabilities, for good, also for root
   bool forbidsCoreDumps = false;                    // a dump is a file that no call asks for
 
+  // A fence refuses a call only after every supervisor has seen it. With this, whoever adds one
+  // must also refuse at entry each change to a file that it would.
+  bool needsChangesJudged = false;
+
+  // Made for this run, and cleared away at its end.
+  std::vector<std::string> scratchDirectories;
+
   // If set, the tree ends with the command. The other processes get this long after its exit, or no
   // time if a signal killed it, and are then killed. Only then does its parent see its end.
   std::optional<int> graceMilliseconds;

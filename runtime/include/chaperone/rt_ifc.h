@@ -61,6 +61,19 @@ class CHAPERONE_API RtIfc {
   // In onArrival(): the thread waits that long before any entry handler runs. Others go on.
   void delay(std::int64_t microseconds);
 
+  // At entry: puts the verdict off. The thread waits while the rest of the tree goes on, and no
+  // later supervisor sees the call. After wake(), it comes to every supervisor as a new call, so
+  // nothing rests on what was true before the wait. A signal that asks the process to end, such as
+  // SIGINT, makes it fail with EINTR instead.
+  void defer();
+  void wake(int tid);  // in any hook; nothing happens unless that thread's call is deferred
+  [[nodiscard]] bool isDeferred(int tid) const;
+
+  // Calls onReadable() for as long as one of the supervisor's own descriptors has input or has hung
+  // up. Stop watching it before you close it.
+  void watchDescriptor(int fd);
+  void unwatchDescriptor(int fd);
+
   // Signals the thread. Unlike kill(), this decides nothing and writes no event.
   void sendSignal(int signal);
 
@@ -77,8 +90,8 @@ class CHAPERONE_API RtIfc {
   // Replaces this supervisor, for this process and its later children, from the next call on.
   void switchTo(std::string_view supervisor, const Settings& settings = {});
 
-  // From now on every process of the tree stops for these calls of Setup::laterEntries(). Throws
-  // ArgumentError if a thread stalls in one.
+  // From now on every process of the tree stops for these calls of Setup::laterEntries(). Any
+  // that are under way are ended or begun anew. Throws ArgumentError if a thread stalls in one.
   void watchInTree(const Subscription& calls);
 
   // Writes a `note` event.

@@ -72,7 +72,7 @@ class CHAPERONE_API Setup {
   [[nodiscard]] const std::string& startDirectory() const { return startDirectory_; }
 
   // How the command starts. Throws Error unless the supervisor was given with -s, for a command
-  // that Chaperone starts.
+  // that Chaperone starts. It can still be read in the hooks.
   [[nodiscard]] Launch& launch() const;
 
   // These start as exactly what the class overrides. Narrow them to save stops.

@@ -54,6 +54,7 @@ class CHAPERONE_API Supervisor : public RtIfc {
   virtual void any_exit(Call& /*call*/, Integer& /*result*/) {}
 
   // For a supervisor whose entry handler ran, once all of them have. A faked call is not denied.
+  // A deferred one is, for this time.
   virtual void onVerdict(Call& /*call*/, bool /*isDenied*/) {}
 
   // Runs once for a call whose exit this supervisor awaits, when it has lasted as long as
@@ -67,6 +68,7 @@ class CHAPERONE_API Supervisor : public RtIfc {
   virtual void onRelease(const Release& /*release*/) {}  // see chaperone/inspector.h
   virtual void onProcessEnd(const ProcessEnd& /*end*/) {}
   virtual void onTimer() {}
+  virtual void onReadable(int /*fd*/) {}  // on a copy of the configured object, for no one process
   virtual void onTreeEnd() {}  // once, on a copy of the configured object, when supervision ends
 
   // Register windows of a SPARC program. These run inside ghost-emu, on an object of its own.

@@ -258,7 +258,7 @@ bool ScriptedKernel::awaitChildSignal(Clock::duration patience) {
   return std::exchange(childSignal_, std::nullopt).has_value();
 }
 
-Kernel::Pending ScriptedKernel::awaitListener(Deadline deadline) {
+Kernel::Pending ScriptedKernel::awaitInput(Deadline deadline, std::span<const int> /*others*/) {
   const auto pending = [&] {
     return Pending{std::ranges::any_of(std::views::values(threads_), isUnreceived),
                    childSignal_ || isAskedToQuit_};

@@ -106,7 +106,7 @@ class ScriptedKernel final : public Kernel {
   std::optional<siginfo_t> awaitSignal(Deadline deadline) override;
   bool awaitChildSignal(Clock::duration patience) override;
   [[nodiscard]] bool hasListener() const override { return hasNotifications(filter_); }
-  Pending awaitListener(Deadline deadline) override;
+  Pending awaitInput(Deadline deadline, std::span<const int> others) override;
   std::optional<Notification> receive() override;
   bool reply(const Notification& notification, std::optional<std::int64_t> result) override;
   void endExchange() override {}

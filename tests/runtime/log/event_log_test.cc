@@ -12,7 +12,7 @@
 #include <thread>
 #include <vector>
 
-#include "runtime/base/descriptor.h"
+#include "chaperone/descriptor.h"
 #include "tests/runtime/error_of.h"
 #include "tests/runtime/scratch_directory.h"
 

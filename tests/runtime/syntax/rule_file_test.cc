@@ -6,7 +6,7 @@
 #include <array>
 #include <string>
 
-#include "runtime/base/descriptor.h"
+#include "chaperone/descriptor.h"
 #include "runtime/syntax/mapping_file.h"
 #include "tests/runtime/error_of.h"
 #include "tests/runtime/scratch_directory.h"

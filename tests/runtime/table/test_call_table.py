@@ -105,7 +105,8 @@ CONSTANT_HEADERS = includes(
     sys/resource.h sys/sem.h sys/shm.h sys/signalfd.h sys/socket.h sys/stat.h sys/time.h
     sys/timerfd.h sys/uio.h sys/wait.h sys/xattr.h asm/termbits.h linux/close_range.h linux/fs.h
     linux/futex.h linux/ioprio.h linux/mman.h linux/mount.h linux/openat2.h linux/sched.h
-    linux/seccomp.h"""
+    linux/seccomp.h poll.h dirent.h net/if.h sys/personality.h linux/magic.h linux/netlink.h
+    linux/rtnetlink.h linux/capability.h linux/membarrier.h"""
     + (" asm/prctl.h" if processor.IS_X86 else "")
 )
 # The constants that the headers cannot vouch for. Debian 12's are the oldest that the build takes.

@@ -9,9 +9,9 @@
 #include <tuple>
 #include <utility>
 
-#include "../confine/paths.h"
 #include "chaperone/errors.h"
 #include "chaperone/rule_file.h"
+#include "paths.h"
 
 namespace confine {
 namespace {
@@ -53,15 +53,16 @@ std::string asComment(const std::string& text) {
 
 }  // namespace
 
-ProfileWriter::ProfileWriter(std::string file, const std::vector<std::string>& command)
+ProfileWriter::ProfileWriter(std::string file, std::string_view origin,
+                             const std::vector<std::string>& command)
     : file_(std::move(file)), home_(homeDirectory()) {
   constexpr std::size_t kShown = 70;
   std::string words;
   for (const std::string& word : command) {
     words += " " + word;
   }
-  heading_ =
-      asComment("Learned from:" + words.substr(0, kShown) + (words.size() > kShown ? "..." : ""));
+  heading_ = asComment(std::string(origin) + ":" + words.substr(0, kShown) +
+                       (words.size() > kShown ? "..." : ""));
 
   const auto status = statusOf(file_);
   if (status && S_ISREG(status->st_mode) && status->st_size > 0) {

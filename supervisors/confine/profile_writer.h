@@ -4,15 +4,16 @@
 #include <string>
 #include <vector>
 
-#include "../confine/rules.h"
+#include "rules.h"
 
 namespace confine {
 
 // Adds to a profile. What is there already stays as it is, with its comments.
 class ProfileWriter {
  public:
-  // Throws Error if the file is no profile, or could not be written later.
-  ProfileWriter(std::string file, const std::vector<std::string>& command);
+  // Throws Error if the file is no profile, or could not be written later. `origin` and the
+  // command make a heading.
+  ProfileWriter(std::string file, std::string_view origin, const std::vector<std::string>& command);
   ProfileWriter(const ProfileWriter&) = delete;
   ProfileWriter& operator=(const ProfileWriter&) = delete;
   ~ProfileWriter();

@@ -28,6 +28,7 @@ struct Entry {
   std::string_view error;
   std::optional<Microseconds> duration;
   bool isWaiting = false;
+  std::string_view line;
   Json whole;
   Json args;
 

@@ -61,7 +61,9 @@ class LineParser {
     simdjson::dom::element event;
     if (parser_.parse(line.data(), line.size(), false).get(event) == simdjson::SUCCESS) {
       try {
-        return Entry::of(event);
+        Entry entry = Entry::of(event);
+        entry.line = line;
+        return entry;
       } catch (const Error& error) {
         fault = error.what();
       }

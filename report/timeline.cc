@@ -32,7 +32,7 @@ void Timeline::take(const Entry& entry) {
   begin(isSpan ? "X" : "i", entry.isCall() || message.empty() ? entry.syscall : message, entry);
   text_ += fmt::format(R"(,"ts":{},)", entry.start());
   text_ += isSpan ? fmt::format(R"("dur":{})", *entry.duration) : R"("s":"t")";
-  text_ += R"(,"args":)" + simdjson::minify(entry.whole.value_unsafe()) + "}";
+  text_.append(R"(,"args":)").append(entry.line).append("}");
   if (text_.size() >= kChunkSize) {
     flush();
   }

@@ -12,7 +12,7 @@ from harness.small_internet import PORT, SmallInternet
 from harness.terminal import CTRL_C, Terminal
 
 PROMPT = "then Enter: "
-TWICE = sh('cat "$0"note; echo first=$?; cat "$0"note; echo second=$?')[:3] + ["./"]
+TWICE = sh("cat note; echo first=$?; cat note; echo second=$?")
 
 
 def asking(box, argv, *options):
@@ -29,7 +29,7 @@ def answer(terminal, about, keys):
 def test_once_allows_one_call_and_no_denies_it(box):
     box.write("note", "hello\n")
     with asking(box, TWICE) as terminal:
-        assert "--read note" in answer(terminal, f"may not read {box.dir}/note", "o")
+        assert f"--read {box.dir}/note" in answer(terminal, f"may not read {box.dir}/note", "o")
         terminal.expect("hello\r\nfirst=0")
         answer(terminal, "note", "n")
         terminal.expect("Permission denied\r\nsecond=1")
@@ -203,7 +203,7 @@ def test_only_a_clear_yes_of_a_program_allows(box, script, status, count):
     box.write("note", "")
     assert confine(box, with_answers(box, script), TWICE).stdout == f"first={status}\nsecond={status}\n"
     assert len(questions(box)) == count
-    expected = {"v": 1, "exe": "/usr/bin/cat", "denials": [f"may not read {box.dir}/note"], "rules": ["read note"]}
+    expected = {"v": 1, "exe": "/usr/bin/cat", "denials": [f"may not read {box.dir}/note"], "rules": [f"read {box.dir}/note"]}
     assert questions(box)[0].items() >= expected.items()
 
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness.box import python
+from harness.box import python, sh
 
 # Few names, so that operations meet. It prints a line before each, and goes on if one fails.
 OPERATIONS = """
@@ -87,9 +87,10 @@ def test_with_a_full_disk(journal, seed, shared):
             journal.tree = disk / "tree"
             journal.tree.mkdir()
             journal.box.own(journal.tree)
+        journal.shell("seq 20000 >big")
         before = plant(journal, seed)
         (disk / "filler").write_bytes(bytes(os.statvfs(disk).f_bavail * 4096 - (48 << 10)))
-        outcome = journal.run(python(OPERATIONS, seed, 400, 1))
+        outcome = journal.run(sh('rm -r b; "$@"; echo >big', *python(OPERATIONS, seed, 400, 1)))
         assert "could not be undone" in outcome.stderr and "No space left" in outcome.stderr
         assert journal.snapshot() != before
         journal.undoes_to(before)

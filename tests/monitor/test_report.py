@@ -28,7 +28,7 @@ def test_a_failing_script_is_told_in_one_screen(box):
     box.write("input", "")
     record(box, sh("cat input >part; mv part output; sleep 0.3; sh -c 'cat settings.conf; exit 3' || exit 4"))
     found = sections(box)
-    tree = re.findall(r"(exit \d) +?( {3}(?:  )*)(\w+)", found["Processes"])
+    tree = re.findall(r"(exit \d) ( +)(\w+)", found["Processes"])
     assert [(status, len(indent) // 2, name) for status, indent, name in tree] == [
         *[("exit 4", 1, "sh"), ("exit 0", 2, "cat"), ("exit 0", 2, "mv"), ("exit 0", 2, "sleep")],
         *[("exit 3", 2, "sh"), ("exit 1", 3, "cat")],

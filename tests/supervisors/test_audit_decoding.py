@@ -24,7 +24,7 @@ BY_CHANCE = {"futex", "wait4", "restart_syscall", "rt_sigreturn", "sched_yield"}
 # Words of strace's own, and those for which we have another spelling.
 SPELLED_OTHERWISE = re.compile(
     r"NULL|SIG_0|S_IF[A-Z]+|WIF[A-Z]+|W[A-Z]+SIG|WEXITSTATUS|AF_INET6?|AF_UNIX|RLIM64_INFINITY|STATX_ALL"
-    r"|FUTEX_\w+_PRIVATE|SNDCTL_\w+|BTRFS_IOC_CLONE|NL0|CR0|TAB0|BS0|VT0|FF0"
+    r"|FUTEX_\w+_PRIVATE|RTMIN|RT_\d+|SNDCTL_\w+|BTRFS_IOC_CLONE|NL0|CR0|TAB0|BS0|VT0|FF0"
 )
 
 SERVER = """
@@ -75,6 +75,7 @@ def compare(box):
     missing = {}
     for name in (names.keys() & ours.keys()) - BY_CHANCE:
         shown = set(re.findall(r"\w+", json.dumps([event["args"] for event in ours[name]])))
+        shown |= {word.removeprefix("SIG") for word in shown}
         missing[name] = {word for word in names[name] - shown if not SPELLED_OTHERWISE.fullmatch(word)}
         for event in ours[name]:
             given = [(key, value) for key, value in event["args"].items() if not re.search("_(target|out|hex|truncated)$", key)]
@@ -107,7 +108,7 @@ def test_a_python_server(box):
 def test_an_interactive_shell(box):
     shell = ["bash", "--norc", "-i"]
     for argv in [*STRACE, *shell], box.command(AUDIT, shell):
-        with Terminal(box, argv, env={"TERM": "xterm", "PS1": "ready> "}) as terminal:
+        with Terminal(box, argv, env={"TERM": "xterm", "PS1": "ready> ", "HISTFILE": ""}) as terminal:
             for line in "ls -l | cat", "stty -a", "sleep 9 & kill %1; wait", "exit 0":
                 terminal.expect("ready> ")
                 terminal.type(line + "\n")

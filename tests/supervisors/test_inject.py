@@ -61,7 +61,7 @@ def test_nth_counts_over_the_whole_tree(box, parameters, made):
     script = "mkdir a; sh -c 'mkdir b'; mkdir c d; mkdir e"
     box.run(inject(f"calls={MKDIR}", "errno=EIO", *parameters), sh(script))
     assert "".join(sorted(path.name for path in box.dir.iterdir() if path.is_dir())) == made
-    assert len(box.events()) == 5 - len(made)
+    assert [event["action"] for event in box.events()] == (["deny"] * (5 - len(made)) or ["note"])
 
 
 @pytest.mark.parametrize(

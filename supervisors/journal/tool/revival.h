@@ -1,10 +1,7 @@
 #pragma once
 
-#include <cstdint>
 #include <map>
-#include <optional>
 #include <string>
-#include <utility>
 
 #include "../store.h"
 
@@ -13,19 +10,19 @@ namespace journal {
 // Gives a removed file its name again.
 class Revival {
  public:
-  explicit Revival(const Store& store) : store_(&store) {}
+  // Before undo changes anything, since that would make files look like later work.
+  explicit Revival(const Store& store);
 
-  // Its contents and attributes may still have to be restored. Throws Failure.
-  void bringBack(Id node, const std::string& path);
+  // Its contents and attributes may still have to be restored. False if it is a file of its own
+  // now, apart from names that it had. Throws Failure.
+  [[nodiscard]] bool bringBack(Id node, const std::string& path) const;
 
  private:
+  [[nodiscard]] bool hasUnknownNames(const File& file) const;
   [[nodiscard]] bool linkToKnownName(const File& file, const std::string& path) const;
-  bool linkToOtherName(const File& file, const std::string& path);
 
   const Store* store_;
-
-  // Of files with several names below the run's directory, by device and inode; read on first use.
-  std::optional<std::map<std::pair<std::uint64_t, std::uint64_t>, std::string>> otherNames_;
+  std::multimap<Id, std::string> otherNames_;  // by file
 };
 
 }  // namespace journal

@@ -27,7 +27,6 @@ class Undo {
       : store_(&store),
         history_(&store.history()),
         isForced_(isForced),
-        revival_(store),
         progress_("undoing", kRounds * history_->nodes().size()) {}
 
   bool run(const std::vector<std::string>& paths) {
@@ -128,6 +127,7 @@ class Undo {
   }
 
   void carryOut(const Plan& plan) {
+    const Revival revival(*store_);
     for (const Id node : history_->subtree(kRoot)) {
       if (plan.takes(node) && plan.fate(node) >= Fate::Changed && history_->isChanged(node)) {
         attempt(node, [&] { overrule(node); });
@@ -137,7 +137,7 @@ class Undo {
     for (Id node = 0; node < history_->nodes().size(); ++node) {
       const Node& entry = (*history_)[node];
       if (plan.takes(node) && entry.home && entry.spot != entry.home && history_->isChanged(node)) {
-        attempt(node, [&] { bringHome(node, *entry.home); });
+        attempt(node, [&] { bringHome(node, *entry.home, revival); });
       }
     }
     removeMade(plan);
@@ -214,7 +214,7 @@ class Undo {
     store_->add(Record("done"));
   }
 
-  void bringHome(Id node, const Spot& home) {
+  void bringHome(Id node, const Spot& home, const Revival& revival) {
     if (!(*history_)[home.directory].spot || history_->liesIn(home.directory, node)) {
       throw Failure("put it back before its directory", ENOENT);
     }
@@ -235,8 +235,11 @@ class Undo {
     const bool wasAltered = history_->fileOf(node)->isAltered;
     store_->add(Record("revive", node));
     store_->flush();
-    revival_.bringBack(node, place.path());
+    const bool isJoined = revival.bringBack(node, place.path());
     store_->add(Record("done"));
+    if (!isJoined) {
+      complain(fmt::format("{} is back as a copy: its other hard links were not found, and are as the run left them", shown(history_->pathOf(home))));
+    }
     if (!isAsSaved && wasAltered) {
       return complain(
           fmt::format("left the contents of {} alone: it has changed since the run, "
@@ -289,7 +292,6 @@ class Undo {
   Store* store_;
   const History* history_;
   bool isForced_;
-  Revival revival_;
   chaperone::Progress progress_;
   std::uint64_t done_ = 0;
   std::vector<std::pair<Id, mode_t>> opened_;  // parents first

@@ -14,7 +14,7 @@ endif()
 
 set(exports "${CMAKE_CURRENT_LIST_DIR}/exports.map")
 foreach(target chaperone audit_supervisor inject_supervisor confine_supervisor learn_supervisor
-               journal_supervisor raceguard_supervisor shred_supervisor)
+               journal_supervisor anomaly_supervisor raceguard_supervisor shred_supervisor)
   target_link_options(${target} PRIVATE -static-libstdc++
     "LINKER:--version-script=${exports},--gc-sections,-z,pack-relative-relocs")
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS "${exports}")

@@ -30,6 +30,7 @@ namespace {
 }  // namespace
 
 int reportCommand(Words words) { become("report", {}, words); }
+int modelCommand(Words words) { become("model", {}, words); }
 int changesCommand(Words words) { become("journal", {"changes"}, words); }
 int undoCommand(Words words) { become("journal", {"undo"}, words); }
 

@@ -19,6 +19,7 @@ Usage:
   chaperone attach [OPTION]... PID...         supervise running processes until Ctrl-C
   chaperone report LOG [--all] [--timeline FILE]
                                               sum up what a log of audit's shows
+  chaperone model MODEL [--dot]               sum up or draw what anomaly has learned
   chaperone list [SUPERVISOR]...              show supervisors, their parameters, and profiles
   chaperone residue PID|CORE --needle-file F  count the copies of a secret in memory
   chaperone doctor                            show what this kernel offers

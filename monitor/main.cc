@@ -35,6 +35,7 @@ constexpr auto kSubcommands = std::to_array<Subcommand>({
     {"report", reportCommand},
     {"changes", changesCommand},
     {"undo", undoCommand},
+    {"model", modelCommand},
     {"list", listCommand},
     {"residue", residueCommand},
     {"doctor", doctorCommand},
@@ -46,7 +47,8 @@ constexpr auto kSubcommands = std::to_array<Subcommand>({
 
 int dispatch(Words words) {
   constexpr std::string_view kChoices =
-      "use run, confine, learn, changes, undo, attach, report, list, residue, doctor or --help";
+      "use run, confine, learn, changes, undo, attach, report, model, list, residue, doctor or "
+      "--help";
   if (words.empty()) {
     throw Error(fmt::format("no subcommand; {}", kChoices));
   }

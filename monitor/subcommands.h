@@ -13,6 +13,7 @@ int attachCommand(Words words);
 int reportCommand(Words words);
 int changesCommand(Words words);
 int undoCommand(Words words);
+int modelCommand(Words words);
 int listCommand(Words words);
 int residueCommand(Words words);
 int doctorCommand(Words words);

@@ -66,12 +66,16 @@ void Failures::take(const Entry& entry) {
     if (failures.size() > kMostFailures) {
       failures.pop_front();
     }
+    if (!hasEnds_) {
+      lastOfAny_ = failures;
+    }
   }
 }
 
 void Failures::takeEnd(const Processes::End& end) {
   Recent recent = std::move(recent_[end.pid]);
   recent_.erase(end.pid);
+  hasEnds_ = true;
   if (!end.failed) {
     return;
   }
@@ -94,6 +98,10 @@ void Failures::takeEnd(const Processes::End& end) {
 
 void Failures::show(Screen& screen) const {
   std::vector<std::string> rows;
+  if (!hasEnds_) {
+    return screen.addSection("The last failures", {lastOfAny_.begin(), lastOfAny_.end()},
+                             kMostRows);
+  }
   for (const Story* story : screen.showsAll() ? inOrder_ : std::vector{&lastCause_, &last_}) {
     rows.insert(rows.end(), story->begin(), story->end());
   }

@@ -27,6 +27,8 @@ class Failures {
   };
 
   std::unordered_map<int, Recent> recent_;
+  bool hasEnds_ = false;  // a log of `failed=true` may have none
+  std::deque<std::string> lastOfAny_;
   Story lastCause_;
   Story last_;
   std::set<Story> all_;

@@ -55,6 +55,7 @@ MAY_INCLUDE: dict[str, tuple[str, ...]] = {
     "supervisors/*/": (),
     "supervisors/learn/": ("supervisors/confine/",),
     "supervisors/journal/tool/": ("supervisors/journal/", "runtime/base/"),
+    "supervisors/anomaly/tool/": ("supervisors/anomaly/", "runtime/base/"),
     "rg-supervisor/": (),
     "shred/": (),
     "ghost-emu/": RUNTIME,

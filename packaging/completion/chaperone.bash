@@ -60,7 +60,7 @@ _chaperone() {
   local options='-h --help'
 
   if ((cword == 1)); then
-    _chaperone_offer run confine learn changes undo attach report list residue doctor help --help --version
+    _chaperone_offer run confine learn changes undo attach report model list residue doctor help --help --version
     return
   fi
   case ${words[1]} in
@@ -68,6 +68,7 @@ _chaperone() {
     confine) options="$shared $rules --explain --keep-daemons --engine --ask --ask-with --journal" ;;
     report) options+=' --all --timeline' ;;
     changes) options+=' --diff' ;;
+    model) options+=' --dot' ;;
     undo) options+=' --force' ;;
     learn) options="$shared $rules -o --output" ;;
     residue) options+=' --needle-file' ;;
@@ -101,7 +102,7 @@ _chaperone() {
         *:run | *:confine | *:learn) _chaperone_command ;;
         *:list) _chaperone_supervisors "$program" ;;
         *:attach) _pids ;;
-        *:report | *:changes | *:undo) _filedir ;;
+        *:report | *:model | *:changes | *:undo) _filedir ;;
         *:residue)
           _pids
           _filedir

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cmath>
 #include <system_error>
 #include <utility>
 
@@ -93,7 +92,8 @@ std::int64_t Setup::microseconds(std::string_view name) const {
   if (error != std::errc{} || !isAmong(unit, {"", "s", "ms", "us"}) || !isInRange) {
     reject(name, value, "a time of up to a day, such as 0.5, 2s, 20ms or 50us");
   }
-  return std::llround(number);
+  // Rounded without libm, which every start would then have to load.
+  return (static_cast<std::int64_t>(2 * number) + 1) / 2;
 }
 
 const std::string& Setup::choice(std::string_view name,

@@ -1,5 +1,7 @@
 #include "chaperone/backtrace.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <exception>
 #include <utility>
@@ -60,6 +62,19 @@ ModuleCache& Backtracer::modules() {
     modules_ = std::make_shared<ModuleCache>();
   }
   return *modules_;
+}
+
+std::string Backtracer::buildOf(const std::string& module) {
+  const std::unique_ptr<ElfFile> file = ElfFile::open(module);
+  if (!file) {
+    return {};
+  }
+  std::string digits;
+  for (const char byte : file->buildId()) {
+    digits += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+  }
+  return digits.empty() ? fmt::format("{:08x}-{}", file->checksum().value_or(0), file->size())
+                        : digits;
 }
 
 std::vector<StackFrame> Backtracer::trace(RtIfc& runtime, std::size_t mostFrames) {

@@ -1,19 +1,16 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
+
+#include "chaperone/name_shapes.h"
 
 // Guesses from one file's name at those that other runs of a program will choose.
 
 namespace confine {
 
-// A glob for a name with a random part. `isTemporary` says that the file is known not to stay.
-std::optional<std::string> temporaryGlob(const std::string& name, bool isExclusive,
-                                         bool isTemporary);
-
-// A glob for a name with a counter, a date or a hash in it.
-std::optional<std::string> seriesGlob(const std::string& name);
+using chaperone::seriesGlob;
+using chaperone::temporaryGlob;
 
 // For a database of SQLite's, or one of the files that it keeps beside that: all of those.
 std::vector<std::string> companionsOf(const std::string& path, bool isKnownDatabase);

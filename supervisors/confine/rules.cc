@@ -155,8 +155,6 @@ std::vector<Rule> readOptions(std::string_view text) {
   return rules;
 }
 
-std::string escapeGlob(std::string_view name) { return escape(name, "*?[\\"); }
-
 std::string escapePattern(std::string_view name) { return escape(name, "*?[\\{"); }
 
 std::optional<int> parseNumber(std::string_view text, int most) {

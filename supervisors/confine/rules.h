@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "chaperone/name_shapes.h"
+
 // The rules of a profile, which are also the options. docs/profiles.md defines them.
 
 namespace confine {
@@ -56,8 +58,9 @@ struct Rule {
 std::vector<Rule> readProfile(const std::string& file);
 std::vector<Rule> readOptions(std::string_view text);
 
-// The glob, and the pattern of may-read and may-write, that match just this name.
-std::string escapeGlob(std::string_view name);
+using chaperone::escapeGlob;
+
+// The pattern of may-read and may-write that matches just this name.
 std::string escapePattern(std::string_view name);
 
 std::optional<int> parseNumber(std::string_view text, int most);

@@ -6,16 +6,11 @@
 #include <algorithm>
 #include <array>
 
+#include "chaperone/name_shapes.h"
 #include "paths.h"
 
 namespace confine {
 namespace {
-
-// Besides the root, its children, the home directory and those above it.
-constexpr std::array kSharedPlaces{"/var/tmp",  "/var/lib", "/var/log", "/var/cache", "/var/spool",
-                                   "/var/mail", "/dev/shm", "/dev/pts", "/run/user",  "/run/lock"};
-constexpr std::array kSharedAtHome{".config",      ".cache", ".local", ".local/share",
-                                   ".local/state", ".ssh",   ".gnupg", ".aws"};
 
 constexpr std::array kSignsOfHome{".ssh",    ".gnupg",        ".profile",
                                   ".bashrc", ".bash_profile", ".zshrc"};
@@ -24,13 +19,7 @@ constexpr std::array kSignsOfHome{".ssh",    ".gnupg",        ".profile",
 
 bool isTooWide(const std::string& directory) {
   static const std::string kHome = homeDirectory();
-  const auto status = statusOf(directory);
-  return parentOf(directory) == "/" || isWithin(kHome, directory) ||
-         parentOf(directory) == "/home" || parentOf(directory) == "/run/user" ||
-         (status && (status->st_mode & S_ISVTX) != 0) ||
-         std::ranges::find(kSharedPlaces, directory) != kSharedPlaces.end() ||
-         std::ranges::any_of(kSharedAtHome,
-                             [&](const char* name) { return directory == joinPath(kHome, name); });
+  return chaperone::isSharedDirectory(directory, kHome);
 }
 
 // A new settings file is obeyed: ~/.*c would allow a ~/.bashrc, ~/.git* a ~/.gitconfig, and

@@ -58,6 +58,9 @@ add_fuzzer(log fuzzed_report fuzzed_runtime)
 add_parts(fuzzed_journal supervisors/journal file_state.cc history.cc record.cc)
 add_fuzzer(journal fuzzed_journal)
 
+add_parts(fuzzed_model supervisors/anomaly model*.cc)
+add_fuzzer(model fuzzed_model fuzzed_runtime)
+
 add_parts(fuzzed_core . arch/linux/report/core_image.cc runtime/backend/program_memory.cc)
 add_fuzzer(core fuzzed_core fuzzed_runtime)
 

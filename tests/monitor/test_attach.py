@@ -71,7 +71,8 @@ class Attachment:
     def __init__(self, box, target, options=("-s", "audit")):
         self._pid = target.pid
         self.command = box.start(["chaperone", "attach", *options, "--log", "log", target.pid])
-        wait_until(lambda: 0 not in tracers(target.pid), "every thread is traced")
+        assert self.command.stderr.readline().startswith(f"chaperone: attached to process {target.pid}")
+        assert 0 not in tracers(target.pid)
         [self.monitor] = tracers(target.pid)
         # It does not sleep until it has dealt with the threads that it found.
         wait_until(lambda: state(self.monitor) == "S", "the monitor is idle")

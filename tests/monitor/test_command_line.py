@@ -39,7 +39,7 @@ def test_a_good_command_line_starts_the_program_silently(box):
         ("run", "needs a command"),
         ("run -s audit --", "needs a command"),
         ("run -s", "is missing"),
-        ("attach", "one process id"),
+        ("attach", "needs a process id"),
         ("attach 12x", "not a process id"),
         ("attach 1073741824", "1073741824"),
         ("list nonesuch", "unknown supervisor"),

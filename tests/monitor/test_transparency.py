@@ -394,7 +394,7 @@ def test_closed_standard_streams_stay_closed(box, wrap, closed):
     state = inherited_state(box, wrap, launcher, args=["report"])
     descriptors = {int(line.split()[1]) for line in state if line.startswith("descriptor")}
     assert descriptors == {0, 1, 2} - closed
-    assert bool(box.events()) == (wrap.name == "audit")
+    assert any("syscall" in event for event in box.events()) == (wrap.name == "audit")
 
 
 # A process that adopts orphans would also adopt a monitor that detached by forking twice.

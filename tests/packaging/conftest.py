@@ -9,7 +9,7 @@ import pytest
 from harness.box import sh
 from harness.stage import SOURCE_ROOT
 
-SUBCOMMANDS_WITH_OPTIONS = ["run", "confine", "learn", "attach", "residue"]
+SUBCOMMANDS_WITH_OPTIONS = ["run", "confine", "learn", "attach", "residue", "report", "changes", "undo", "model"]
 PARSERS = {"chaperone": "monitor/*.cc", "specc": "specc/options.cc", "ghost-emu": "ghost-emu/options.cc"}
 
 # An option is real if the program takes it otherwise than a made-up one. Nothing is ever run, since

@@ -74,7 +74,7 @@ def test_values_and_commands_are_offered(box, complete):
     expected = {
         "chaperone run -s i": {"inject"},
         "chaperone run -s my": {"my policy.sup"},
-        "chaperone run -s audit -s inject -p ": {"calls", "errno", "nth", "path"},
+        "chaperone run -s audit -s inject -p ": set("calls path address nth probability seed errno result short delay signal".split()),
         "chaperone confine --engine ": {"auto", "monitor"},
         "chaperone confine --explain --read my.": {"my.txt"},
         "chaperone run -s audit -p calls=file ghost-e": {"ghost-emu"},

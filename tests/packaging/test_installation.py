@@ -38,6 +38,7 @@ USES = {
     "inject": ("chaperone run -s inject -p calls=mkdir,mkdirat -p errno=EMLINK -- mkdir d", "Too many links"),
     "confine": ("chaperone confine -- touch new", "Permission denied"),
     "learn": ("chaperone learn -o profile -- touch learned; cat profile", "may-write {last}"),
+    "anomaly": ("chaperone run -s anomaly -p model=m -p action=learn -- true; chaperone model m", "states"),
     "journal": ("chaperone run -s journal -p dir=saved -- touch fresh; chaperone changes saved", "made     fresh"),
     "raceguard": ("chaperone run -s raceguard -p strict=true -- sh race.sh", "kill open"),
     "shred": ("chaperone confine -s shred -p stats=true -- grep -om1 shred-free /proc/self/maps", "\nshred-free"),
@@ -47,7 +48,7 @@ USES = {
 
 # For a word of each command in the README, something that it prints only if it works.
 README_SIGNS = {
-    "failed=true": "status 2",
+    "--log": "status 2",
     "report": "cat absent: exit 1",
     "ENOSPC": "No space left",
     "attach": "socket(",

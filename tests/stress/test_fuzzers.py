@@ -121,6 +121,7 @@ TARGETS = {
     "mapping": lambda box, seed: texts(MAPPING),
     "core": lambda box, seed: [core(is_64, extended) for is_64 in (0, 1) for extended in (0, 1)],
     "module": lambda box, seed: programs(box, "gcc", 16, "-g"),
+    "model": lambda box, seed: texts("chaperone-model 1\nfile a 1\nprogram a\nstate open a+0x1 f\nafter start\nread /*\n"),
     "log": logs,
     "journal": journals,
     "sparc_elf": lambda box, seed: programs(box, "sparc64-linux-gnu-gcc", 8192),

@@ -36,6 +36,10 @@ class CHAPERONE_API Backtracer {
   [[nodiscard]] std::optional<StackFrame> firstPlaceOutside(RtIfc& runtime,
                                                             const ModuleTest& isSkipped);
 
+  // Tells one build of a program or library from another, as an offset in it needs: its build ID,
+  // or else a checksum. Empty if it cannot be read.
+  [[nodiscard]] static std::string buildOf(const std::string& module);
+
  private:
   friend class Unwinder;
 

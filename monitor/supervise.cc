@@ -134,6 +134,9 @@ int attachCommand(Words words) {
     return helpCommand({});
   }
   const std::vector<int> pids = parsePids(options.operands);
+  if (options.supervisors.empty() && !options.mappingFile) {
+    writeFully(STDERR_FILENO, "chaperone: no supervisor is given; -s audit shows the calls\n");
+  }
   requireSupportedKernel();
   waitForMonitor([&](Handover& handover) {
     EventLog log(options.logFile);

@@ -20,15 +20,22 @@ class Failures {
  private:
   using Story = std::vector<std::string>;  // a process, then its failures
 
+  struct Failure {
+    std::string text;
+    std::string sought;  // the last component of a name that was not there
+  };
+
   struct Recent {
-    std::deque<std::string> failures;
+    std::deque<Failure> failures;
     std::string lastWords;  // on standard error
     Story cause;            // where the trouble of its last failed child began
   };
 
+  void add(const Entry& entry);
+
   std::unordered_map<int, Recent> recent_;
   bool hasEnds_ = false;  // a log of `failed=true` may have none
-  std::deque<std::string> lastOfAny_;
+  std::vector<std::string> lastOfAny_;
   Story lastCause_;
   Story last_;
   std::set<Story> all_;

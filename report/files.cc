@@ -87,6 +87,8 @@ bool isRoutine(std::string_view path) {
   return std::ranges::any_of(kPlaces, [&](const char* place) { return path.starts_with(place); });
 }
 
+bool isGuess(std::string_view path) { return path.ends_with(".gch") || path.ends_with(".pyc"); }
+
 void Files::take(const Entry& entry) {
   if (!entry.isCall() || entry.call == nullptr || !entry.path.starts_with('/')) {
     return;
@@ -95,11 +97,14 @@ void Files::take(const Entry& entry) {
   if (entry.error == "ENOENT" || entry.error == "ENOTDIR") {
     // Neither a clean-up nor a new name looks for anything.
     if (!entry.has(kChanges)) {
-      uses_[normal(entry.path)].lastMissed = ++misses_;
+      Use& missed = uses_[normal(entry.path)];
+      missed.lastMissed = ++misses_;
+      missed.wantedBy = entry.has(Effect::NamesOpen) ? entry.pid : missed.wantedBy;
     }
     return;
   }
   Use& use = uses_[normal(entry.path)];
+  use.cameTooLate |= !use.wasFound && use.wantedBy != 0 && use.wantedBy != entry.pid;
   use.wasFound = true;
   if (!entry.error.empty()) {
     return;
@@ -117,6 +122,7 @@ void Files::take(const Entry& entry) {
                !mentions(textAt(entry.args, "flags"), {"RENAME_EXCHANGE"});
   if (!second.empty()) {
     Use& made = uses_[normal(second)];
+    made.cameTooLate |= !made.wasFound && made.wantedBy != 0 && made.wantedBy != entry.pid;
     made.wasFound = made.wasWritten = true;
     made.isGone = false;
   }
@@ -153,8 +159,11 @@ std::vector<std::string> Files::missingRows(bool showsAll) const {
   }
   std::vector<std::tuple<bool, std::uint64_t, std::string_view>> missed;
   for (const auto& [path, use] : uses_) {
-    if (use.lastMissed != 0 && !use.wasFound) {
-      missed.emplace_back(!isRoutine(path) && !found.contains(nameOf(path)), use.lastMissed, path);
+    if (use.cameTooLate) {
+      missed.emplace_back(true, use.lastMissed, path);
+    } else if (use.lastMissed != 0 && !use.wasFound) {
+      missed.emplace_back(!isRoutine(path) && !isGuess(path) && !found.contains(nameOf(path)),
+                          use.lastMissed, path);
     }
   }
   std::ranges::sort(missed, std::greater());
@@ -162,7 +171,9 @@ std::vector<std::string> Files::missingRows(bool showsAll) const {
   std::map<std::string_view, std::size_t> rowOfName;
   std::size_t others = 0;
   for (const auto& [matters, order, path] : missed) {
-    if (showsAll) {
+    if (uses_.at(std::string(path)).cameTooLate) {
+      rows.push_back(fmt::format("{} (made only later)", path));
+    } else if (showsAll) {
       rows.emplace_back(path);
     } else if (!matters) {
       ++others;

@@ -22,7 +22,9 @@ class Files {
     bool wasFound = false;
     bool wasRead = false;
     bool wasWritten = false;
-    bool isGone = false;           // removed or renamed since
+    bool isGone = false;  // removed or renamed since
+    int wantedBy = 0;     // a process that failed to open it
+    bool cameTooLate = false;
     std::uint64_t lastMissed = 0;  // in the order of the log
   };
 
@@ -37,5 +39,8 @@ class Files {
 
 // Whether the system keeps the file for all programs, so that it says little about this one.
 bool isRoutine(std::string_view path);
+
+// Whether a program tries such a name before each that it really wants.
+bool isGuess(std::string_view path);
 
 }  // namespace chaperone::report

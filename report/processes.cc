@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 #include <numeric>
+#include <sstream>
 #include <utility>
 
 namespace chaperone::report {
@@ -35,6 +36,21 @@ std::string commandIn(const Entry& exec) {
     }
   }
   return command.empty() ? exec.path : command;
+}
+
+// A long command's operands say more than its options.
+std::string shortened(const std::string& command) {
+  constexpr std::size_t kLongest = 70;
+  if (command.size() <= kLongest) {
+    return command;
+  }
+  std::istringstream words(command);
+  std::string kept;
+  for (std::string word; words >> word;) {
+    word = word.starts_with('-') ? "..." : word.substr(word.rfind('/', word.size() - 2) + 1);
+    kept += word == "..." && kept.ends_with(" ...") ? "" : " " + word;
+  }
+  return kept.empty() ? command : kept.substr(1);
 }
 
 std::string programOf(const std::string& command) {
@@ -80,7 +96,7 @@ std::optional<Processes::End> Processes::take(const Entry& entry) {
     return std::nullopt;
   }
   End end{entry.pid, static_cast<int>(numberAt(entry.whole, "parent").value_or(0)),
-          process.group.command, status, status != "exit 0"};
+          shortened(process.group.command), status, status != "exit 0"};
   if (const auto parent = byPid_.find(end.parent); parent != byPid_.end()) {
     adopt(id, parent->second);
   }
@@ -250,7 +266,8 @@ void Processes::show(Screen& screen) {
   for (const std::size_t index : order) {
     const auto& [group, depth] = rows[index];
     lines.push_back(fmt::format("{:>9}  {:<8} {:{}}{}{}", timeText(group->time), group->status, "",
-                                2 * depth, group->command,
+                                2 * depth,
+                                screen.showsAll() ? group->command : shortened(group->command),
                                 group->count > 1 ? fmt::format(" ({} times)", group->count) : ""));
   }
   screen.addSection(fmt::format("Processes ({})", count_), lines, kMostRows);

@@ -254,6 +254,11 @@ Handled PtraceBackend::onCall(StoppedTask stop) {
       (isQuitting() || (stage_ == Stage::Launching && entry->call->id != Sys::execve))) {
     handled.report.reset();
   }
+  // We have woken it ourselves, to let it go, and its call will go on.
+  const auto* exit = handled.report ? std::get_if<stop::CallExit>(&*handled.report) : nullptr;
+  if (exit != nullptr && isQuitting() && exit->result == -EINTR) {
+    handled.report.reset();
+  }
   return handled;
 }
 

@@ -20,6 +20,7 @@ struct Visited {
   const ModuleMap::Entry* entry;  // null if nothing is mapped there
   std::uint64_t address;
   std::uint64_t instruction;  // an address within the one that is being executed
+  bool endsHandler;
 
   [[nodiscard]] StackFrame place() const {
     if (entry == nullptr || (entry->mapping.inode == 0 && !entry->module)) {
@@ -44,9 +45,10 @@ void walk(ModuleCache& cache, RtIfc& runtime, const std::function<bool(const Vis
     cursor.start(std::move(*registers), isInCall);
     for (std::size_t steps = 0; steps < kMostSteps; ++steps) {
       const std::uint64_t address = cursor.registers().programCounter;
-      const std::uint64_t instruction =
-          address - (cursor.isBehindCall() && !search.isAtSignalReturn() ? 1 : 0);
-      if (!visit({modules, modules.find(instruction), address, instruction}) || !search.step()) {
+      const bool endsHandler = cursor.isBehindCall() && search.isAtSignalReturn();
+      const std::uint64_t instruction = address - (cursor.isBehindCall() && !endsHandler ? 1 : 0);
+      if (!visit({modules, modules.find(instruction), address, instruction, endsHandler}) ||
+          !search.step()) {
         return;
       }
     }
@@ -101,7 +103,7 @@ std::vector<StackFrame> Backtracer::places(RtIfc& runtime, std::size_t mostFrame
   std::vector<StackFrame> frames;
   walk(modules(), runtime, [&](const Visited& frame) {
     frames.push_back(frame.place());
-    return frames.size() < mostFrames;
+    return frames.size() < mostFrames && !frame.endsHandler;
   });
   frames.resize(std::min(frames.size(), mostFrames));
   return frames;
@@ -114,7 +116,7 @@ std::optional<StackFrame> Backtracer::firstPlaceOutside(RtIfc& runtime,
     if (StackFrame place = frame.place(); !isSkipped(place.module)) {
       found = std::move(place);
     }
-    return !found;
+    return !found && !frame.endsHandler;
   });
   return found;
 }

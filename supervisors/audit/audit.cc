@@ -1,5 +1,7 @@
 // Records system calls, signals and the ends of processes.
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -13,6 +15,7 @@
 #include "chaperone/backtrace.h"
 #include "chaperone/call_selector.h"
 #include "chaperone/chaperone.h"
+#include "signal_event.h"
 
 namespace {
 
@@ -43,6 +46,10 @@ class Audit final : public Supervisor {
     failedOnly_ = setup.flag("failed");
     summaryOnly_ = setup.flag("summary");
     showsStack_ = setup.flag("stack") && !summaryOnly_;
+    isNarrowed_ = !setup.text("path").empty() || !setup.text("address").empty() || failedOnly_;
+    if (const std::string siblings = selector_.suggestSiblings(); !siblings.empty()) {
+      *advice_ = "no call fit calls=" + setup.text("calls") + "; " + siblings;
+    }
     leastNanoseconds_ = setup.microseconds("slower") * 1000;
     bufferLimit_ = static_cast<std::size_t>(setup.integer("bytes", 0, kMostBytes));
     display_ = {.time = setup.flag("times"), .colour = true};
@@ -52,6 +59,7 @@ class Audit final : public Supervisor {
   }
 
   void any_entry(Call& call) override {
+    advice_->clear();
     if (!selector_.selects(call)) {
       call.skipExit();
       return;
@@ -82,23 +90,20 @@ class Audit final : public Supervisor {
   void onFork(int parentPid) override {
     parent_ = parentPid;
     stacks_.clear();
+    lastSignalStack_.clear();
   }
 
   void onSignal(Signal& signal) override {
-    if (summaryOnly_ || failedOnly_) {
-      return;
+    const bool wantsStack = showsStack_ && (audit::isCrash(signal) || !isNarrowed_);
+    std::vector<StackFrame> stack =
+        wantsStack ? backtracer_->trace(*this) : std::vector<StackFrame>();
+    if (failedOnly_) {
+      lastSignalStack_ = std::move(stack);
+    } else if (!summaryOnly_) {
+      Event event = audit::eventFor(signal);
+      event.stack = stack;
+      tell(std::move(event));
     }
-    Event event{.message = "received " + signalName(signal.number),
-                .details = {{"signal", symbolValue(signalName(signal.number))},
-                            {"code", signedValue(signal.code)}}};
-    if (signal.sender != 0) {
-      event.message += " from process " + std::to_string(signal.sender);
-      event.details.push_back({"sender", signedValue(signal.sender)});
-    }
-    const std::vector<StackFrame> stack =
-        showsStack_ ? backtracer_->trace(*this) : std::vector<StackFrame>();
-    event.stack = stack;
-    tell(std::move(event));
   }
 
   void onProcessEnd(const ProcessEnd& end) override {
@@ -112,6 +117,7 @@ class Audit final : public Supervisor {
       event = {.message = "killed by " + name + (end.dumpedCore ? " (core dumped)" : ""),
                .details = {{"signal", symbolValue(name)},
                            {"core_dumped", booleanValue(end.dumpedCore)}}};
+      event.stack = lastSignalStack_;
     }
     if (parent_ != 0) {
       event.details.push_back({"parent", signedValue(parent_)});
@@ -120,6 +126,9 @@ class Audit final : public Supervisor {
   }
 
   void onTreeEnd() override {
+    if (!advice_->empty() && ::isatty(STDERR_FILENO) != 0) {
+      report({.message = *advice_});
+    }
     if (summaryOnly_) {
       for (const Event& row : summary_->rows()) {
         report(row);
@@ -176,11 +185,14 @@ class Audit final : public Supervisor {
   bool failedOnly_ = false;
   bool summaryOnly_ = false;
   bool showsStack_ = false;
+  bool isNarrowed_ = false;
   std::int64_t leastNanoseconds_ = 0;
   std::size_t bufferLimit_ = 0;
   Display display_;
   int parent_ = 0;
   std::map<int, std::vector<StackFrame>> stacks_;  // of the calls under way; see stackKey()
+  std::vector<StackFrame> lastSignalStack_;
+  Shared<std::string> advice_;  // until a call of the kind comes
   Shared<Backtracer> backtracer_;
   Shared<audit::CallSummary> summary_;
 };

@@ -151,6 +151,8 @@ void Asker::obey(RtIfc& runtime, Sandbox& sandbox, const Question& question, Ans
   }
   if (answer == Answer::Always && writer_ && !question.rules.empty()) {
     writer_->add(question.rules, {});
+  } else if (answer == Answer::Always) {
+    runtime.log("'always' was not offered, so the answer lasts only for this run");
   }
 } catch (const Error& error) {
   runtime.log("the answer does not last: {}", error.what());

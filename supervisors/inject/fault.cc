@@ -13,6 +13,8 @@ namespace {
 using namespace chaperone;
 
 constexpr int kLargestErrno = 4095;  // the C library takes any other result for a success
+constexpr int kFirstRestartCode = 512;
+constexpr int kLastRestartCode = 516;
 
 bool isNumber(const std::string& text) {
   return text.find_first_not_of("-0123456789") == std::string::npos;
@@ -21,7 +23,11 @@ bool isNumber(const std::string& text) {
 int parseErrno(const Setup& setup) {
   const std::string& text = setup.text("errno");
   if (isNumber(text)) {
-    return static_cast<int>(setup.integer("errno", 1, kLargestErrno));
+    const auto code = static_cast<int>(setup.integer("errno", 1, kLargestErrno));
+    if (code >= kFirstRestartCode && code <= kLastRestartCode) {
+      throw Error("parameter 'errno' cannot be from 512 to 516, which the kernel keeps for itself");
+    }
+    return code;
   }
   if (const auto code = findErrno(text)) {
     return *code;

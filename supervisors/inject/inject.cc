@@ -7,7 +7,6 @@
 #include "chaperone/call_selector.h"
 #include "chaperone/chaperone.h"
 #include "fault.h"
-#include "siblings.h"
 #include "turns.h"
 
 namespace {
@@ -135,7 +134,7 @@ class Inject final : public Supervisor {
       why = counted(tally_->ofTheKind) + " fit " + given.at("calls") + ", but none " +
             given.at(given.at("path") != "path=" ? "path" : "address");
     }
-    const std::string siblings = inject::suggestSiblings(selector_.calls());
+    const std::string siblings = selector_.suggestSiblings();
     return siblings.empty() ? why : why + "; " + siblings;
   }
 

@@ -50,7 +50,12 @@ void History::apply(const Record& record) {
     File& file = files_[idIn(record, 1, files_)];
     require(file.state.has_value(), "the file has no state");
     file.isAltered = word == "altered";
-    file.entryChanges = file.isAltered ? file.entryChanges : 0;
+    if (!file.isAltered) {
+      file.entryChanges = 0;
+      file.copySize.reset();
+    }
+  } else if (word == "copied") {
+    files_[idIn(record, 1, files_)].copySize = record.number<off_t>(2);
   } else if (word == "seal") {
     nodes_[idIn(record, 1, nodes_)].seal = {record.number<Nanoseconds>(2),
                                             record.number<std::uint64_t>(3),

@@ -52,6 +52,7 @@ struct File {
   std::uint64_t inode = 0;
   std::vector<Id> names;
   std::optional<FileState> state;  // from before its first change
+  std::optional<off_t> copySize;   // if its contents were copied then
   bool isAltered = false;
   std::int64_t entryChanges = 0;  // of a directory; they have changed its times
 };

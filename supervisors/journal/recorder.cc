@@ -97,6 +97,7 @@ void Recorder::saveCopy(Id file, const std::string& path) const {
              "copy it"));
     copyContents(openContents(path, O_RDONLY).get(), to.get());
     must(::rename(part.c_str(), copy.c_str()), "copy it");
+    store_->add(Record("copied", file, ::lseek(to.get(), 0, SEEK_END)));
   } catch (const Failure&) {
     ::unlink(part.c_str());
     throw;

@@ -216,3 +216,56 @@ def test_a_long_undo_shows_its_progress(journal):
     with Terminal(journal.box, journal.box.command(slowly, [journal.box.stage.chaperone, "undo", journal.dir])) as terminal:
         terminal.expect(r"\rundoing: \d+%")
         assert terminal.process.wait() == 0
+
+
+@as_one_user
+@pytest.mark.parametrize("options", [[], ["--force"]], ids=["plain", "forced"])
+@pytest.mark.parametrize(
+    ("change", "afterwards", "left"),
+    [
+        ("sed -i.bak s/a/new/ a", "rm a.bak", "cat a"),
+        ("mv d d.old; mkdir d; echo new >d/b", "rm -r d.old", "cat d/b"),
+        ("echo new >a", "rm ../journal/saved/*", "cat a"),
+        ("echo new >a", "truncate -s1 ../journal/saved/*", "cat a"),
+        ("echo new >n; mv n a", "rm ../journal/saved/*", "cat a"),
+    ],
+)
+def test_a_file_stays_if_the_old_one_cannot_come_back(journal, options, change, afterwards, left):
+    journal.shell("mkdir d; echo a >a; echo b >d/b")
+    journal.run(sh(change))
+    journal.shell(afterwards)
+    assert journal.undo(*options).returncode == 1
+    assert journal.shell(left) == "new\n"
+
+
+@as_one_user
+@pytest.mark.parametrize("options", [[], ["--force"]], ids=["plain", "forced"])
+def test_nothing_is_forgotten_while_a_directory_is_away(journal, options):
+    journal.shell(FILES)
+    before = journal.snapshot()["d/e"], journal.snapshot()["d/e/c"]
+    journal.run(sh("mkdir d/e/build; echo >d/e/c"))
+    journal.shell("mv d away")
+    assert "left d alone" in journal.undo(*options).stderr
+    journal.shell("mv away d")
+    assert journal.undo().returncode == 0
+    assert (journal.snapshot()["d/e"], journal.snapshot()["d/e/c"]) == before
+
+
+@as_one_user
+def test_later_work_keeps_the_repository_or_database_that_it_rests_on(journal):
+    journal.shell(f"git init -q; echo 1 >a; {COMMIT} 1; sqlite3 db 'pragma journal_mode=wal; create table t(x)'")
+    journal.run(sh(f"echo 2 >a; {COMMIT} 2; sqlite3 db 'create table u(x)'"))
+    journal.shell(f"echo >mine; {COMMIT} 3")
+    journal.box.native(python("import os, sqlite3; db = sqlite3.connect('tree/db'); db.execute('insert into u values(7)'); db.commit(); os._exit(0)"))
+    outcome = journal.undo()
+    assert [line.split()[2] for line in outcome.stderr.splitlines()[:-1]] == [".git", "db"]
+    assert journal.shell("git fsck; git log --format=%s; sqlite3 db 'select * from u'; cat a") == "3\n2\n1\n7\n1\n"
+
+
+@as_one_user
+def test_listing_an_unreadable_file_does_not_make_it_later_work(journal):
+    journal.shell("echo a >a")
+    before = journal.snapshot()
+    journal.run(sh("echo 2 >a; chmod 0 a"))
+    assert journal.changes("--diff") == "changed  a (unreadable)\n"
+    journal.undoes_to(before)

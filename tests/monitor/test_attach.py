@@ -277,7 +277,7 @@ def test_a_busy_tree_survives_many_attaches(box):
     target = start(box, script, *loop)
     for _ in range(5):
         command = box.start(["chaperone", "attach", "-s", "audit", "--log", "log", target.pid])
-        wait_until(lambda: tracer_of(target.pid) != 0, "it is traced")
+        assert "attached to process" in command.stderr.readline() and tracer_of(target.pid) != 0
         command.send_signal(signal.SIGINT)
         finish(command)
         assert tracer_of(target.pid) == 0

@@ -1,5 +1,6 @@
 """`chaperone report` on the logs of real runs, of the released format, and on damaged ones."""
 
+import fcntl
 import json
 import re
 import resource
@@ -133,3 +134,18 @@ def test_progress_shows_on_a_terminal(box):
         feeder.wait()
         terminal.expect("Processes")
         assert terminal.process.wait() == 0
+
+
+def test_a_header_that_is_made_too_late(box):
+    box.write("m.c", '#include "gen.h"')
+    record(box, sh("cc -c m.c; status=$?; touch gen.h; exit $status"))
+    found = sections(box)
+    assert found["Looked"].splitlines()[1].strip() == "gen.h (made only later)"
+    assert re.search(r"cc1 .*m\.c.*exit 1\n(.*\n)* +openat gen.h: ENOENT(.*\n)+ +it said: .*fatal error", found["The"])
+
+
+def test_a_lock_that_is_taken_is_a_failure(box):
+    with open(box.write("lock", "")) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        record(box, ["flock", "-n", "lock", "true"])
+    assert "flock lock: EAGAIN" in sections(box)["The"]

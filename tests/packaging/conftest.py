@@ -10,7 +10,11 @@ from harness.box import sh
 from harness.stage import SOURCE_ROOT
 
 SUBCOMMANDS_WITH_OPTIONS = ["run", "confine", "learn", "attach", "residue", "report", "changes", "undo", "model"]
-PARSERS = {"chaperone": "monitor/*.cc", "specc": "specc/options.cc", "ghost-emu": "ghost-emu/options.cc"}
+PARSERS = {
+    "chaperone": ["monitor/*.cc", "report/main.cc", "supervisors/*/tool/main.cc"],
+    "specc": ["specc/options.cc"],
+    "ghost-emu": ["ghost-emu/options.cc"],
+}
 
 # An option is real if the program takes it otherwise than a made-up one. Nothing is ever run, since
 # each command line lacks its operand.
@@ -22,7 +26,7 @@ for option; do printf '\\0'; $command "$option" 2>&1; done
 
 def probe(box, command):
     """Tries every letter, and every word that stands as a string in the parser's source."""
-    source = "".join(path.read_text() for path in SOURCE_ROOT.glob(PARSERS[command.split()[0]]))
+    source = "".join(path.read_text() for files in PARSERS[command.split()[0]] for path in SOURCE_ROOT.glob(files))
     words = sorted(set(re.findall(r'"(?:--)?([a-z][a-z0-9-]{2,})(?:,\w)?"', source)))
     options = ["--made-up", *(f"--{word}" for word in words), "-Z"]
     options += [f"-{letter}" for letter in string.ascii_letters if re.search(f"""["',-]{letter}["']""", source)]

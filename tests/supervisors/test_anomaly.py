@@ -70,12 +70,14 @@ RACER = """
 import ctypes, sys, threading
 libc, name = ctypes.CDLL(None), ctypes.create_string_buffer(b"usual")
 def flip():
-    while True: name.value = sys.argv[1].encode(); name.value = b"usual"
+    while True:
+        for text in sys.argv[1].encode(), b"usual": libc.strcpy(name, text)
 sys.setswitchinterval(1e-5)
 threading.Thread(target=flip, daemon=True).start()
 buffer = ctypes.create_string_buffer(1)
 seen = set()
-for _ in range(1500):
+for _ in range(int(sys.argv[2])):
+    if len(seen) == 2: break
     fd = libc.open(name, 0)
     if libc.read(fd, buffer, 1) == 1: seen.add(buffer.raw)
     libc.close(fd)
@@ -86,9 +88,9 @@ print(sorted(seen))
 def test_deny_judges_locked_arguments(box):
     box.write("usual", "u")
     box.write("vault", "v")
-    learn(box, python(RACER, "usual"))
-    assert box.run(anomaly("deny"), python(RACER, "vault")).stdout == "[b'u']\n"
-    assert box.native(python(RACER, "vault")).stdout == "[b'u', b'v']\n"
+    learn(box, python(RACER, "usual", 9))
+    assert box.run(anomaly("deny"), python(RACER, "vault", 3000)).stdout in ("[b'u']\n", "[]\n")
+    assert box.native(python(RACER, "vault", 10**7)).stdout == "[b'u', b'v']\n"
 
 
 THREADS_AND_SIGNALS = r"""

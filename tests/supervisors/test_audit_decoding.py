@@ -24,7 +24,7 @@ BY_CHANCE = {"futex", "wait4", "restart_syscall", "rt_sigreturn", "sched_yield"}
 # Words of strace's own, and those for which we have another spelling.
 SPELLED_OTHERWISE = re.compile(
     r"NULL|SIG_0|S_IF[A-Z]+|WIF[A-Z]+|W[A-Z]+SIG|WEXITSTATUS|AF_INET6?|AF_UNIX|RLIM64_INFINITY|STATX_ALL"
-    r"|FUTEX_\w+_PRIVATE|RTMIN|RT_\d+|SNDCTL_\w+|BTRFS_IOC_CLONE|NL0|CR0|TAB0|BS0|VT0|FF0"
+    r"|FUTEX_\w+_PRIVATE|AT_STATX_SYNC_AS_STAT|(SIG)?RTMIN|RT_\d+|SNDCTL_\w+|BTRFS_IOC_CLONE|NL0|CR0|TAB0|BS0|VT0|FF0"
 )
 
 SERVER = """

@@ -58,7 +58,7 @@ def test_attach_says_what_each_thread_of_each_process_is_blocked_in(box):
     assert len(re.findall(r"read\(fd=3<pipe:", waits)) == 2
     assert len(re.findall(r"poll.*fd=0<pipe:.*POLLIN", waits)) == 2
     tracer.send_signal(signal.SIGINT)
-    assert tracer.wait() == 0
+    assert (tracer.communicate()[1], tracer.returncode) == ("", 0)  # no call has failed
     for target in targets:
         target.stdin.close()
         assert target.wait() == 0
@@ -130,3 +130,12 @@ def test_colour_is_for_terminals(box, env, coloured):
     assert ("\x1b[" in line) == coloured
     assert re.search(r"\d\d:\d\d:\d\d\.\d{6} .*<0\.\d{6} s>", line)
     assert "\x1b" not in box.native(command).stderr
+
+
+@as_one_user
+def test_a_crash_has_its_address_and_its_stack(box):
+    box.write("crash.c", "int main(void) { *(volatile int*)16 = 1; }")
+    box.native(["gcc", "-g", "crash.c"])
+    assert "received SIGSEGV at 0x10 (SEGV_MAPERR)" in box.run(audit("calls=kill"), ["./a.out"]).stderr
+    errors = box.run(audit("calls=kill", "failed=true", "stack=true"), ["./a.out"]).stderr
+    assert re.search(r"killed by SIGSEGV.*\n.*at main .*crash.c:1", errors)

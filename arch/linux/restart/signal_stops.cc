@@ -30,8 +30,15 @@ std::optional<Signal> readSignal(const Task& task) {
   }
   const bool hasSender = info->si_code == SI_USER || info->si_code == SI_QUEUE ||
                          info->si_code == SI_TKILL || info->si_signo == SIGCHLD;
-  return Signal{
-      .number = info->si_signo, .code = info->si_code, .sender = hasSender ? info->si_pid : 0};
+  const int number = info->si_signo;
+  const bool isFault =
+      info->si_code > 0 && info->si_code != SI_KERNEL &&
+      (number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE);
+  return Signal{.number = number,
+                .code = info->si_code,
+                .sender = hasSender ? info->si_pid : 0,
+                .address = isFault ? std::optional(reinterpret_cast<std::uint64_t>(info->si_addr))
+                                   : std::nullopt};
 }
 
 void concludeSignal(Task& task) {

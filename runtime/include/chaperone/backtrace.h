@@ -27,7 +27,8 @@ class CHAPERONE_API Backtracer {
   // With function, file and line, as far as symbols and debug files on this machine tell.
   [[nodiscard]] std::vector<StackFrame> trace(RtIfc& runtime, std::size_t mostFrames = kMostFrames);
 
-  // Without names or inlined functions, which is much quicker.
+  // Without names or inlined functions, which is much quicker. They end where a signal handler
+  // began, since what it has interrupted did not call it.
   [[nodiscard]] std::vector<StackFrame> places(RtIfc& runtime,
                                                std::size_t mostFrames = kMostFrames);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "chaperone/api.h"
 #include "chaperone/call.h"
@@ -18,6 +19,9 @@ class CHAPERONE_API CallSelector {
 
   // All that it may select.
   [[nodiscard]] const Subscription& calls() const;
+
+  // For when none of those came: others that do the same job, as "try calls=..."; or "".
+  [[nodiscard]] std::string suggestSiblings() const;
 
   // At entry. Nothing is locked, so these are for records and tests, not for verdicts.
   [[nodiscard]] bool selects(const Call& call) const { return fitsCalls(call) && fitsTarget(call); }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "chaperone/api.h"
 #include "chaperone/call.h"
@@ -14,9 +15,10 @@ namespace chaperone {
 // A signal that is about to be delivered.
 struct Signal {
   int number = 0;
-  int code = 0;           // si_code
-  int sender = 0;         // 0 if no process sent it
-  bool suppress = false;  // set it, and the program never gets the signal
+  int code = 0;                          // si_code
+  int sender = 0;                        // 0 if no process sent it
+  bool suppress = false;                 // set it, and the program never gets the signal
+  std::optional<std::uint64_t> address;  // of a fault: si_addr
 };
 
 struct Release;

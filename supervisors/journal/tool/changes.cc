@@ -1,6 +1,7 @@
 #include "changes.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <map>
 
@@ -94,6 +95,10 @@ class Lister {
     if (file->type != (status.st_mode & S_IFMT)) {
       return "type";
     }
+    // To lend ourselves the right would change the file, and so make it look like later work.
+    if (S_ISREG(status.st_mode) && ::access(place.path().c_str(), R_OK) != 0) {
+      return "unreadable";
+    }
     const std::string saved = savedContents(change.before);
     const bool hasNewContents = !saved.empty() && !haveSameContents(saved, place.path());
     FileState now = FileState::read(place.path(), status);
@@ -116,7 +121,10 @@ class Lister {
       verb = isRenamed ? "renamed" : "changed";
       newPath = isRenamed ? history_->pathOf(node.spot.value_or(Spot{})) : path;
     }
-    if (change.before ? status && remarks.empty() && newPath == path : !status) {
+    if (change.before && hasLostContents(*store_, *change.before)) {
+      remarks = "the journal has lost its contents";
+    }
+    if (change.before && status && remarks.empty() && newPath == path) {
       return false;
     }
     if (change.after && fateOf(*store_, *change.after) >= Fate::Changed) {
@@ -130,6 +138,9 @@ class Lister {
     const std::string saved = savedContents(change.before);
     const bool isRegular = status && S_ISREG(status->st_mode);
     if (withDiffs_ && (!saved.empty() || (isRegular && change.before != change.after))) {
+      if (isRegular && ::access(place.path().c_str(), R_OK) != 0) {
+        return true;
+      }
       printDiff(saved, shown(path), isRegular ? place.path() : "", shown(newPath));
     }
     return true;

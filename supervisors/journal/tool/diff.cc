@@ -24,8 +24,9 @@ std::string nameOf(const Descriptor& file) { return fmt::format("/proc/self/fd/{
 
 // For the child to inherit.
 Descriptor openSide(const std::string& path) {
-  return Descriptor(path.empty() ? ::open("/dev/null", O_RDONLY)
-                                 : ::dup(openContents(path, O_RDONLY).get()));
+  return Descriptor(path.empty() || ::access(path.c_str(), R_OK) != 0
+                        ? ::open("/dev/null", O_RDONLY)
+                        : ::dup(openContents(path, O_RDONLY).get()));
 }
 
 // Tabs and the return of a CRLF file do no harm, and patch(1) needs them.

@@ -25,7 +25,10 @@ class Plan {
  private:
   void choose(const std::string& path);
   bool chooseWhatIsInTheWay();
+  void findLosses(const Store& store, Id node, bool isForced);
   void findLaterWork(Id node);
+  void keepTogether(Id node);
+  void keep(Id top, const std::string& path, const char* reason);
   bool spreadObstacles();
   void leave(Id node, const std::string& path, const char* reason);
   [[nodiscard]] bool isAway(Id node) const;

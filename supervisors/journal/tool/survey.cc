@@ -20,6 +20,22 @@ bool isOurTime(const History& history, Nanoseconds time) {
                              [&](const Period& period) { return covers(period, time); });
 }
 
+bool hasLostContents(const Store& store, Id node) {
+  const History& history = store.history();
+  const std::optional<Id> id = history[node].file;
+  if (!id || history.isMade(node) || history.files()[*id].type != S_IFREG ||
+      !history.isChanged(node)) {
+    return false;
+  }
+  const File& file = history.files()[*id];
+  const std::optional<Status> copy = statusOf(store.copyOf(*id));
+  if (file.copySize) {
+    return !copy || copy->st_size != *file.copySize;
+  }
+  const auto isThere = [&](Id name) { return history[name].spot && !history.isMade(name); };
+  return !copy && !statusOf(store.linkTo(*id)) && std::ranges::none_of(file.names, isThere);
+}
+
 // A seal is exact. Where a kill has left none, or an outdated one, the file's time must tell.
 Fate fateOf(const Store& store, Id node) {
   const History& history = store.history();

@@ -18,6 +18,9 @@ enum class Fate : std::uint8_t {
 // Of a node that is gone, it tells of the file that the journal keeps by a link. Throws Failure.
 Fate fateOf(const Store& store, Id node);
 
+// Whether the journal lacks contents that undo would need for this node.
+bool hasLostContents(const Store& store, Id node);
+
 // Whether the run or an undo that has ended made a change at this time.
 bool isOurTime(const History& history, Nanoseconds time);
 

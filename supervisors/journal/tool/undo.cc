@@ -37,8 +37,8 @@ class Undo {
         complain(fmt::format("left {} alone: {}", shown(path), reason));
       }
       carryOut(plan);
-      if (!plan.leftAlone().empty()) {
-        complain("--force would undo these too, and destroy that later work");
+      if (!plan.leftAlone().empty() && !isForced_) {
+        complain("--force would undo all that it can, and destroy that later work");
       }
     } catch (const chaperone::Error&) {
       finish();
@@ -238,7 +238,9 @@ class Undo {
     const bool isJoined = revival.bringBack(node, place.path());
     store_->add(Record("done"));
     if (!isJoined) {
-      complain(fmt::format("{} is back as a copy: its other hard links were not found, and are as the run left them", shown(history_->pathOf(home))));
+      complain(fmt::format(
+          "{} is back as a copy: its other hard links were not found, and are as the run left them",
+          shown(history_->pathOf(home))));
     }
     if (!isAsSaved && wasAltered) {
       return complain(

@@ -1,14 +1,14 @@
-#include "siblings.h"
+// CallSelector::suggestSiblings().
 
 #include <algorithm>
 #include <array>
 #include <set>
 #include <string_view>
 
-namespace inject {
-namespace {
+#include "chaperone/call_selector.h"
 
-using namespace chaperone;
+namespace chaperone {
+namespace {
 
 // Calls that a program may use in place of each other, beyond the table's families.
 constexpr std::array<std::string_view, 13> kAlternatives{
@@ -29,7 +29,8 @@ constexpr std::array<std::string_view, 13> kAlternatives{
 
 }  // namespace
 
-std::string suggestSiblings(const Subscription& calls) {
+std::string CallSelector::suggestSiblings() const {
+  const Subscription& calls = this->calls();
   Subscription siblings;
   std::set<std::int8_t> families;
   for (const CallInfo& call : callTable()) {
@@ -59,4 +60,4 @@ std::string suggestSiblings(const Subscription& calls) {
   return "try calls=" + names + (event.empty() ? "" : ", or the event " + std::string(event));
 }
 
-}  // namespace inject
+}  // namespace chaperone

@@ -15,3 +15,4 @@ if(NOT TARGET Chaperone::specc)
 endif()
 
 include("${CMAKE_CURRENT_LIST_DIR}/ChaperoneSupervisor.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/ClearFrames.cmake" OPTIONAL)

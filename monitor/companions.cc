@@ -31,6 +31,7 @@ namespace {
 
 int reportCommand(Words words) { become("report", {}, words); }
 int modelCommand(Words words) { become("model", {}, words); }
+int lifetimeCommand(Words words) { become("lifetime", {}, words); }
 int changesCommand(Words words) { become("journal", {"changes"}, words); }
 int undoCommand(Words words) { become("journal", {"undo"}, words); }
 

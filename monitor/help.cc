@@ -22,6 +22,8 @@ Usage:
   chaperone model MODEL [--dot]               sum up or draw what anomaly has learned
   chaperone list [SUPERVISOR]...              show supervisors, their parameters, and profiles
   chaperone residue PID|CORE --needle-file F  count the copies of a secret in memory
+  chaperone lifetime [--json] [-o FILE] [--] COMMAND...
+                                              measure how long its data stays on the heap
   chaperone doctor                            show what this kernel offers
   chaperone -h | --help | --version
 

@@ -38,6 +38,7 @@ constexpr auto kSubcommands = std::to_array<Subcommand>({
     {"model", modelCommand},
     {"list", listCommand},
     {"residue", residueCommand},
+    {"lifetime", lifetimeCommand},
     {"doctor", doctorCommand},
     {"help", helpCommand},
     {"--help", helpCommand},
@@ -47,7 +48,8 @@ constexpr auto kSubcommands = std::to_array<Subcommand>({
 
 int dispatch(Words words) {
   constexpr std::string_view kChoices =
-      "use run, confine, learn, changes, undo, attach, report, model, list, residue, doctor or "
+      "use run, confine, learn, changes, undo, attach, report, model, list, residue, lifetime, "
+      "doctor or "
       "--help";
   if (words.empty()) {
     throw Error(fmt::format("no subcommand; {}", kChoices));

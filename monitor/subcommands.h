@@ -16,6 +16,7 @@ int undoCommand(Words words);
 int modelCommand(Words words);
 int listCommand(Words words);
 int residueCommand(Words words);
+int lifetimeCommand(Words words);
 int doctorCommand(Words words);
 int helpCommand(Words words);
 

@@ -134,9 +134,6 @@ int attachCommand(Words words) {
     return helpCommand({});
   }
   const std::vector<int> pids = parsePids(options.operands);
-  if (options.supervisors.empty() && !options.mappingFile) {
-    writeFully(STDERR_FILENO, "chaperone: no supervisor is given; -s audit shows the calls\n");
-  }
   requireSupportedKernel();
   waitForMonitor([&](Handover& handover) {
     EventLog log(options.logFile);
@@ -155,6 +152,9 @@ int attachCommand(Words words) {
       writeFully(STDERR_FILENO,
                  fmt::format("chaperone: attached to process {}{}\n", pid,
                              threads > 1 ? fmt::format(" ({} threads)", threads) : ""));
+    }
+    if (options.supervisors.empty() && !options.mappingFile) {
+      writeFully(STDERR_FILENO, "chaperone: no supervisor is given; -s audit shows the calls\n");
     }
     log.setUrgency([&] { return backend.isBeingEnded(); });
     EventLoop(backend, policy, catalog, log).run();

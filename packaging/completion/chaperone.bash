@@ -60,7 +60,7 @@ _chaperone() {
   local options='-h --help'
 
   if ((cword == 1)); then
-    _chaperone_offer run confine learn changes undo attach report model list residue doctor help --help --version
+    _chaperone_offer run confine learn changes undo attach report model list residue lifetime doctor help --help --version
     return
   fi
   case ${words[1]} in
@@ -69,11 +69,12 @@ _chaperone() {
     report) options+=' --all --timeline' ;;
     changes) options+=' --diff' ;;
     model) options+=' --dot' ;;
+    lifetime) options+=' --json -o --output' ;;
     undo) options+=' --force' ;;
     learn) options="$shared $rules -o --output" ;;
     residue) options+=' --needle-file' ;;
   esac
-  if _chaperone_scan 2 '--no-push-down --explain --keep-daemons --ask -h --help' && [[ ${words[1]} == @(run|confine|learn) ]]; then
+  if _chaperone_scan 2 '--no-push-down --explain --keep-daemons --ask --json -h --help' && [[ ${words[1]} == @(run|confine|learn|lifetime) ]]; then
     _chaperone_command
     return
   fi
@@ -99,7 +100,7 @@ _chaperone() {
       [[ $split == true ]] && return
       case $cur:${words[1]} in
         -*) _chaperone_offer "$options" ;;
-        *:run | *:confine | *:learn) _chaperone_command ;;
+        *:run | *:confine | *:learn | *:lifetime) _chaperone_command ;;
         *:list) _chaperone_supervisors "$program" ;;
         *:attach) _pids ;;
         *:report | *:model | *:changes | *:undo) _filedir ;;

@@ -41,7 +41,7 @@ cat $share/doc/chaperone/LICENSE "$here/linked-libraries" >$share/doc/chaperone/
 install -m 644 debian/changelog $share/doc/chaperone/
 gzip -9n $share/man/man1/*.1 $share/doc/chaperone/changelog
 
-mapfile -t native < <(find $tree/usr/bin $tree/usr/lib/chaperone -type f ! -path '*/shred/32/*')
+mapfile -t native < <(find $tree/usr/bin $tree/usr/lib/chaperone -type f ! -path '*/shred/32/*' ! -name '*.a')
 # Supervisors take their symbols from the program that loads them.
 dpkg-shlibdeps --warnings=0 "${native[@]}"
 dpkg-gencontrol -P$tree -DMaintainer="$maintainer"

@@ -5,17 +5,32 @@ namespace anomaly {
 using namespace chaperone;
 
 std::string Alerts::keyOf(const Step& step, const Novelty& novelty, const Names& names) {
-  if (novelty.kind == Novelty::Kind::Program) {
-    return step.program;
+  constexpr std::size_t kMostSubjects = 10;
+  std::string key = step.program;
+  if (novelty.kind != Novelty::Kind::Program) {
+    key += '\0' + step.state.call + '\0' + (step.hasStalePlace ? "" : step.state.place);
   }
-  std::string key =
-      step.program + '\0' + step.state.call + '\0' + (step.hasStalePlace ? "" : step.state.place);
   if (novelty.argument != nullptr) {
-    key += '\0' + (novelty.argument->use + shapeOf(*novelty.argument, names));
-  } else if (novelty.kind == Novelty::Kind::Order && step.before) {
-    key += '\0' + step.before->call + step.before->place;
+    return key + '\0' + novelty.argument->use + shapeOf(*novelty.argument, names);
   }
-  return key;
+  if (novelty.kind == Novelty::Kind::Order && step.before) {
+    return key + '\0' + step.before->call + step.before->place;
+  }
+  // What a new place or program does is worth telling too, but for the loading of its libraries.
+  const Argument* first = step.arguments.empty() ? nullptr : &step.arguments.front();
+  const std::string_view use = first != nullptr ? first->use : "";
+  if (first == nullptr || use == "with" ||
+      ((use == "read" || use == "map") &&
+       (first->text.starts_with("/usr/") || first->text == "/etc/ld.so.cache"))) {
+    return key;
+  }
+  key.append(1, '\0').append(use);
+  const std::string subject = shapeOf(*first, names);
+  std::set<std::string>& told = subjects_[key];
+  if (told.size() < kMostSubjects) {
+    told.insert(subject);
+  }
+  return told.contains(subject) ? key + subject : key;
 }
 
 std::string Alerts::explain(const Step& step, const Novelty& novelty, const std::string& place,

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 
 #include "behaviour.h"
@@ -13,7 +14,7 @@ namespace anomaly {
 class Alerts {
  public:
   // What makes two alerts the same.
-  static std::string keyOf(const Step& step, const Novelty& novelty, const Names& names);
+  std::string keyOf(const Step& step, const Novelty& novelty, const Names& names);
 
   // `place` and `before` are in words.
   static std::string explain(const Step& step, const Novelty& novelty, const std::string& place,
@@ -32,6 +33,7 @@ class Alerts {
   };
 
   std::map<std::string, Known> known_;
+  std::map<std::string, std::set<std::string>> subjects_;  // told of each new place or program
   std::uint64_t beyondLimit_ = 0;
 };
 

@@ -137,13 +137,16 @@ class Anomaly final : public Supervisor {
     if (!learns && !fs::exists(file, error)) {
       throw Error("there is no model " + setup.text("model") + "; make it with -p action=learn");
     }
+    if (fs::exists(file, error) && !fs::is_regular_file(file, error)) {
+      throw Error("the model " + setup.text("model") + " is no regular file");
+    }
     if (!learns || (fs::exists(file, error) && !fs::is_empty(file, error))) {
       run_->model = readModel(file);
     }
     if (learns && ::access(fs::path(file).parent_path().c_str(), W_OK) != 0) {
       throw Error("cannot write the model " + file + ": " + std::strerror(errno));
     }
-    if (!run_->names.isShared(setup.startDirectory())) {
+    if (Names::mayBeTop(setup.startDirectory())) {
       run_->model.directories.insert(setup.startDirectory());
     }
     run_->names = Names(run_->model.directories);
@@ -188,8 +191,11 @@ class Anomaly final : public Supervisor {
 
   void take(Call& call, std::vector<Argument> arguments) {
     const Place place = run_->places.find(*this, run_->names);
-    Step step{
-        program_, {nameOf(call.info()), place.text}, trail().last().state, std::move(arguments)};
+    Step step{program_,
+              {nameOf(call.info()), place.text},
+              trail().last().state,
+              std::move(arguments),
+              trail().last().hasHadSignal};
     isStale(place.library, false);
     step.hasStalePlace = isStale(place.file, true);
     bool changesModel = false;
@@ -216,6 +222,8 @@ class Anomaly final : public Supervisor {
     const bool isDenied = run_->confines() && (novelty || step.hasStalePlace);
     if (novelty && run_->mode == Mode::Learn) {
       remember(step, place);
+    } else if (run_->mode == Mode::Learn && step.followsSignal) {
+      learn(run_->model, step, run_->names, run_->growth);
     } else if (novelty || isDenied) {
       alert(call, step, novelty.value_or(Novelty{Novelty::Kind::Place}), place);
     }
@@ -249,7 +257,8 @@ class Anomaly final : public Supervisor {
 
   void alert(Call& call, const Step& step, const Novelty& novelty, const Place& place) {
     const bool isOfStaleFile = step.hasStalePlace && run_->confines();
-    const std::string key = isOfStaleFile ? place.file : Alerts::keyOf(step, novelty, run_->names);
+    const std::string key =
+        isOfStaleFile ? place.file : run_->alerts.keyOf(step, novelty, run_->names);
     if (run_->mode != Mode::Kill && run_->alerts.countRepeat(key)) {
       return run_->mode == Mode::Deny ? call.askLastWord() : void();
     }

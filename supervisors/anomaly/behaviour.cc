@@ -83,6 +83,9 @@ std::optional<Novelty> judge(const Model& model, const Step& step) {
       return Novelty{Novelty::Kind::Argument, &argument};
     }
   }
+  if (step.followsSignal && state->second.after.contains(StateKey::signal())) {
+    return std::nullopt;
+  }
   // Any call may come twice, since the kernel restarts one that a signal has cut short.
   if (step.before && step.before != step.state && !state->second.after.contains(*step.before)) {
     return Novelty{Novelty::Kind::Order};
@@ -102,6 +105,9 @@ State& learn(Model& model, const Step& step, const Names& names, Growth& growth)
   State& state = found->second;
   growth.states += isNew ? 1 : 0;
   if (step.before && step.before != step.state && state.after.insert(*step.before).second) {
+    ++growth.transitions;
+  }
+  if (step.followsSignal && state.after.insert(StateKey::signal()).second) {
     ++growth.transitions;
   }
   for (const Argument& argument : step.arguments) {

@@ -18,6 +18,7 @@ struct Step {
   StateKey state;
   std::optional<StateKey> before;   // nothing if any will do
   std::vector<Argument> arguments;  // with their paths spelled as in a model
+  bool followsSignal = false;       // as when a handler only sets a flag for the main loop
   bool hasStalePlace = false;       // its file has changed, so only the rest can be judged
 };
 

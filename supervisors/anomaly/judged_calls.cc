@@ -47,6 +47,10 @@ class Reader {
     if (info.has(Effect::NamesConnect | Effect::NamesBind)) {
       return readAddress() ? std::optional(std::move(found_)) : std::nullopt;
     }
+    // Runtimes such as Go's and Java's interrupt their own threads, at any time.
+    if (info.id == Sys::tgkill && call_->arg<Integer>(0).get() == runtime_->pid()) {
+      return std::nullopt;
+    }
     if (info.id == Sys::mmap) {
       readMapping();
     }

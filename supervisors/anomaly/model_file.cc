@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <tuple>
 
 #include "chaperone/descriptor.h"
 #include "chaperone/errors.h"
@@ -61,7 +62,7 @@ Model parseModel(const std::vector<RuleLine>& lines, const std::string& file) {
     } else if (std::ranges::count(kUses, word) > 0 && state != nullptr && count == 1) {
       state->arguments[word].insert(fields[1]);
     } else {
-      lines[i].reject("a model has no such line here; see the manual's page on anomaly");
+      lines[i].reject("a model has no line '" + word + "' with these fields here");
     }
   }
   return model;
@@ -116,6 +117,10 @@ void updateModel(const std::string& file, const std::function<void(Model&)>& cha
   ::unlink(part.c_str());
   const Descriptor output(::open(part.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                                  DEFFILEMODE & ~(S_IWGRP | S_IWOTH)));
+  if (exists) {
+    std::ignore =
+        ::fchown(output.get(), status.st_uid, status.st_gid);  // root may learn for another
+  }
   std::string_view rest = text;
   for (ssize_t count = 0;
        output && !rest.empty() && (count = ::write(output.get(), rest.data(), rest.size())) > 0;) {

@@ -1,6 +1,8 @@
 #include "names.h"
 
 #include <fnmatch.h>
+#include <pwd.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -17,11 +19,15 @@ using namespace chaperone;
 
 constexpr std::size_t kFilesForDirectory = 3;
 constexpr std::size_t kDirectoriesForTree = 4;
+// The starting directory holds the program's own files beside those that it works on.
+constexpr std::size_t kFilesForTop = 16;
+constexpr std::size_t kDirectoriesForTop = 8;
+
 constexpr std::size_t kMostTemporaries = 4096;
 
 // No wildcard matches the start of a dot file's name, which keeps .ssh and .env out of a tree.
 bool matches(const std::string& pattern, const std::string& path) {
-  constexpr int kFlags = FNM_PATHNAME | FNM_PERIOD;
+  constexpr int kFlags = FNM_PATHNAME | FNM_PERIOD | FNM_EXTMATCH;
   if (!pattern.ends_with("/**")) {
     return ::fnmatch(pattern.c_str(), path.c_str(), kFlags) == 0;
   }
@@ -37,6 +43,20 @@ bool matches(const std::string& pattern, const std::string& path) {
                    kFlags) == 0;
 }
 
+// A glob's counter would let anything follow its first digit.
+std::string tightened(std::string glob) {
+  const auto replace = [&](std::string_view from, std::string_view to) {
+    for (std::size_t at = glob.find(from); at != std::string::npos;
+         at = glob.find(from, at + to.size())) {
+      glob.replace(at, from.size(), to);
+    }
+  };
+  replace("(", "\\(");
+  replace("[0-9a-f][0-9a-f]*", "+([0-9a-f])");
+  replace("[0-9]*", "+([0-9])");
+  return glob;
+}
+
 bool isWithin(const std::string& path, const std::string& tree) {
   return path.starts_with(tree) && (path.size() == tree.size() || path[tree.size()] == '/');
 }
@@ -48,11 +68,16 @@ Names::Names(std::set<std::string> directories) {
     std::error_code error;
     home_ = std::filesystem::weakly_canonical(home, error);
   }
-  std::erase_if(directories, [&](const std::string& each) { return isShared(each); });
+  std::erase_if(directories, [](const std::string& each) { return !mayBeTop(each); });
   directories_ = std::move(directories);
 }
 
-// A job's HOME may be just its working directory, which is then no project.
+// By the user's real home, since a job's HOME may be its working directory, or lie in it.
+bool Names::mayBeTop(const std::string& directory) {
+  const passwd* user = ::getpwuid(::getuid());
+  return !isSharedDirectory(directory, user != nullptr ? user->pw_dir : "/");
+}
+
 bool Names::isShared(const std::string& directory) const {
   if (directory.starts_with('.')) {
     return false;
@@ -102,7 +127,7 @@ std::string Names::shapeOf(const std::string& spelled) const {
     shape += end < spelled.size() ? "/" : "";
     start = end + 1;
   }
-  return shape;
+  return tightened(shape);
 }
 
 void Names::add(std::set<std::string>& patterns, const std::string& pattern) const {
@@ -125,8 +150,11 @@ void Names::add(std::set<std::string>& patterns, const std::string& pattern) con
       }
     }
     inner.erase("");
-    const bool isTree = inner.size() >= kDirectoriesForTree || patterns.contains(directory + "/**");
-    if (!isTree && files.size() < kFilesForDirectory && !patterns.contains(directory + "/*")) {
+    const bool isTree =
+        inner.size() >= (directory == "." ? kDirectoriesForTop : kDirectoriesForTree) ||
+        patterns.contains(directory + "/**");
+    if (!isTree && files.size() < (directory == "." ? kFilesForTop : kFilesForDirectory) &&
+        !patterns.contains(directory + "/*")) {
       continue;
     }
     files.insert(files.end(), deeper.begin(), isTree ? deeper.end() : deeper.begin());

@@ -28,9 +28,12 @@ class Names {
   // Lets several files stand for their directory, and several directories for their tree.
   void add(std::set<std::string>& patterns, const std::string& pattern) const;
 
-  [[nodiscard]] bool isShared(const std::string& directory) const;
+  // Whether "." can stand for it.
+  static bool mayBeTop(const std::string& directory);
 
  private:
+  [[nodiscard]] bool isShared(const std::string& directory) const;
+
   std::string home_;
   std::set<std::string> directories_;
   std::map<std::string, std::string> temporaries_;  // to the glob for the last component

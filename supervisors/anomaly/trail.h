@@ -17,6 +17,7 @@ class Trail {
   struct Point {
     std::optional<StateKey> state = StateKey::start();
     std::string words = "the thread's start";  // for an alert
+    bool hasHadSignal = false;
   };
 
   [[nodiscard]] const Point& last() const { return last_; }
@@ -35,6 +36,7 @@ class Trail {
     if (!interrupted_.empty()) {
       last_ = std::move(interrupted_.back());
       interrupted_.pop_back();
+      last_.hasHadSignal = true;
     }
   }
 

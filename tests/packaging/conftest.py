@@ -9,9 +9,9 @@ import pytest
 from harness.box import sh
 from harness.stage import SOURCE_ROOT
 
-SUBCOMMANDS_WITH_OPTIONS = ["run", "confine", "learn", "attach", "residue", "report", "changes", "undo", "model"]
+SUBCOMMANDS_WITH_OPTIONS = ["run", "confine", "learn", "attach", "residue", "report", "changes", "undo", "model", "lifetime"]
 PARSERS = {
-    "chaperone": ["monitor/*.cc", "report/main.cc", "supervisors/*/tool/main.cc"],
+    "chaperone": ["monitor/*.cc", "report/main.cc", "lifetime/main.cc", "supervisors/*/tool/main.cc"],
     "specc": ["specc/options.cc"],
     "ghost-emu": ["ghost-emu/options.cc"],
 }

@@ -213,3 +213,41 @@ def test_what_is_no_model_stops_the_start_and_is_kept(box, text, cause):
         outcome = box.run(anomaly(action), ["echo", "started"])
         assert (outcome.returncode, outcome.stdout) == (125, "") and cause in outcome.stderr
     assert not text or (box.dir / "my model").read_text() == text
+
+
+@as_one_user
+def test_neither_a_few_files_nor_a_counter_open_the_starting_directory(box):
+    for name in "a", "b", "c", "id_1", "id_22", "id_2_secret", "secret":
+        box.write(name, "")
+    learn(box, ["cat", "a", "b", "c", "id_1"])
+    assert [box.run(anomaly("deny"), ["cat", name]).returncode for name in ("id_22", "id_2_secret", "secret")] == [0, 1, 1]
+
+
+@as_one_user
+def test_each_thing_that_a_new_place_or_program_does_is_told(box):
+    for name in "a", "secret":
+        box.write(name, "\n")
+    learn(box, sh("cat a"))
+    errors = box.run(anomaly(), sh("read x <a; read x <secret; cp secret stolen")).stderr
+    assert len(re.findall('openat.*"secret"', errors)) == 2 and '"stolen"' in errors
+    assert len(errors.splitlines()) < 15
+
+
+@as_one_user
+def test_what_signals_set_off_may_come_in_any_order(box):
+    box.write("loop.c", """
+        #include <fcntl.h>
+        #include <signal.h>
+        #include <unistd.h>
+        static volatile int wanted;
+        static void note(int signal) { wanted = signal; }
+        int main(int count, char** words) {
+          signal(SIGHUP, note); signal(SIGUSR1, note);
+          for (char* next = words[1]; *next; ++next) {
+            raise(*next == 'h' ? SIGHUP : SIGUSR1);
+            if (wanted == SIGHUP) open("/etc/passwd", 0); else truncate("/dev/null", 0);
+          }
+        }""")
+    assert box.native(["gcc", "-w", "loop.c"]).returncode == 0
+    learn(box, ["./a.out", "hu"])
+    assert box.run(anomaly("kill"), ["./a.out", "uuhhu"]).stderr == ""

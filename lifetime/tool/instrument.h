@@ -1,0 +1,9 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+
+#pragma once
+
+#include <pub_tool_basics.h>
+#include <pub_tool_tooliface.h>
+
+// A copy of the code that reports each of its loads and stores.
+IRSB* with_accesses_noted(const IRSB* code);

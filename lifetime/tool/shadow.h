@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+
+#pragma once
+
+#include <pub_tool_basics.h>
+
+// What has happened to each byte of the heap. Times are in milliseconds.
+
+enum { kTimeBits = 29 };  // six days
+
+typedef struct {
+  UInt written : kTimeBits;  // when its data was first written
+  UInt is_allocated : 1;
+  UInt has_data : 1;        // of the block that it belongs to now
+  UInt has_freed_data : 1;  // of an earlier block
+  UInt read;                // when that was last read; or written, if never
+} Byte;
+
+// Over bytes.
+typedef struct {
+  double count;
+  double sum;
+  double squares;
+} Times;
+
+static inline void add_time(Times* times, UInt time) {
+  times->count += 1;
+  times->sum += time;
+  times->squares += (double)time * time;
+}
+
+extern UInt now;
+extern Times natural_times;
+
+Byte* byte_at(Addr address);  // makes it if need be
+Bool holds_data(Addr address);
+
+VG_REGPARM(2) void note_read(Addr address, SizeT size);
+VG_REGPARM(2) void note_write(Addr address, SizeT size);
+
+// Freed data that goes back to the kernel is never overwritten by the program.
+void note_unmapped(Addr address, SizeT size);
+
+void forget_bytes(void);

@@ -15,5 +15,5 @@ endforeach()
 find_file(VALGRIND_PRELOAD vgpreload_core-${platform}.so REQUIRED
   HINTS "${VALGRIND_PREFIX}/libexec/valgrind" "${VALGRIND_LIBDIR}/valgrind")
 set_source_files_properties(main.cc PROPERTIES COMPILE_DEFINITIONS
-  "VALGRIND_PRELOAD=\"${VALGRIND_PRELOAD}\";VALGRIND_BIN=\"${VALGRIND_PREFIX}/bin\"")
+  "VALGRIND_BIN=\"${VALGRIND_PREFIX}/bin\"")
 add_subdirectory(tool)

@@ -21,8 +21,7 @@
 #include "runtime/base/companion.h"
 #include "runtime/base/write_fully.h"
 
-#ifndef VALGRIND_PRELOAD
-#define VALGRIND_PRELOAD ""
+#ifndef VALGRIND_BIN
 #define VALGRIND_BIN ""
 #endif
 
@@ -32,48 +31,53 @@ namespace {
 using namespace chaperone;
 namespace fs = std::filesystem;
 
-// Valgrind looks for a tool, and for its own part of the program, in one directory.
-class ToolDirectory {
+fs::path findTool() {
+  fs::path tool = fs::read_symlink("/proc/self/exe").parent_path() / "lifetime";
+  if (!fs::exists(tool)) {
+    throw Error(
+        "this Chaperone was built without lifetime; install valgrind and pkgconf, and build it "
+        "again");
+  }
+  if (!fs::exists(VALGRIND_BIN "/valgrind")) {
+    throw Error("lifetime needs Valgrind; on Debian, run: apt-get install valgrind");
+  }
+  return tool;
+}
+
+// Where the processes leave their sums. One that outlives the command still needs the tool.
+class Workplace {
  public:
-  ToolDirectory() {
-    const fs::path ours = fs::read_symlink("/proc/self/exe").parent_path() / "lifetime";
-    const fs::path theirs = VALGRIND_PRELOAD;
-    if (theirs.empty() || !fs::exists(ours)) {
-      throw Error(
-          "this Chaperone was built without lifetime; install valgrind and pkgconf, and build it "
-          "again");
-    }
-    if (!fs::exists(theirs)) {
-      throw Error("lifetime needs Valgrind; on Debian, run: apt-get install valgrind");
-    }
-    // Not in TMPDIR, since LD_PRELOAD can hold no name with a blank.
+  Workplace() : tool_(findTool()) {
     if (::mkdtemp(path_.data()) == nullptr) {
       throw Error(fmt::format("cannot make a directory in /tmp: {}", std::strerror(errno)));
     }
-    for (const fs::path& file : fs::directory_iterator(ours)) {
-      fs::create_symlink(file, path_ / file.filename());
-    }
-    fs::create_symlink(theirs, path_ / theirs.filename());
     fs::create_directory(sums());
+    // LD_PRELOAD can hold no such name.
+    if (tool_.find_first_of(" :") != std::string::npos) {
+      fs::create_symlink(tool_, path_ + "/tool");
+      tool_ = path_ + "/tool";
+    }
   }
-  ToolDirectory(const ToolDirectory&) = delete;
-  ToolDirectory(ToolDirectory&&) = delete;
-  ToolDirectory& operator=(const ToolDirectory&) = delete;
-  ToolDirectory& operator=(ToolDirectory&&) = delete;
-  ~ToolDirectory() {
+  Workplace(const Workplace&) = delete;
+  Workplace(Workplace&&) = delete;
+  Workplace& operator=(const Workplace&) = delete;
+  Workplace& operator=(Workplace&&) = delete;
+  ~Workplace() {
     std::error_code error;
-    fs::remove_all(path_, error);
+    fs::remove_all(sums(), error);
+    fs::remove(path_, error);
   }
 
-  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] const std::string& tool() const { return tool_; }
   [[nodiscard]] std::string sums() const { return path_ + "/sums"; }
 
  private:
+  std::string tool_;
   std::string path_ = "/tmp/chaperone-lifetime-XXXXXX";
 };
 
 // Debian's `valgrind` is a script that changes the environment.
-[[noreturn]] void becomeValgrind(const ToolDirectory& directory,
+[[noreturn]] void becomeValgrind(const Workplace& directory,
                                  const std::vector<std::string>& command) {
   constexpr int kFailureStatus = 125;
   std::vector<std::string> words{"valgrind",
@@ -82,13 +86,14 @@ class ToolDirectory {
                                  "--command-line-only=yes",
                                  "--trace-children=yes",
                                  "--vgdb=no",
-                                 "--num-callers=10",
+                                 "--num-callers=20",
+                                 "--sums=" + directory.sums(),
                                  "--keep-debuginfo=yes",
                                  "--"};
   words.insert(words.end(), command.begin(), command.end());
   std::vector<char*> pointers(words.size() + 1);
   std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
-  ::setenv("VALGRIND_LIB", directory.path().c_str(), 1);
+  ::setenv("VALGRIND_LIB", directory.tool().c_str(), 1);
   ::unsetenv("DEBUGINFOD_URLS");
   ::execv(VALGRIND_BIN "/valgrind.bin", pointers.data());
   ::execv(VALGRIND_BIN "/valgrind", pointers.data());
@@ -97,7 +102,7 @@ class ToolDirectory {
 }
 
 // A server is measured until it is told to end, so those signals are for the command.
-int runUnderTool(const ToolDirectory& directory, const std::vector<std::string>& command) {
+int runUnderTool(const Workplace& directory, const std::vector<std::string>& command) {
   constexpr int kSignalStatus = 128;
   sigset_t awaited;
   sigset_t before;
@@ -135,7 +140,7 @@ int run(Words words) {
   if (line.operands.empty()) {
     throw Error(kUsage);
   }
-  const ToolDirectory directory;
+  const Workplace directory;
   bool wantsJson = false;
   Descriptor output;
   for (const GivenOption& option : line.options) {
@@ -163,7 +168,7 @@ int run(Words words) {
   }
   if (measurement.total.blocks == 0) {
     writeFully(STDERR_FILENO,
-               "chaperone: no call of malloc was seen; those of a static program cannot be\n");
+               "chaperone: the command never called malloc, or is linked statically\n");
   }
   if (const int error = writeFully(output ? output.get() : STDERR_FILENO,
                                    wantsJson ? asJson(measurement) : asText(measurement))

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <span>
 
 #include "chaperone/text.h"
 
@@ -35,6 +36,13 @@ std::string sizeText(double bytes) {
                      : fmt::format("{:.0f} MB", bytes / 1e6);
 }
 
+// Its name may follow a result's type, and its arguments may hold anything.
+bool isOfStandardLibrary(const std::string& frame) {
+  const std::string name = frame.substr(0, frame.find_first_of("<("));
+  return name.starts_with("operator new") || name.find("std::") != std::string::npos ||
+         name.find("__gnu_cxx::") != std::string::npos;
+}
+
 Value count(double number) { return unsignedValue(static_cast<std::uint64_t>(number)); }
 
 Value object(std::vector<Field> fields) {
@@ -56,12 +64,17 @@ std::string asText(const Measurement& measurement) {
   std::string text = fmt::format("{:<32}{:>8.2f} s\n{:<32}{:>10}\n", "Run time",
                                  measurement.seconds, "Allocated", sizeText(total.allocated));
   const auto addRow = [&](const char* bytes, const char* lifetime, const Times& times) {
-    text += fmt::format("{:<32}{:>10}   {:<8}lifetime {:.3f} s, deviation {:.3f} s\n", bytes,
-                        sizeText(times.bytes), lifetime, times.mean(), times.deviation());
+    text += fmt::format("{:<32}{:>10}", bytes, sizeText(times.bytes));
+    text += times.bytes == 0 ? "\n"
+                             : fmt::format("   {:<8}lifetime {:.3f} s, deviation {:.3f} s\n",
+                                           lifetime, times.mean(), times.deviation());
   };
   addRow("Written", "ideal", total.ideal);
   addRow("Written and freed", "secure", total.secure);
   addRow("Written, freed and overwritten", "natural", measurement.natural);
+  text +=
+      fmt::format("{:<32}{:>10}   which outlives all of those\n", "Freed, and never overwritten",
+                  sizeText(total.secure.bytes - measurement.natural.bytes));
   const std::vector<const Site*> sites = ranked(measurement);
   text += sites.empty() ? "" : "\nWhere data lingers longest after its last read:\n";
   for (std::size_t i = 0; i < std::min(sites.size(), kMostSites); ++i) {
@@ -70,8 +83,11 @@ std::string asText(const Measurement& measurement) {
     text += fmt::format("{:>10} for {:.3f} s{}\n", sizeText(sums.lingering.bytes),
                         sums.lingering.mean(),
                         unfreed > 0 ? fmt::format("; {} never freed", sizeText(unfreed)) : "");
-    for (std::size_t depth = 0; depth < std::min(frames.size(), kMostFrames); ++depth) {
-      text += fmt::format("{:>14} {}\n", depth == 0 ? "from" : "by", printable(frames[depth]));
+    const auto first = std::ranges::find_if_not(frames, isOfStandardLibrary);
+    const std::span<const std::string> own(first != frames.end() ? first : frames.begin(),
+                                           frames.end());
+    for (std::size_t depth = 0; depth < std::min(own.size(), kMostFrames); ++depth) {
+      text += fmt::format("{:>14} {}\n", depth == 0 ? "from" : "by", printable(own[depth]));
     }
   }
   return text;

@@ -173,11 +173,10 @@ std::vector<std::string> Files::missingRows(bool showsAll) const {
   for (const auto& [matters, order, path] : missed) {
     if (uses_.at(std::string(path)).cameTooLate) {
       rows.push_back(fmt::format("{} (made only later)", path));
-    } else if (showsAll) {
-      rows.emplace_back(path);
-    } else if (!matters) {
+    } else if (!matters && !showsAll) {
       ++others;
-    } else if (const auto [row, isNew] = rowOfName.try_emplace(nameOf(path), rows.size()); isNew) {
+    } else if (const auto [row, isNew] = rowOfName.try_emplace(nameOf(path), rows.size());
+               isNew || showsAll) {
       rows.emplace_back(path);
     } else {
       rows[row->second] += fmt::format(", {}", path);

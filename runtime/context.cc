@@ -138,7 +138,7 @@ void Context::killWith(int signal, const Event& event) {
   if (full.message.empty()) {
     full.message = fmt::format("sent {}", signalName(signal));
   }
-  if (isBeforeCall()) {
+  if (call_ != nullptr && isBeforeCall()) {
     call_->answer = -EPERM;
     call_->isDenied = true;
   }

@@ -18,8 +18,8 @@ from pathlib import Path
 from tidy_batch import JoinedText, split_into_batches
 
 CLANG_TIDY = "clang-tidy-19"
-# The commands are GCC's, and Clang does not know all of its warnings.
-OPTIONS = ["--quiet", "--extra-arg=-Wno-unknown-warning-option"]
+# The commands are GCC's. Clang does not know all of its warnings, and objects to its std::stable_sort.
+OPTIONS = ["--quiet", "--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-deprecated-declarations"]
 
 
 @dataclass(frozen=True)

@@ -178,7 +178,8 @@ void Relay::gather(bool isCalm) {
     }
   }
   const bool areAllHeld = isCalm && !held_.empty() && held_.size() == tree_->tasks.size();
-  if (areAllHeld && (obstacle_ = findObstacle()).empty()) {
+  obstacle_ = areAllHeld ? findObstacle() : obstacle_;
+  if (areAllHeld && obstacle_.empty()) {
     handOver();
   } else if (areAllHeld || tree_->kernel->now() >= givesUpAt_) {
     release();

@@ -2,47 +2,64 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <signal.h>
+#include <unwind.h>
 
 // For the frames of the function that jumps, and of the unwinder.
 enum { kMargin = 1024, kAlignment = 16 };
 
 // Visible, so that a program and its libraries share one.
-__thread uintptr_t chaperone_lowest_abandoned = UINTPTR_MAX;
+__thread uintptr_t chaperoneLowestAbandoned = UINTPTR_MAX;
 
-static __thread uintptr_t stack_begin;
-static __thread uintptr_t stack_end;
+static __thread uintptr_t stackBegin;
+static __thread uintptr_t stackEnd;
 
-void chaperone_note_depth(void) {
-  const uintptr_t here = (uintptr_t)__builtin_frame_address(0) - kMargin;
-  if (here < chaperone_lowest_abandoned) {
-    chaperone_lowest_abandoned = here - (here % kAlignment);
+static int isOnOwnStack(uintptr_t address) { return stackBegin <= address && address < stackEnd; }
+
+static _Unwind_Reason_Code findOwnStack(struct _Unwind_Context* frame, void* place) {
+  *(uintptr_t*)place = _Unwind_GetCFA(frame);
+  return isOnOwnStack(*(uintptr_t*)place) ? _URC_END_OF_STACK : _URC_NO_REASON;
+}
+
+// A signal handler may run on a stack of its own. What counts then is the frame that it
+// interrupted.
+void chaperoneNoteDepth(void) {
+  uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+  stack_t alternate;
+  if (!isOnOwnStack(here) && sigaltstack(NULL, &alternate) == 0 &&
+      (alternate.ss_flags & SS_ONSTACK) != 0) {
+    _Unwind_Backtrace(findOwnStack, &here);
+  }
+  here -= kMargin;
+  if (here < chaperoneLowestAbandoned) {
+    chaperoneLowestAbandoned = here - (here % kAlignment);
   }
 }
 
 // This allocates, so it is done when setjmp(3) first returns, and not after a signal handler's
 // jump.
-static void find_stack(void) {
+static void findStack(void) {
   const int error = errno;
   pthread_attr_t attributes;
   void* begin = NULL;
   size_t size = 0;
-  stack_end = 1;  // an allocator that comes back here must not ask again
+  stackEnd = 1;  // an allocator that comes back here must not ask again
   if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
     pthread_attr_getstack(&attributes, &begin, &size);
     pthread_attr_destroy(&attributes);
   }
-  stack_begin = (uintptr_t)begin;
-  stack_end = stack_begin + size;
+  stackBegin = (uintptr_t)begin;
+  stackEnd = stackBegin + size;
   errno = error;
 }
 
 // Between two stacks lies anything, so both ends must be on the thread's own.
-uintptr_t chaperone_abandoned_stack(void) {
-  if (stack_end == 0) {
-    find_stack();
+uintptr_t chaperoneAbandonedStack(void) {
+  if (stackEnd == 0) {
+    findStack();
   }
   const uintptr_t here = (uintptr_t)__builtin_frame_address(0);
-  const uintptr_t lowest = chaperone_lowest_abandoned;
-  chaperone_lowest_abandoned = UINTPTR_MAX;
-  return stack_begin <= lowest && lowest < here && here < stack_end ? lowest : UINTPTR_MAX;
+  const uintptr_t lowest = chaperoneLowestAbandoned;
+  chaperoneLowestAbandoned = UINTPTR_MAX;
+  return stackBegin <= lowest && lowest < here && here < stackEnd ? lowest : UINTPTR_MAX;
 }

@@ -9,13 +9,13 @@
 typedef _Unwind_Reason_Code Personality(int, _Unwind_Action, _Unwind_Exception_Class,
                                         struct _Unwind_Exception*, struct _Unwind_Context*);
 
-Personality real_personality __asm__("__real___gxx_personality_v0");
-Personality wrap_personality __asm__("__wrap___gxx_personality_v0");
+Personality realPersonality __asm__("__real___gxx_personality_v0");
+Personality wrapPersonality __asm__("__wrap___gxx_personality_v0");
 
-_Unwind_Reason_Code wrap_personality(int version, _Unwind_Action actions,
-                                     _Unwind_Exception_Class kind,
-                                     struct _Unwind_Exception* exception,
-                                     struct _Unwind_Context* context) {
-  chaperone_note_depth();
-  return real_personality(version, actions, kind, exception, context);
+_Unwind_Reason_Code wrapPersonality(int version, _Unwind_Action actions,
+                                    _Unwind_Exception_Class kind,
+                                    struct _Unwind_Exception* exception,
+                                    struct _Unwind_Context* context) {
+  chaperoneNoteDepth();
+  return realPersonality(version, actions, kind, exception, context);
 }

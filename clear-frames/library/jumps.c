@@ -8,7 +8,7 @@
   _Noreturn void real_##name(jmp_buf, int) __asm__("__real_" #name); \
   _Noreturn void wrap_##name(jmp_buf, int) __asm__("__wrap_" #name); \
   void wrap_##name(jmp_buf target, int value) {                      \
-    chaperone_note_depth();                                          \
+    chaperoneNoteDepth();                                            \
     real_##name(target, value);                                      \
   }
 

@@ -121,7 +121,7 @@ class DynamicArea {
 
 // See library/abandoned.h.
 gimple_seq clearingOfSkippedFrames() {
-  tree function = build_fn_decl("chaperone_abandoned_stack",
+  tree function = build_fn_decl("chaperoneAbandonedStack",
                                 build_function_type_list(pointer_sized_int_node, NULL_TREE));
   DECL_ATTRIBUTES(function) = build_tree_list(get_identifier("leaf"), NULL_TREE);
   DECL_VISIBILITY_SPECIFIED(function) = 1;
@@ -226,8 +226,6 @@ class DynamicPass final : public gimple_opt_pass {
 
 }  // namespace
 
-opt_pass* makeDynamicPass() {
-  return new DynamicPass;
-}  // NOLINT(cppcoreguidelines-owning-memory): GCC's
+opt_pass* makeDynamicPass() { return new DynamicPass; }
 
 }  // namespace clear_frames

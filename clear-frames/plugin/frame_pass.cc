@@ -111,8 +111,6 @@ class FramePass final : public rtl_opt_pass {
 
 }  // namespace
 
-opt_pass* makeFramePass() {
-  return new FramePass;
-}  // NOLINT(cppcoreguidelines-owning-memory): GCC's
+opt_pass* makeFramePass() { return new FramePass; }
 
 }  // namespace clear_frames

@@ -1,4 +1,5 @@
-// GCC marks the end of no volatile variable, so an inlined one could not be cleared in time.
+// GCC marks the end of no volatile variable or variable-length array, so an inlined one could not
+// be cleared in time.
 
 #include "passes.h"
 
@@ -15,7 +16,9 @@ class InliningPass final : public gimple_opt_pass {
       return 0;
     }
     for (tree variable : current->local_decls) {
-      if (VAR_P(variable) && TREE_THIS_VOLATILE(variable) && !is_global_var(variable)) {
+      if (VAR_P(variable) && !is_global_var(variable) &&
+          (TREE_THIS_VOLATILE(variable) ||
+           variably_modified_type_p(TREE_TYPE(variable), NULL_TREE))) {
         DECL_UNINLINABLE(current->decl) = 1;
       }
     }
@@ -25,8 +28,6 @@ class InliningPass final : public gimple_opt_pass {
 
 }  // namespace
 
-opt_pass* makeInliningPass() {
-  return new InliningPass;
-}  // NOLINT(cppcoreguidelines-owning-memory): GCC's
+opt_pass* makeInliningPass() { return new InliningPass; }
 
 }  // namespace clear_frames

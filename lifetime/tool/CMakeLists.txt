@@ -20,3 +20,7 @@ set_target_properties(lifetime_wrappers PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${destination}")
 
 install(TARGETS lifetime_tool lifetime_wrappers DESTINATION "${destination}")
+
+# Valgrind looks for a tool and for its own part of the program in one directory.
+file(COPY "${VALGRIND_PRELOAD}" DESTINATION "${PROJECT_BINARY_DIR}/${destination}")
+install(FILES "${VALGRIND_PRELOAD}" DESTINATION "${destination}")

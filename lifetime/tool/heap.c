@@ -2,6 +2,7 @@
 
 #include "heap.h"
 
+#include <pub_tool_aspacemgr.h>
 #include <pub_tool_debuginfo.h>
 #include <pub_tool_execontext.h>
 #include <pub_tool_hashtable.h>
@@ -26,7 +27,7 @@ typedef struct Site {
   UWord key;
   ExeContext* stack;
   Sums sums;
-  Sums with_live_blocks;
+  Sums withLiveBlocks;
 } Site;
 
 typedef struct Block {
@@ -39,13 +40,13 @@ typedef struct Block {
 static VgHashTable* sites;
 static VgHashTable* blocks;
 
-void begin_heap(void) {
+void beginHeap(void) {
   sites = VG_(HT_construct)("lifetime.sites");
   blocks = VG_(HT_construct)("lifetime.blocks");
-  forget_bytes();
+  forgetBytes();
 }
 
-static Site* current_site(ThreadId thread) {
+static Site* currentSite(ThreadId thread) {
   ExeContext* stack = VG_(record_ExeContext)(thread, 0);
   const UWord key = VG_(get_ECU_from_ExeContext)(stack);
   Site* site = VG_(HT_lookup)(sites, key);
@@ -58,77 +59,93 @@ static Site* current_site(ThreadId thread) {
   return site;
 }
 
-static void take_bytes(Site* site, Addr begin, Addr end) {
+static void takeBytes(Site* site, Addr begin, Addr end) {
   for (Addr address = begin; address < end; ++address) {
-    byte_at(address)->is_allocated = 1;
+    byteAt(address)->isAllocated = 1;
     site->sums.allocated += 1;
   }
 }
 
-static void count_byte(Sums* sums, const Byte* byte) {
-  add_time(&sums->ideal, byte->read - byte->written);
-  add_time(&sums->lingering, now - byte->read);
+// Then the program has seen to it, and nothing lingers.
+static Bool isCleared(Addr begin, Addr end) {
+  const UChar* bytes = (const UChar*)begin;
+  SizeT zeros = 0;
+  if (begin >= end || !VG_(am_is_valid_for_client)(begin, end - begin, VKI_PROT_READ)) {
+    return False;
+  }
+  while (zeros < end - begin && bytes[zeros] == 0) {
+    ++zeros;
+  }
+  return zeros == end - begin;
 }
 
-static void release_bytes(Site* site, Addr begin, Addr end) {
-  for (Addr address = begin; address < end; ++address) {
-    Byte* byte = byte_at(address);
-    if (byte->has_data) {
-      count_byte(&site->sums, byte);
-      add_time(&site->sums.secure, now - byte->written);
-      byte->has_data = 0;
-      byte->has_freed_data = 1;
-    }
-    byte->is_allocated = 0;
+static void countByte(Sums* sums, const Byte* byte, Bool lingers) {
+  addTime(&sums->ideal, byte->read - byte->written);
+  if (lingers) {
+    addTime(&sums->lingering, now - byte->read);
   }
 }
 
-void allocate_block(ThreadId thread, Addr address, SizeT size) {
+static void releaseBytes(Site* site, Addr begin, Addr end) {
+  const Bool lingers = !isCleared(begin, end);
+  for (Addr address = begin; address < end; ++address) {
+    Byte* byte = byteAt(address);
+    if (byte->hasData) {
+      countByte(&site->sums, byte, lingers);
+      addTime(&site->sums.secure, now - byte->written);
+      byte->hasData = 0;
+      byte->hasFreedData = 1;
+    }
+    byte->isAllocated = 0;
+  }
+}
+
+void allocateBlock(ThreadId thread, Addr address, SizeT size) {
   if (address == 0 || VG_(HT_lookup)(blocks, address) != NULL) {
     return;
   }
   Block* block = VG_(malloc)("lifetime.block", sizeof *block);
-  *block = (Block){.address = address, .size = size, .site = current_site(thread)};
+  *block = (Block){.address = address, .size = size, .site = currentSite(thread)};
   VG_(HT_add_node)(blocks, block);
   block->site->sums.blocks += 1;
-  take_bytes(block->site, address, address + size);
+  takeBytes(block->site, address, address + size);
 }
 
-void free_block(Addr address) {
+void freeBlock(Addr address) {
   Block* block = VG_(HT_remove)(blocks, address);
   if (block != NULL) {
-    release_bytes(block->site, address, address + block->size);
+    releaseBytes(block->site, address, address + block->size);
     VG_(free)(block);
   }
 }
 
 // A block that moves is a new one, which the allocator has written.
-void resize_block(ThreadId thread, Addr old, Addr address, SizeT size) {
+void resizeBlock(ThreadId thread, Addr old, Addr address, SizeT size) {
   Block* block = VG_(HT_lookup)(blocks, old);
   if (address == 0 && size > 0) {
     return;
   }
   if (block != NULL && address == old) {
-    release_bytes(block->site, old + size, old + block->size);
-    take_bytes(block->site, old + block->size, old + size);
+    releaseBytes(block->site, old + size, old + block->size);
+    takeBytes(block->site, old + block->size, old + size);
     block->size = size;
     return;
   }
   const SizeT kept = block == NULL || address == 0 ? 0 : block->size < size ? block->size : size;
-  UChar* had_data = VG_(malloc)("lifetime.copy", kept + 1);
+  UChar* hadData = VG_(malloc)("lifetime.copy", kept + 1);
   for (SizeT i = 0; i < kept; ++i) {
-    had_data[i] = byte_at(old + i)->has_data;
+    hadData[i] = byteAt(old + i)->hasData;
   }
-  free_block(old);
-  allocate_block(thread, address, size);
+  freeBlock(old);
+  allocateBlock(thread, address, size);
   for (SizeT i = 0; i < kept; ++i) {
-    note_write(address + i, had_data[i]);
+    noteWrite(address + i, hadData[i]);
   }
-  VG_(free)(had_data);
+  VG_(free)(hadData);
 }
 
 // As their bits, since the core prints no large fractions.
-static void write_numbers(VgFile* file, const HChar* word, const void* numbers, SizeT size) {
+static void writeNumbers(VgFile* file, const HChar* word, const void* numbers, SizeT size) {
   VG_(fprintf)(file, "%s", word);
   for (SizeT offset = 0; offset < size; offset += sizeof(ULong)) {
     ULong bits = 0;
@@ -138,13 +155,13 @@ static void write_numbers(VgFile* file, const HChar* word, const void* numbers, 
   VG_(fprintf)(file, "\n");
 }
 
-static void write_text(VgFile* file, const HChar* text) {
+static void writeText(VgFile* file, const HChar* text) {
   for (; *text != '\0'; ++text) {
     VG_(fprintf)(file, "%c", *text == '\n' ? '?' : *text);
   }
 }
 
-static void write_frame(UInt depth, DiEpoch epoch, Addr address, void* file) {
+static void writeFrame(UInt depth, DiEpoch epoch, Addr address, void* file) {
   const HChar* text = NULL;
   UInt line = 0;
   (void)depth;
@@ -152,18 +169,21 @@ static void write_frame(UInt depth, DiEpoch epoch, Addr address, void* file) {
     return;
   }
   VG_(fprintf)(file, "frame ");
-  write_text(file, VG_(get_fnname)(epoch, address, &text) ? text : "?");
+  writeText(file, VG_(get_fnname)(epoch, address, &text) ? text : "?");
   VG_(fprintf)(file, " (");
   if (VG_(get_filename_linenum)(epoch, address, &text, NULL, &line)) {
-    write_text(file, text);
+    writeText(file, text);
     VG_(fprintf)(file, ":%u", line);
   } else {
-    write_text(file, VG_(get_objname)(epoch, address, &text) ? text : "?");
+    const DebugInfo* module = VG_(find_DebugInfo)(epoch, address);
+    writeText(file, VG_(get_objname)(epoch, address, &text) ? text : "?");
+    VG_(fprintf)(file, "+%#lx",
+                 address - (module != NULL ? (Addr)VG_(DebugInfo_get_text_bias)(module) : 0));
   }
   VG_(fprintf)(file, ")\n");
 }
 
-void write_heap(const HChar* path) {
+void writeHeap(const HChar* path) {
   VgFile* file =
       VG_(fopen)(path, VKI_O_WRONLY | VKI_O_CREAT | VKI_O_TRUNC, VKI_S_IRUSR | VKI_S_IWUSR);
   if (file == NULL) {
@@ -171,21 +191,22 @@ void write_heap(const HChar* path) {
   }
   Site* site = NULL;
   for (VG_(HT_ResetIter)(sites); (site = VG_(HT_Next)(sites)) != NULL;) {
-    site->with_live_blocks = site->sums;
+    site->withLiveBlocks = site->sums;
   }
   const Block* block = NULL;
   for (VG_(HT_ResetIter)(blocks); (block = VG_(HT_Next)(blocks)) != NULL;) {
+    const Bool lingers = !isCleared(block->address, block->address + block->size);
     for (SizeT i = 0; i < block->size; ++i) {
-      const Byte* byte = byte_at(block->address + i);
-      if (byte->has_data) {
-        count_byte(&block->site->with_live_blocks, byte);
+      const Byte* byte = byteAt(block->address + i);
+      if (byte->hasData) {
+        countByte(&block->site->withLiveBlocks, byte, lingers);
       }
     }
   }
-  write_numbers(file, "natural", &natural_times, sizeof natural_times);
+  writeNumbers(file, "natural", &naturalTimes, sizeof naturalTimes);
   for (VG_(HT_ResetIter)(sites); (site = VG_(HT_Next)(sites)) != NULL;) {
-    VG_(apply_ExeContext)(write_frame, file, site->stack);
-    write_numbers(file, "site", &site->with_live_blocks, sizeof site->with_live_blocks);
+    VG_(apply_ExeContext)(writeFrame, file, site->stack);
+    writeNumbers(file, "site", &site->withLiveBlocks, sizeof site->withLiveBlocks);
   }
   VG_(fprintf)(file, "end\n");
   VG_(fclose)(file);

@@ -6,12 +6,12 @@
 
 // The program's blocks, and the sums for each place that allocates.
 
-void begin_heap(void);  // also forgets an earlier one
+void beginHeap(void);  // also forgets an earlier one
 
 // One wrapped function may call another, so these bear being told twice.
-void allocate_block(ThreadId thread, Addr address, SizeT size);
-void free_block(Addr address);
-void resize_block(ThreadId thread, Addr old, Addr address, SizeT size);
+void allocateBlock(ThreadId thread, Addr address, SizeT size);
+void freeBlock(Addr address);
+void resizeBlock(ThreadId thread, Addr old, Addr address, SizeT size);
 
 // As if the process ended now; lifetime/measurement.cc reads it.
-void write_heap(const HChar* path);
+void writeHeap(const HChar* path);

@@ -6,4 +6,4 @@
 #include <pub_tool_tooliface.h>
 
 // A copy of the code that reports each of its loads and stores.
-IRSB* with_accesses_noted(const IRSB* code);
+IRSB* withAccessesNoted(const IRSB* code);

@@ -7,7 +7,7 @@
 enum { kBits = 16, kCount = 1 << kBits, kMask = kCount - 1 };
 
 UInt now;
-Times natural_times;
+Times naturalTimes;
 
 // By three times 16 bits of the address.
 static Byte** regions[kCount];
@@ -18,7 +18,7 @@ static inline Byte* find(Addr address) {
   return chunk != NULL ? &chunk[address & kMask] : NULL;
 }
 
-Byte* byte_at(Addr address) {
+Byte* byteAt(Addr address) {
   Byte*** region = &regions[(address >> (2 * kBits)) & kMask];
   if (*region == NULL) {
     *region = (Byte**)VG_(calloc)("lifetime.region", kCount, sizeof(Byte*));
@@ -30,12 +30,12 @@ Byte* byte_at(Addr address) {
   return &(*chunk)[address & kMask];
 }
 
-Bool holds_data(Addr address) {
+Bool holdsData(Addr address) {
   const Byte* byte = find(address);
-  return byte != NULL && byte->has_data;
+  return byte != NULL && byte->hasData;
 }
 
-static inline void for_each_byte(Addr address, SizeT size, void (*visit)(Byte*)) {
+static inline void forEachByte(Addr address, SizeT size, void (*visit)(Byte*)) {
   while (size > 0) {
     const SizeT room = kCount - (address & kMask);
     const SizeT count = size < room ? size : room;
@@ -48,32 +48,30 @@ static inline void for_each_byte(Addr address, SizeT size, void (*visit)(Byte*))
   }
 }
 
-static inline void read_byte(Byte* byte) { byte->read = now; }
+static inline void readByte(Byte* byte) { byte->read = now; }
 
-static inline void write_byte(Byte* byte) {
-  if (byte->has_freed_data) {
-    byte->has_freed_data = 0;
-    add_time(&natural_times, now - byte->written);
+static inline void writeByte(Byte* byte) {
+  if (byte->hasFreedData) {
+    byte->hasFreedData = 0;
+    addTime(&naturalTimes, now - byte->written);
   }
-  if (byte->is_allocated && !byte->has_data) {
-    *byte = (Byte){.written = now, .is_allocated = 1, .has_data = 1, .read = now};
+  if (byte->isAllocated && !byte->hasData) {
+    *byte = (Byte){.written = now, .isAllocated = 1, .hasData = 1, .read = now};
   }
 }
 
-static inline void unmap_byte(Byte* byte) { byte->has_freed_data = 0; }
+static inline void unmapByte(Byte* byte) { byte->hasFreedData = 0; }
 
-VG_REGPARM(2) void note_read(Addr address, SizeT size) { for_each_byte(address, size, read_byte); }
-VG_REGPARM(2) void note_write(Addr address, SizeT size) {
-  for_each_byte(address, size, write_byte);
-}
-void note_unmapped(Addr address, SizeT size) { for_each_byte(address, size, unmap_byte); }
+VG_REGPARM(2) void noteRead(Addr address, SizeT size) { forEachByte(address, size, readByte); }
+VG_REGPARM(2) void noteWrite(Addr address, SizeT size) { forEachByte(address, size, writeByte); }
+void noteUnmapped(Addr address, SizeT size) { forEachByte(address, size, unmapByte); }
 
 // They are left where they are, since to free them would copy a forked child's pages.
-void forget_bytes(void) {
+void forgetBytes(void) {
   for (UInt i = 0; i < kCount; ++i) {
     if (regions[i] != NULL) {
       regions[i] = NULL;
     }
   }
-  natural_times = (Times){0};
+  naturalTimes = (Times){0};
 }

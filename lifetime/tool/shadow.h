@@ -10,10 +10,10 @@ enum { kTimeBits = 29 };  // six days
 
 typedef struct {
   UInt written : kTimeBits;  // when its data was first written
-  UInt is_allocated : 1;
-  UInt has_data : 1;        // of the block that it belongs to now
-  UInt has_freed_data : 1;  // of an earlier block
-  UInt read;                // when that was last read; or written, if never
+  UInt isAllocated : 1;
+  UInt hasData : 1;       // of the block that it belongs to now
+  UInt hasFreedData : 1;  // of an earlier block
+  UInt read;              // when that was last read; or written, if never
 } Byte;
 
 // Over bytes.
@@ -23,22 +23,22 @@ typedef struct {
   double squares;
 } Times;
 
-static inline void add_time(Times* times, UInt time) {
+static inline void addTime(Times* times, UInt time) {
   times->count += 1;
   times->sum += time;
   times->squares += (double)time * time;
 }
 
 extern UInt now;
-extern Times natural_times;
+extern Times naturalTimes;
 
-Byte* byte_at(Addr address);  // makes it if need be
-Bool holds_data(Addr address);
+Byte* byteAt(Addr address);  // makes it if need be
+Bool holdsData(Addr address);
 
-VG_REGPARM(2) void note_read(Addr address, SizeT size);
-VG_REGPARM(2) void note_write(Addr address, SizeT size);
+VG_REGPARM(2) void noteRead(Addr address, SizeT size);
+VG_REGPARM(2) void noteWrite(Addr address, SizeT size);
 
 // Freed data that goes back to the kernel is never overwritten by the program.
-void note_unmapped(Addr address, SizeT size);
+void noteUnmapped(Addr address, SizeT size);
 
-void forget_bytes(void);
+void forgetBytes(void);

@@ -9,8 +9,6 @@
 
 #define WRAPPER(name) I_WRAP_SONAME_FNNAME_ZU(Za, name)
 
-// NOLINTBEGIN(performance-no-int-to-ptr): Valgrind's macros pass everything as a word
-
 static void* allocated(void* block, size_t size) {
   VALGRIND_DO_CLIENT_REQUEST_STMT(kAllocated, block, size, 0, 0, 0);
   return block;
@@ -68,5 +66,3 @@ void WRAPPER(free)(void* block) {
   VALGRIND_DO_CLIENT_REQUEST_STMT(kFreeing, block, 0, 0, 0, 0);
   CALL_FN_v_W(original, block);
 }
-
-// NOLINTEND(performance-no-int-to-ptr)

@@ -120,7 +120,7 @@ class Describer {
     }
     try {
       std::optional<Value> target;
-      if (form != nullptr) {
+      if (form != nullptr && rule != nullptr) {
         target = describeByForm(index, *rule, *form);
       } else if (rule == nullptr) {
         target = describeByKind(index);

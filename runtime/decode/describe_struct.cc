@@ -73,7 +73,8 @@ Value describe(const struct statx& file) {
                       {"size", describe(file.stx_size)},
                       {"uid", describe(file.stx_uid)},
                       {"gid", describe(file.stx_gid)},
-                      {"ino", describe(file.stx_ino)}, {"mask", named("statx", file.stx_mask)}});
+                      {"ino", describe(file.stx_ino)},
+                      {"mask", named("statx", file.stx_mask)}});
 }
 
 Value fileSystemValue(std::uint32_t magic) {

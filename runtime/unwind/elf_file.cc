@@ -59,7 +59,7 @@ std::unique_ptr<ElfFile> ElfFile::open(const std::string& path,
   file->file_ = Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
   const int fd = file->file_.get();
   struct stat status{};
-  if (::fstat(fd, &status) != 0 || versionIn(status) != version ||
+  if (fd < 0 || ::fstat(fd, &status) != 0 || versionIn(status) != version ||
       ::pread(fd, start.data(), start.size(), 0) != std::ssize(start) ||
       !hasModestHeader({start.data(), start.size()})) {
     return nullptr;

@@ -117,7 +117,7 @@ void updateModel(const std::string& file, const std::function<void(Model&)>& cha
   ::unlink(part.c_str());
   const Descriptor output(::open(part.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                                  DEFFILEMODE & ~(S_IWGRP | S_IWOTH)));
-  if (exists) {
+  if (output && exists) {
     std::ignore =
         ::fchown(output.get(), status.st_uid, status.st_gid);  // root may learn for another
   }
@@ -126,7 +126,8 @@ void updateModel(const std::string& file, const std::function<void(Model&)>& cha
        output && !rest.empty() && (count = ::write(output.get(), rest.data(), rest.size())) > 0;) {
     rest.remove_prefix(static_cast<std::size_t>(count));
   }
-  if (!rest.empty() || (exists && ::fchmod(output.get(), status.st_mode & ACCESSPERMS) != 0) ||
+  if (!output || !rest.empty() ||
+      (exists && ::fchmod(output.get(), status.st_mode & ACCESSPERMS) != 0) ||
       ::fsync(output.get()) != 0 || std::rename(part.c_str(), file.c_str()) != 0) {
     const int cause = errno;
     ::unlink(part.c_str());

@@ -221,7 +221,7 @@ class GitGuard {
                                  (word.find('/') != std::string::npos && word.size() <= NAME_MAX &&
                                   nameOf(word).find('.') != std::string::npos);
       // The second is for "$(git rev-parse --show-toplevel)"/script.
-      for (const std::string& path : {expanded(word, workTree), workTree + "/" + word}) {
+      for (const std::string& path : {expanded(word, workTree), (workTree + "/").append(word)}) {
         if (const auto status = statusOf(path); status ? S_ISREG(status->st_mode) : looksLikeFile) {
           keep(path);
         }

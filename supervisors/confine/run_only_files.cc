@@ -18,7 +18,7 @@ class RunOnlyFiles::Loan {
   Loan& operator=(const Loan&) = delete;
   ~Loan() {
     if (isLent_) {
-      setReadable(false);
+      std::ignore = setReadable(false);
     }
     ::close(fd_);
   }
@@ -32,7 +32,7 @@ class RunOnlyFiles::Loan {
 
  private:
   // A chmod can cost a file its set-gid bit.
-  bool setReadable(bool isReadable) const {
+  [[nodiscard]] bool setReadable(bool isReadable) const {
     struct stat file{};
     return ::fstat(fd_, &file) == 0 && S_ISREG(file.st_mode) && (file.st_mode & S_ISGID) == 0 &&
            ::chmod(("/proc/self/fd/" + std::to_string(fd_)).c_str(),

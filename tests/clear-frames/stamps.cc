@@ -101,7 +101,12 @@ __attribute__((always_inline)) inline void inlined() {
   stamp(words, 100);
 }
 
-// With its one caller, GCC would inline it.
+// With one caller each, GCC would inline these.
+void withVariableLength() {
+  std::uint64_t words[length];
+  stamp(words, length);
+}
+
 void withVolatile() {
   volatile std::uint64_t words[100];
   stamp(words, 100);
@@ -150,6 +155,7 @@ APART void countAfter(void (*function)()) {
 APART void countAfterInlined(const char* top) {
   inlined();
   withVolatile();
+  withVariableLength();
   sink = countBelow(top);
 }
 
@@ -185,6 +191,17 @@ APART void countRegistersAfter(void (*function)()) {
 
 void jump(int /*signal*/) { siglongjmp(landing, 1); }
 
+void raiseOnAlternateStack() {
+  static char room[1 << 16];
+  const stack_t alternate{.ss_sp = room, .ss_size = sizeof room};
+  struct sigaction action{};
+  action.sa_handler = jump;
+  action.sa_flags = SA_ONSTACK;
+  sigaltstack(&alternate, nullptr);
+  sigaction(SIGUSR2, &action, nullptr);
+  std::ignore = std::raise(SIGUSR2);
+}
+
 }  // namespace
 
 int main(int count, char** words) {
@@ -201,6 +218,7 @@ int main(int count, char** words) {
       {"exception", [] { catching([] { throw std::runtime_error("left"); }); }},
       {"library's exception", [] { catching([] { sink = std::string().at(1); }); }},
       {"longjmp", [] { jumping([] { siglongjmp(landing, 1); }); }},
+      {"jump from an alternate stack", [] { jumping(raiseOnAlternateStack); }},
       {"jump from a handler", [] { jumping([] { std::ignore = std::raise(SIGUSR1); }); }},
   };
   std::ignore = std::signal(SIGUSR1, jump);

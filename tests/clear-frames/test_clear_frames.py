@@ -16,7 +16,8 @@ pytestmark = as_one_user
 
 CASES = [
     *["variables", "large frame", "red zone", "over-aligned", "spills", "arguments", "alloca", "variable length", "tail call"],
-    *["inlined", "exception", "library's exception", "longjmp", "jump from a handler", "registers", "registers at a tail call"],
+    *["inlined", "exception", "library's exception", "longjmp", "jump from a handler", "jump from an alternate stack"],
+    *["registers", "registers at a tail call"],
 ]
 
 

@@ -24,7 +24,7 @@ static char* script;
 
 __attribute__((noinline)) static void greet(const char* name) { printf("hello %.16s\n", name); }
 
-__attribute__((noinline)) static void clear_log(const char* unused) {
+__attribute__((noinline)) static void clearLog(const char* unused) {
   (void)unused;
   close(open("log", O_WRONLY | O_CREAT | O_TRUNC, 0600));
 }
@@ -53,7 +53,7 @@ __attribute__((noinline)) static void mimic(const char* unused) {
 static void count(const char* name) {
   char command[2 * kLineSize];
   (void)snprintf(command, sizeof command, "wc -c <www/%s", name);
-  if (system(command) != 0) {  // NOLINT(cert-env33-c): the fault under test
+  if (system(command) != 0) {
     puts("failed");
   }
 }
@@ -71,7 +71,7 @@ int main(void) {
   if (script == NULL || mprotect(script, kPageSize, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) {
     err(1, "mprotect");
   }
-  clear_log("");
+  clearLog("");
   for (char line[kLineSize]; fgets(line, sizeof line, stdin) != NULL;) {
     line[strcspn(line, "\n")] = '\0';
     const char* rest = line + strcspn(line, " ");
@@ -89,7 +89,7 @@ int main(void) {
       __builtin___clear_cache(script, script + kPageSize);
       puts("stored");
     } else {
-      printf("%p %p %p\n", (void*)clear_log, (void*)mimic, (void*)script);
+      printf("%p %p %p\n", (void*)clearLog, (void*)mimic, (void*)script);
     }
   }
   return 0;

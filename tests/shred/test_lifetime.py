@@ -26,7 +26,7 @@ static double now(void) { struct timespec t; clock_gettime(CLOCK_MONOTONIC, &t);
 static char* make_key(void) { return malloc(kSize); }
 int main(void) {
   char *key = make_key(), *unwritten = calloc(3, 1000), *again;
-  TIMED(read(open("/dev/zero", O_RDONLY), key, kSize));
+  TIMED(read(open("/dev/urandom", O_RDONLY), key, kSize));
   TIMED(for (int i = 0; i < kSize; ++i) *(volatile char*)&key[i]);
   TIMED(free(key));
   TIMED(again = malloc(kSize); memset(again, 1, kSize / 2));
@@ -88,3 +88,21 @@ def test_a_missing_command_or_tool_is_named(box):
     box.write("bare/chaperone-lifetime", (box.stage.prefix / "lib/chaperone/chaperone-lifetime").read_bytes(), 0o755)
     outcome = box.native(["bare/chaperone-lifetime", "true"])
     assert outcome.returncode == 125 and "install valgrind" in outcome.stderr
+
+
+def test_a_block_that_was_cleared_does_not_linger(box):
+    box.write("keys.c", """#include <stdlib.h>
+        #include <string.h>
+        void* kept(void) { return memset(malloc(99), 1, 99); }
+        void* cleared(void) { return memset(malloc(99), 1, 99); }
+        int main(void) { kept(); explicit_bzero(cleared(), 99); }""")
+    assert box.native(["gcc", "-g", "keys.c"]).returncode == 0
+    assert [site["stack"][0] for site in measure(box, ["./a.out"])[1]["sites"]] == ["kept (keys.c:3)"]
+
+
+def test_a_process_that_outlives_the_command_runs_on(box):
+    go = box.fifo("go")
+    process = box.start([box.stage.chaperone, "lifetime", *sh("(read line <go; /bin/echo survived) &")])
+    assert process.wait() == 0
+    go.write_text("")
+    assert process.communicate()[0] == "survived\n"

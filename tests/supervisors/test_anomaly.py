@@ -15,7 +15,7 @@ from harness.processor import only_on_x86
 CAUGHT = {
     "command injection": r"new argument: this place never had 'run /usr/bin/mkdir'",
     "path traversal": r"new argument: this place never had 'read .*/secret'; in get ",
-    "hijacked function pointer": r"new order: .*; in clear_log .*; after open .*/log",
+    "hijacked function pointer": r"new order: .*; in clearLog .*; after open .*/log",
     "code run from the heap": r"new place: no mkdir .*; in \(generated\)",
     "mimicry from the wrong place": r"new place: no open .*; in mimic ",
 }

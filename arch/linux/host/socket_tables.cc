@@ -96,7 +96,7 @@ std::uint64_t findUnixPeer(std::uint64_t inode) {
   const Descriptor kernel(::socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
   Answer answer{};
   const bool isAnswered =
-      ::send(kernel.get(), &question, sizeof question, 0) > 0 &&
+      kernel && ::send(kernel.get(), &question, sizeof question, 0) > 0 &&
       ::recv(kernel.get(), &answer, sizeof answer, MSG_DONTWAIT) == sizeof answer;
   return isAnswered && answer.header.nlmsg_type == SOCK_DIAG_BY_FAMILY &&
                  answer.attribute.nla_type == UNIX_DIAG_PEER

@@ -19,7 +19,8 @@ Revival::Revival(const Store& store) : store_(&store) {
   namespace fs = std::filesystem;
   const History& history = store.history();
   const auto isCutOff = [&](Id node) {
-    return !history[node].spot && history.isChanged(node) && hasUnknownNames(*history.fileOf(node)) &&
+    return !history[node].spot && history.isChanged(node) &&
+           hasUnknownNames(*history.fileOf(node)) &&
            !statusOf(store.linkTo(history[node].file.value_or(0)));
   };
   if (std::ranges::none_of(std::views::iota(kRoot, history.nodes().size()), isCutOff)) {
@@ -50,7 +51,9 @@ bool Revival::bringBack(Id node, const std::string& path) const {
   const Id id = store_->history()[node].file.value_or(0);
   const File& file = store_->history().files()[id];
   const FileState state = file.state.value_or(FileState{});
-  const auto linkFrom = [&](const std::string& kept) { return ::link(kept.c_str(), path.c_str()) == 0; };
+  const auto linkFrom = [&](const std::string& kept) {
+    return ::link(kept.c_str(), path.c_str()) == 0;
+  };
   const auto isTheFile = [&](const auto& other) {
     return statusOf(other.second).value_or(Status{}).st_ino == file.inode && linkFrom(other.second);
   };
@@ -59,7 +62,8 @@ bool Revival::bringBack(Id node, const std::string& path) const {
     return true;
   }
   const auto [first, last] = otherNames_.equal_range(id);
-  if (linkToKnownName(file, path) || linkFrom(store_->linkTo(id)) || std::any_of(first, last, isTheFile)) {
+  if (linkToKnownName(file, path) || linkFrom(store_->linkTo(id)) ||
+      std::any_of(first, last, isTheFile)) {
     return true;
   }
   if (file.type == S_IFLNK) {

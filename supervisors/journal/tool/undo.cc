@@ -113,12 +113,12 @@ class Undo {
         (status->st_mode & S_IRWXU) == S_IRWXU) {
       return;
     }
-    if (entry.file && !file->state) {
+    if (file != nullptr && !file->state) {
       Record record("state", *entry.file);
       FileState::read(place.path(), *status).addTo(record);
       store_->add(record);
     }
-    if (entry.file && !file->isAltered) {
+    if (file != nullptr && !file->isAltered) {
       store_->add(Record("altered", *entry.file));
     }
     store_->flush();

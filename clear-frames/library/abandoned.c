@@ -6,7 +6,7 @@
 #include <unwind.h>
 
 // For the frames of the function that jumps, and of the unwinder.
-enum { kMargin = 1024, kAlignment = 16 };
+enum { Margin = 1024, Alignment = 16 };
 
 // Visible, so that a program and its libraries share one.
 __thread uintptr_t chaperoneLowestAbandoned = UINTPTR_MAX;
@@ -30,9 +30,9 @@ void chaperoneNoteDepth(void) {
       (alternate.ss_flags & SS_ONSTACK) != 0) {
     _Unwind_Backtrace(findOwnStack, &here);
   }
-  here -= kMargin;
+  here -= Margin;
   if (here < chaperoneLowestAbandoned) {
-    chaperoneLowestAbandoned = here - (here % kAlignment);
+    chaperoneLowestAbandoned = here - (here % Alignment);
   }
 }
 

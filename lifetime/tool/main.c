@@ -56,11 +56,11 @@ static IRSB* instrument(VgCallbackClosure* closure, IRSB* code, const VexGuestLa
 }
 
 static Bool takeRequest(ThreadId thread, UWord* words, UWord* result) {
-  if (words[0] == kAllocated) {
+  if (words[0] == Allocated) {
     allocateBlock(thread, words[1], words[2]);
-  } else if (words[0] == kFreeing) {
+  } else if (words[0] == Freeing) {
     freeBlock(words[1]);
-  } else if (words[0] == kResized) {
+  } else if (words[0] == Resized) {
     resizeBlock(thread, words[1], words[2], words[3]);
   }
   *result = 0;

@@ -6,7 +6,7 @@
 
 // From the wrappers, which run in the program, to the tool.
 enum Request {
-  kAllocated = VG_USERREQ_TOOL_BASE('L', 'T'),  // block, size
-  kFreeing,                                     // block
-  kResized,                                     // old block, new block, size
+  Allocated = VG_USERREQ_TOOL_BASE('L', 'T'),  // block, size
+  Freeing,                                     // block
+  Resized,                                     // old block, new block, size
 };

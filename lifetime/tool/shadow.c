@@ -4,30 +4,30 @@
 
 #include <pub_tool_mallocfree.h>
 
-enum { kBits = 16, kCount = 1 << kBits, kMask = kCount - 1 };
+enum { ChunkBits = 16, ChunkCount = 1 << ChunkBits, ChunkMask = ChunkCount - 1 };
 
 UInt now;
 Times naturalTimes;
 
 // By three times 16 bits of the address.
-static Byte** regions[kCount];
+static Byte** regions[ChunkCount];
 
 static inline Byte* find(Addr address) {
-  Byte** region = regions[(address >> (2 * kBits)) & kMask];
-  Byte* chunk = region != NULL ? region[(address >> kBits) & kMask] : NULL;
-  return chunk != NULL ? &chunk[address & kMask] : NULL;
+  Byte** region = regions[(address >> (2 * ChunkBits)) & ChunkMask];
+  Byte* chunk = region != NULL ? region[(address >> ChunkBits) & ChunkMask] : NULL;
+  return chunk != NULL ? &chunk[address & ChunkMask] : NULL;
 }
 
 Byte* byteAt(Addr address) {
-  Byte*** region = &regions[(address >> (2 * kBits)) & kMask];
+  Byte*** region = &regions[(address >> (2 * ChunkBits)) & ChunkMask];
   if (*region == NULL) {
-    *region = (Byte**)VG_(calloc)("lifetime.region", kCount, sizeof(Byte*));
+    *region = (Byte**)VG_(calloc)("lifetime.region", ChunkCount, sizeof(Byte*));
   }
-  Byte** chunk = &(*region)[(address >> kBits) & kMask];
+  Byte** chunk = &(*region)[(address >> ChunkBits) & ChunkMask];
   if (*chunk == NULL) {
-    *chunk = VG_(calloc)("lifetime.chunk", kCount, sizeof(Byte));
+    *chunk = VG_(calloc)("lifetime.chunk", ChunkCount, sizeof(Byte));
   }
-  return &(*chunk)[address & kMask];
+  return &(*chunk)[address & ChunkMask];
 }
 
 Bool holdsData(Addr address) {
@@ -37,7 +37,7 @@ Bool holdsData(Addr address) {
 
 static inline void forEachByte(Addr address, SizeT size, void (*visit)(Byte*)) {
   while (size > 0) {
-    const SizeT room = kCount - (address & kMask);
+    const SizeT room = ChunkCount - (address & ChunkMask);
     const SizeT count = size < room ? size : room;
     Byte* first = find(address);
     for (SizeT i = 0; first != NULL && i < count; ++i) {
@@ -68,7 +68,7 @@ void noteUnmapped(Addr address, SizeT size) { forEachByte(address, size, unmapBy
 
 // They are left where they are, since to free them would copy a forked child's pages.
 void forgetBytes(void) {
-  for (UInt i = 0; i < kCount; ++i) {
+  for (UInt i = 0; i < ChunkCount; ++i) {
     if (regions[i] != NULL) {
       regions[i] = NULL;
     }

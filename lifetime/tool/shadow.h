@@ -6,10 +6,10 @@
 
 // What has happened to each byte of the heap. Times are in milliseconds.
 
-enum { kTimeBits = 29 };  // six days
+enum { TimeBits = 29 };  // six days
 
 typedef struct {
-  UInt written : kTimeBits;  // when its data was first written
+  UInt written : TimeBits;  // when its data was first written
   UInt isAllocated : 1;
   UInt hasData : 1;       // of the block that it belongs to now
   UInt hasFreedData : 1;  // of an earlier block

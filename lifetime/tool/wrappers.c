@@ -10,7 +10,7 @@
 #define WRAPPER(name) I_WRAP_SONAME_FNNAME_ZU(Za, name)
 
 static void* allocated(void* block, size_t size) {
-  VALGRIND_DO_CLIENT_REQUEST_STMT(kAllocated, block, size, 0, 0, 0);
+  VALGRIND_DO_CLIENT_REQUEST_STMT(Allocated, block, size, 0, 0, 0);
   return block;
 }
 
@@ -55,7 +55,7 @@ void* WRAPPER(realloc)(void* old, size_t size) {
   void* block = NULL;
   VALGRIND_GET_ORIG_FN(original);
   CALL_FN_W_WW(block, original, old, size);
-  VALGRIND_DO_CLIENT_REQUEST_STMT(kResized, old, block, size, 0, 0);
+  VALGRIND_DO_CLIENT_REQUEST_STMT(Resized, old, block, size, 0, 0);
   return block;
 }
 
@@ -63,6 +63,6 @@ void* WRAPPER(realloc)(void* old, size_t size) {
 void WRAPPER(free)(void* block) {
   OrigFn original;
   VALGRIND_GET_ORIG_FN(original);
-  VALGRIND_DO_CLIENT_REQUEST_STMT(kFreeing, block, 0, 0, 0, 0);
+  VALGRIND_DO_CLIENT_REQUEST_STMT(Freeing, block, 0, 0, 0, 0);
   CALL_FN_v_W(original, block);
 }

@@ -13,10 +13,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { kLineSize = 512, kNameSize = 16, kPageSize = 1 << 16 };
+enum { LineSize = 512, NameSize = 16, PageSize = 1 << 16 };
 
 static struct {
-  char name[kNameSize];
+  char name[NameSize];
   void (*greet)(const char*);
 } client;
 
@@ -30,10 +30,10 @@ __attribute__((noinline)) static void clearLog(const char* unused) {
 }
 
 __attribute__((noinline)) static void get(const char* name) {
-  char text[kLineSize + sizeof "www/"];
+  char text[LineSize + sizeof "www/"];
   (void)snprintf(text, sizeof text, "www/%s", name);
   const int page = open(text, O_RDONLY);
-  const int size = (int)read(page, text, kLineSize);
+  const int size = (int)read(page, text, LineSize);
   close(page);
   const int log = open("log", O_WRONLY | O_APPEND);
   dprintf(log, "sent %s\n", name);
@@ -51,7 +51,7 @@ __attribute__((noinline)) static void mimic(const char* unused) {
 }
 
 static void count(const char* name) {
-  char command[2 * kLineSize];
+  char command[2 * LineSize];
   (void)snprintf(command, sizeof command, "wc -c <www/%s", name);
   if (system(command) != 0) {
     puts("failed");
@@ -67,12 +67,12 @@ static void decode(char* into, const char* digits) {
 
 int main(void) {
   (void)setvbuf(stdout, NULL, _IOLBF, 0);
-  script = aligned_alloc(kPageSize, kPageSize);
-  if (script == NULL || mprotect(script, kPageSize, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) {
+  script = aligned_alloc(PageSize, PageSize);
+  if (script == NULL || mprotect(script, PageSize, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) {
     err(1, "mprotect");
   }
   clearLog("");
-  for (char line[kLineSize]; fgets(line, sizeof line, stdin) != NULL;) {
+  for (char line[LineSize]; fgets(line, sizeof line, stdin) != NULL;) {
     line[strcspn(line, "\n")] = '\0';
     const char* rest = line + strcspn(line, " ");
     rest += *rest == ' ';
@@ -86,7 +86,7 @@ int main(void) {
       client.greet(client.name);
     } else if (line[0] == 's') {
       decode(script, rest);
-      __builtin___clear_cache(script, script + kPageSize);
+      __builtin___clear_cache(script, script + PageSize);
       puts("stored");
     } else {
       printf("%p %p %p\n", (void*)clearLog, (void*)mimic, (void*)script);

@@ -18,16 +18,16 @@ static const struct {
     {SYS_unshare, EPERM},     {SYS_setns, EPERM}, {SYS_mount, EPERM},
     {SYS_clone3, ENOSYS},
 };
-enum { kCount = sizeof kRefusals / sizeof kRefusals[0] };
+enum { Count = sizeof kRefusals / sizeof kRefusals[0] };
 
 int main(int argc, char** argv) {
-  struct sock_filter code[(2 * kCount) + 4] = {
+  struct sock_filter code[(2 * Count) + 4] = {
       // The other ABI has other numbers.
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
-      BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, 0x80000000, 0, (2 * kCount) + 1),
+      BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, 0x80000000, 0, (2 * Count) + 1),
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))};
   struct sock_filter* next = &code[3];
-  for (size_t i = 0; i < kCount; ++i) {
+  for (size_t i = 0; i < Count; ++i) {
     *next++ = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, kRefusals[i].call, 0, 1);
     *next++ = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | kRefusals[i].error);
   }

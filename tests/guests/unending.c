@@ -12,12 +12,12 @@
 #include <unistd.h>
 
 static void* spin(void* unused) {
-  for (volatile int goes_on = 1; goes_on;) {
+  for (volatile int goesOn = 1; goesOn;) {
   }
   return unused;
 }
 
-static void forbid_exit(void) {
+static void forbidExit(void) {
   struct sock_filter code[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 0, 1),
@@ -39,14 +39,14 @@ int main(int argc, char** argv) {
     pthread_create(&thread, NULL, spin, NULL);
     syscall(SYS_exit, 0);
   } else if (strcmp(way, "vfork") == 0) {
-    // NOLINTNEXTLINE(*vfork): no signal but SIGKILL wakes the parent.
+    // NOLINTNEXTLINE(*vfork,*unsafe-functions): no signal but SIGKILL wakes the parent.
     if (vfork() == 0) {
       pause();  // NOLINT(*Vfork)
     }
   } else if (strcmp(way, "hidden") == 0) {
     prctl(PR_SET_DUMPABLE, 0);
   } else if (strcmp(way, "filter") == 0) {
-    forbid_exit();
+    forbidExit();
   }
   spin(NULL);
   return 0;

@@ -3,6 +3,7 @@ project(Chaperone VERSION 0.1.0 LANGUAGES C CXX)
 
 option(CHAPERONE_BUILD_TESTS "Build the unit tests and the test guests" OFF)
 option(CHAPERONE_HARDEN "Build with the usual hardening flags" ON)
+option(CHAPERONE_JOIN_SOURCES "Compile the sources of a folder in batches" ON)
 option(CHAPERONE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
@@ -31,4 +32,7 @@ include(QuickStart)
 
 if(CHAPERONE_BUILD_TESTS)
   add_subdirectory(tests)
+endif()
+if(CHAPERONE_JOIN_SOURCES)
+  include(JoinedSources)
 endif()

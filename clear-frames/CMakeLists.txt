@@ -19,12 +19,8 @@ add_library(clear_frames_plugin MODULE ${sources})
 target_include_directories(clear_frames_plugin SYSTEM PRIVATE "${plugin_dir}/include")
 target_compile_options(clear_frames_plugin PRIVATE -fno-rtti -O0 -U_FORTIFY_SOURCE)
 set_target_properties(clear_frames_plugin PROPERTIES
-  PREFIX "" OUTPUT_NAME clear_frames_for_gcc_12 CXX_VISIBILITY_PRESET default UNITY_BUILD ON
+  PREFIX "" OUTPUT_NAME clear_frames_for_gcc_12 CXX_VISIBILITY_PRESET default
   LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${destination}")
-# clang-tidy needs a command for each source.
-if(CMAKE_DISABLE_PRECOMPILE_HEADERS)
-  set_target_properties(clear_frames_plugin PROPERTIES UNITY_BUILD OFF)
-endif()
 
 add_library(clear_frames_library STATIC library/abandoned.c library/exceptions.c library/jumps.c)
 target_compile_definitions(clear_frames_library PRIVATE _GNU_SOURCE)

@@ -15,7 +15,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from tidy_batch import JoinedText, split_into_batches
+from source_batches import split_into_batches
+from tidy_batch import JoinedText
 
 CLANG_TIDY = "clang-tidy-19"
 # The commands are GCC's. Clang does not know all of its warnings, and objects to its std::stable_sort.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdlib>
 #include <system_error>
 #include <utility>
 
@@ -79,17 +80,17 @@ std::int64_t Setup::integer(std::string_view name, std::int64_t least, std::int6
 std::int64_t Setup::microseconds(std::string_view name) const {
   constexpr double kDay = 86'400e6;
   const std::string& value = text(name);
-  const char* end = value.data() + value.size();
-  double number = 0;
-  const auto [stop, error] = std::from_chars(value.data(), end, number, std::chars_format::fixed);
-  const std::string_view unit(stop, end);
+  const std::string digits = value.substr(0, value.find_first_not_of("0123456789."));
+  // std::from_chars would have the monitor load libm.
+  char* stop = nullptr;
+  double number = std::strtod(digits.c_str(), &stop);
+  const std::string_view unit = std::string_view(value).substr(digits.size());
   if (unit == "ms") {
     number *= 1e3;
   } else if (unit != "us") {
     number *= 1e6;
   }
-  const bool isInRange = number >= 0 && number <= kDay;
-  if (error != std::errc{} || !isAmong(unit, {"", "s", "ms", "us"}) || !isInRange) {
+  if (digits.empty() || *stop != '\0' || !isAmong(unit, {"", "s", "ms", "us"}) || number > kDay) {
     reject(name, value, "a time of up to a day, such as 0.5, 2s, 20ms or 50us");
   }
   // Rounded without libm, which every start would then have to load.

@@ -54,7 +54,7 @@ def test_an_incomplete_command_line(box, words, cause):
     ("options", "cause"),
     [
         ("--nonesuch", "--nonesuch"),
-        ("-s nonesuch", "one of: audit, "),
+        ("-s nonesuch", "one of: anomaly, audit, "),
         ("-s audit -p nonesuch=1", "calls"),
         ("-s audit -p failed=perhaps", "true or false"),
         ("-s audit -p calls", "KEY=VALUE"),

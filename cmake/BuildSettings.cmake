@@ -23,6 +23,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
 elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # An argument's handle is a temporary, but what it returns lasts as long as the call.
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-dangling-reference>)
+else()
+  # Clang objects to what std::stable_sort itself calls in libstdc++ 12.
+  add_compile_options(-Wno-deprecated-declarations)
 endif()
 
 # An event's `where` comes from __builtin_FILE(), and should not depend on the checkout's place.

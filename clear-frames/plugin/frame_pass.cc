@@ -94,7 +94,7 @@ class FramePass final : public rtl_opt_pass {
     const std::set<basic_block> framed = blocksWithFrame();
     for (rtx_insn* insn = get_insns(); insn != nullptr; insn = NEXT_INSN(insn)) {
       const bool isTailCall = CALL_P(insn) && SIBLING_CALL_P(insn);
-      if (!isTailCall && !(JUMP_P(insn) && returnjump_p(insn) != 0)) {
+      if (!isTailCall && returnjump_p(insn) == 0) {
         continue;
       }
       const HARD_REG_SET spare = spareRegisters(insn);

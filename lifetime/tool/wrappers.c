@@ -30,6 +30,7 @@ void* WRAPPER(calloc)(size_t count, size_t size) {
   return allocated(block, count * size);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it makes a definition.
 #define WRAP_ALIGNED(name)                             \
   void* WRAPPER(name)(size_t alignment, size_t size) { \
     OrigFn original;                                   \
@@ -38,6 +39,7 @@ void* WRAPPER(calloc)(size_t count, size_t size) {
     CALL_FN_W_WW(block, original, alignment, size);    \
     return allocated(block, size);                     \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 WRAP_ALIGNED(memalign)
 WRAP_ALIGNED(aligned_alloc)
 

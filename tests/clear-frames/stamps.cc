@@ -204,6 +204,7 @@ void raiseOnAlternateStack() {
 
 }  // namespace
 
+// NOLINTNEXTLINE(bugprone-exception-escape): `catching` calls what throws.
 int main(int count, char** words) {
   const std::map<std::string, void (*)()> onStack{
       {"variables", variables<20>},
@@ -216,7 +217,7 @@ int main(int count, char** words) {
       {"variable length", variableLength},
       {"tail call", tailCall},
       {"exception", [] { catching([] { throw std::runtime_error("left"); }); }},
-      {"library's exception", [] { catching([] { sink = std::string().at(1); }); }},
+      {"library's exception", [] { catching([] { std::ignore = std::string().at(1); }); }},
       {"longjmp", [] { jumping([] { siglongjmp(landing, 1); }); }},
       {"jump from an alternate stack", [] { jumping(raiseOnAlternateStack); }},
       {"jump from a handler", [] { jumping([] { std::ignore = std::raise(SIGUSR1); }); }},

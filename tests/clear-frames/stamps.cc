@@ -29,6 +29,8 @@ __attribute__((always_inline)) inline void stamp(volatile std::uint64_t* words, 
   }
 }
 
+__attribute__((always_inline)) inline void store(std::uint64_t word) { sink = word; }
+
 APART void nothing() { sink = 0; }
 
 template <std::size_t kWords>
@@ -54,7 +56,7 @@ template <std::size_t... kEach>
 APART void spillAll(std::index_sequence<kEach...> /*each*/) {
   const auto keep = [](auto... words) __attribute__((always_inline)) {
     nothing();
-    ((sink = ~words), ...);
+    (store(~words), ...);
   };
   const auto load = [](std::size_t /*each*/) __attribute__((always_inline)) {
     std::uint64_t word = ~inverted;

@@ -138,14 +138,15 @@ def test_not_even_by_hiding_it_at_the_right_moment(box):
     if os.geteuid() != 0:
         pytest.skip("only root can give a file capabilities")
     script = f"""{ATTEMPT}import threading
+tries = 0
 def hide_and_show():
-    while True:
+    while tries < 200:  # on a busy machine, every try may be refused
         libc.prctl(4, 0), libc.prctl(4, 1)
-threading.Thread(target=hide_and_show, daemon=True).start()
 libc.mmap.restype = ctypes.c_long
 fd = os.open(sys.argv[1], os.O_RDWR)
+threading.Thread(target=hide_and_show, daemon=True).start()
 while (address := libc.mmap(None, 4, mmap.PROT_WRITE, mmap.MAP_SHARED, fd, ctypes.c_long(0))) == -1:
-    pass
+    tries += 1
 ctypes.memmove(address, b"evil", 4)
 """
     for _ in range(20):

@@ -16,6 +16,8 @@ from harness.stage import Stage
 Argv = Sequence[object]  # each word goes through str()
 
 PYTHON = "/usr/bin/python3"
+# For a sanitized program that is itself supervised: the leak check needs ptrace.
+NO_LEAK_CHECK = {"LSAN_OPTIONS": "detect_leaks=0"}
 
 
 def sh(script: str, *args: object) -> list[object]:

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness.box import python, sh
+from harness.box import NO_LEAK_CHECK, python, sh
 
 # Few names, so that operations meet. It prints a line before each, and goes on if one fails.
 OPERATIONS = """
@@ -53,7 +53,7 @@ def plant(journal, seed):
 
 def kill_undo_at(journal, call):
     options = ["-s", "inject", "-p", f"calls={CHANGERS}", "-p", f"nth={call}", "-p", "signal=KILL", "--log", "/dev/null"]
-    journal.box.run(options, [journal.box.stage.chaperone, "undo", journal.dir])
+    journal.box.run(options, [journal.box.stage.chaperone, "undo", journal.dir], env=NO_LEAK_CHECK)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from harness.box import PYTHON, python, sh
+from harness.box import NO_LEAK_CHECK, PYTHON, python, sh
 from harness.marks import as_one_user, mostly_as_user
 from harness.terminal import Terminal
 
@@ -213,7 +213,7 @@ def test_a_directory_that_is_no_empty_journal_is_refused(journal):
 def test_a_long_undo_shows_its_progress(journal):
     journal.run(["touch", "a", "b", "c"])
     slowly = ["-s", "inject", "-p", "calls=fileRemove", "-p", "nth=1", "-p", "delay=0.3", "--log", "/dev/null"]
-    with Terminal(journal.box, journal.box.command(slowly, [journal.box.stage.chaperone, "undo", journal.dir])) as terminal:
+    with Terminal(journal.box, journal.box.command(slowly, [journal.box.stage.chaperone, "undo", journal.dir]), env=NO_LEAK_CHECK) as terminal:
         terminal.expect(r"\rundoing: \d+%")
         assert terminal.process.wait() == 0
 

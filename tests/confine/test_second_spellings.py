@@ -142,6 +142,7 @@ tries = 0
 def hide_and_show():
     while tries < 200:  # on a busy machine, every try may be refused
         libc.prctl(4, 0), libc.prctl(4, 1)
+    libc.prctl(4, 0)
 libc.mmap.restype = ctypes.c_long
 fd = os.open(sys.argv[1], os.O_RDWR)
 threading.Thread(target=hide_and_show, daemon=True).start()

@@ -2,6 +2,8 @@
 
 #include <elfutils/libdwelf.h>
 
+#include <algorithm>
+
 #include "runtime/unwind/demangle.h"
 
 namespace chaperone {
@@ -13,8 +15,24 @@ bool hasDwarf(const ElfFile& file) {
   return file.section(".debug_info") != nullptr || file.section(".zdebug_info") != nullptr;
 }
 
+// libdw 0.188 reads such a section's last string past its end.
+bool hasEndlessString(const ElfFile::Section& section) {
+  if (!section.name.ends_with("_str") && !section.name.ends_with("_str.dwo")) {
+    return false;
+  }
+  const Elf_Data* data = elf_getdata(section.handle, nullptr);
+  return data != nullptr && data->d_buf != nullptr && data->d_size > 0 &&
+         static_cast<const char*>(data->d_buf)[data->d_size - 1] != '\0';
+}
+
 Dwarf* beginDwarf(const NamedElf& holder) {
-  return holder.file ? dwarf_begin_elf(holder.file->get(), DWARF_C_READ, nullptr) : nullptr;
+  // First, since this decompresses the sections.
+  Dwarf* dwarf = holder.file ? dwarf_begin_elf(holder.file->get(), DWARF_C_READ, nullptr) : nullptr;
+  if (dwarf != nullptr && std::ranges::any_of(holder.file->sections(), hasEndlessString)) {
+    dwarf_end(dwarf);
+    return nullptr;
+  }
+  return dwarf;
 }
 
 }  // namespace

@@ -59,6 +59,16 @@ def programs(box, compiler, page_size, *options):
             yield (box.dir / "a.out").read_bytes()
 
 
+def modules(box, seed):
+    for program in programs(box, "gcc", 16, "-g"):
+        yield program
+        # The same with no end to the last string of each table.
+        for name in ".debug_str", ".debug_line_str":
+            assert box.native(["objcopy", "--dump-section", f"{name}=strings", "a.out", "copy"]).returncode == 0
+            strings = (box.dir / "strings").read_bytes()
+            yield program.replace(strings, strings[:-1] + b"x")
+
+
 def specs(box, seed):
     shutil.copy(SOURCE_ROOT / "supervisors/interfaces/linux.sup", box.dir)
     found = [path.read_bytes() for path in sorted(SOURCE_ROOT.glob("[rst]*/**/*.sup"))]
@@ -120,7 +130,7 @@ TARGETS = {
     "dns": lambda box, seed: [b"id\1\0\0\1" + bytes(6) + b"\1a\7example\3org\0\0\1\0\1"],
     "mapping": lambda box, seed: texts(MAPPING),
     "core": lambda box, seed: [core(is_64, extended) for is_64 in (0, 1) for extended in (0, 1)],
-    "module": lambda box, seed: programs(box, "gcc", 16, "-g"),
+    "module": modules,
     "model": lambda box, seed: texts("chaperone-model 1\nfile a 1\nprogram a\nstate open a+0x1 f\nafter start\nread /*\n"),
     "log": logs,
     "journal": journals,

@@ -51,7 +51,12 @@ target_link_libraries(call_numbers PRIVATE ghost_emulator chaperone_runtime)
 set_target_properties(call_numbers PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${output}")
 
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
-foreach(source corpus.c exceptions.cc calls.c bad_arguments.c sharing.c visual.c vectors.c)
+set(references corpus.c exceptions.cc sharing.c visual.c vectors.c)
+if(CHAPERONE_INSTRUCTION_SET STREQUAL x86)
+  # They make old calls that AArch64 never had.
+  list(APPEND references calls.c bad_arguments.c)
+endif()
+foreach(source IN LISTS references)
   cmake_path(GET source STEM name)
   add_executable(${name}-native guests/${source})
   target_compile_options(${name}-native PRIVATE ${options} -O1)

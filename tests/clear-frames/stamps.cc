@@ -162,7 +162,7 @@ APART void countAfterInlined(const char* top) {
 }
 
 // What the function leaves in the first register that no call preserves.
-APART void loadRegister() {
+__attribute__((always_inline)) inline void stampRegisters() {
 #ifdef __x86_64__
   asm volatile("mov %0, %%r10; not %%r10; movq %%r10, %%xmm9" ::"r"(inverted) : "r10", "xmm9");
 #else
@@ -170,12 +170,10 @@ APART void loadRegister() {
 #endif
 }
 
+APART void loadRegister() { stampRegisters(); }
+
 APART void loadRegisterAndCall() {
-#ifdef __x86_64__
-  asm volatile("mov %0, %%r10; not %%r10; movq %%r10, %%xmm9" ::"r"(inverted) : "r10", "xmm9");
-#else
-  asm volatile("mvn x12, %0; fmov d20, x12" ::"r"(inverted) : "x12", "v20");
-#endif
+  stampRegisters();
   nothing();
 }
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.box import Outcome, python, sh
+from harness.box import NO_LEAK_CHECK, Outcome, python, sh
 from harness.marks import mostly_as_user
 
 TOUCH = ["touch", "started"]
@@ -149,7 +149,7 @@ def test_a_container_that_forbids_a_call(box, call):
 
 def test_chaperone_under_chaperone(box):
     # LeakSanitizer cannot run in a traced process.
-    env = {"LSAN_OPTIONS": "detect_leaks=0"}
+    env = NO_LEAK_CHECK
     assert_refused(box, box.run(["--log", "log"], box.command([], TOUCH), env=env), "one tracer")
 
 

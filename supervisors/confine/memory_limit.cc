@@ -71,6 +71,19 @@ void refine(Use& use) {
   }
 }
 
+// Processes are read one after another, and each that ends meanwhile leaves its share to those
+// read later, so one pass can count a page several times. The lesser of two readings is at most
+// what the process had between the passes.
+void measureShares(std::vector<Use>& uses) {
+  std::ranges::for_each(uses, refine);
+  for (Use& use : uses) {
+    const Use first = use;
+    refine(use);
+    use.own = std::min(use.own, first.own);
+    use.shared = std::min(use.shared, first.shared);
+  }
+}
+
 // Until its exec, a child of vfork(2) shows its parent's memory. We know only how many such
 // children a parent has, and take the largest that could be one. kcmp(2) could tell, but not in a
 // container.
@@ -214,9 +227,7 @@ Clock::time_point MemoryLimit::enforce(chaperone::RtIfc& runtime, const Sandbox&
   }
   const Clock::duration onFiles = Clock::now() - beforeFiles;
   if (total(uses, inFiles_) > most_) {
-    for (Use& use : uses) {
-      refine(use);
-    }
+    measureShares(uses);
     discountBorrowers(uses, lenders_);
   }
   const std::uint64_t used = total(uses, inFiles_);

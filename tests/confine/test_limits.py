@@ -106,6 +106,18 @@ for _ in range(50): subprocess.run("true")
     assert confine(box, ["--max-memory", "100M"], python(PRELUDE + script)) == Outcome(0, "", "")
 
 
+def test_children_that_end_during_a_measurement_do_not_count_twice(box):
+    script = """
+x = b'x' * 80 * M
+for _ in range(60):
+    hold, feed = os.pipe()
+    children = [os.fork() or os.close(feed) or os.read(hold, 1) or os._exit(0) for _ in range(5)]
+    os.close(feed), os.close(hold)
+    for child in children: os.waitpid(child, 0)
+"""
+    assert confine(box, ["--max-memory", "100M"], python(PRELUDE + script)) == Outcome(0, "", "")
+
+
 FORKS = """
 import os, sys, threading
 hold, feed = os.pipe()

@@ -32,6 +32,7 @@ Options:
   -p, --param KEY=VALUE   a parameter of the -s before it
       --map FILE          choose a further supervisor by executable, at every exec
       --log FILE          append events to FILE as JSON Lines, not to standard error
+      --stats             at the end, count the stops by call
       --no-push-down      test no argument in the kernel's filter (slower; same verdicts)
 
 Rules for confine, which can be repeated:

@@ -38,6 +38,7 @@ Options parseOptions(std::span<const std::string> words, std::span<const KnownOp
       {"map", Takes::Value},
       {"log", Takes::Value},
       {"no-push-down", Takes::Nothing},
+      {"stats", Takes::Nothing},
       {"help", Takes::Nothing, 'h'},
   };
   known.insert(known.end(), own.begin(), own.end());
@@ -57,6 +58,8 @@ Options parseOptions(std::span<const std::string> words, std::span<const KnownOp
       setOnce(options.logFile, option);
     } else if (option.name == "no-push-down") {
       options.pushDown = false;
+    } else if (option.name == "stats") {
+      options.wantsStats = true;
     } else if (option.name == "help") {
       options.wantsHelp = true;
     } else {

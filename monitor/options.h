@@ -16,6 +16,7 @@ struct Options {
   std::optional<std::string> mappingFile;
   std::optional<std::string> logFile;
   bool pushDown = true;
+  bool wantsStats = false;
   bool wantsHelp = false;
   Settings own;                       // in their order; "true" where there is no value
   std::vector<std::string> operands;  // everything from the first word that is no option

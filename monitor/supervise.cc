@@ -24,7 +24,7 @@ namespace chaperone {
 namespace {
 
 Policy choosePolicy(const Options& options, Catalog& catalog, Launch* launch) {
-  Policy policy;
+  Policy policy{.reportsStops = options.wantsStats};
   for (const SupervisorChoice& choice : options.supervisors) {
     policy.stack.push_back(&catalog.configure(choice.name, choice.settings, launch));
   }
@@ -110,6 +110,9 @@ void superviseCommand(std::string_view subcommand, const Options& options,
     Demands demands = policy.demands();
     if (launch.graceMilliseconds) {
       demands.graceAfterCommand.emplace(*launch.graceMilliseconds);
+    }
+    if (demands.recordable && log.descriptor() >= 0) {
+      demands.recordable->logDescriptor = log.descriptor();
     }
     PtraceBackend backend(handover.kernel(), demands, options.pushDown);
     handover.startCommand(backend);

@@ -38,7 +38,8 @@ void CallDispatch::enter(const RawCall& raw, EntryOptions options) {
   call_->isUnderWay = false;
   call_->participants.clear();
   for (const LayerPtr& layer : process_->layers) {
-    if (!options.observersOnly || layer->blueprint->role() == Role::Observe) {
+    if ((!options.observersOnly || layer->blueprint->role() == Role::Observe) &&
+        (!tracee_->isRecording() || layer->blueprint->recordedBytes())) {
       call_->participants.push_back({layer});
     }
   }

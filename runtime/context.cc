@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <ctime>
 
 #include "runtime/backend/restart_code.h"
 #include "runtime/log/call_record.h"
@@ -14,6 +15,22 @@ namespace chaperone {
 namespace {
 
 constexpr std::int64_t kMaxTimerMilliseconds = std::int64_t{1} << 40;
+
+// The coarse clocks move together, so their difference is exact if no tick comes between.
+std::chrono::system_clock::time_point timeOfDayAt(Clock::time_point time) {
+  const auto read = [](clockid_t clock) {
+    timespec now{};
+    ::clock_gettime(clock, &now);
+    return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
+  };
+  for (;;) {
+    const auto steady = read(CLOCK_MONOTONIC_COARSE);
+    const auto ofDay = read(CLOCK_REALTIME_COARSE);
+    if (steady == read(CLOCK_MONOTONIC_COARSE)) {
+      return std::chrono::system_clock::time_point(ofDay + (time.time_since_epoch() - steady));
+    }
+  }
+}
 
 }  // namespace
 
@@ -226,6 +243,9 @@ void Context::report(const Event& event, std::optional<std::int64_t> answer) {
                 .details = event.details,
                 .stack = event.stack,
                 .display = event.display};
+  if (const auto past = tracee_ != nullptr ? tracee_->pastTime() : std::nullopt) {
+    record.time = timeOfDayAt(*past);
+  }
   if (call_ != nullptr) {
     record.tid = tid();
     call_->state.turn().hasReportedRewrite |= event.action == Action::Rewrite;

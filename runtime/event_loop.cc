@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "runtime/call_dispatch.h"
+#include "runtime/stop_report.h"
 
 namespace chaperone {
 
@@ -285,6 +286,11 @@ void EventLoop::endTree() {
     for (std::size_t i = 0; i < services_.catalog->blueprints().size(); ++i) {
       notifyForTree(*services_.catalog->blueprints()[i],
                     [](Supervisor& object) { object.onTreeEnd(); });
+    }
+    if (policy_->reportsStops) {
+      for (const Event& row : describeStops(backend_->stopCounts())) {
+        Context(services_, command_, nullptr).report(row);
+      }
     }
   }
   services_.log->flush();

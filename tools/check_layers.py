@@ -35,6 +35,7 @@ BACKEND_ORDER = (
     "names/",
     "restart/",
     "memory/",
+    "recording/",
     "guards/",
     "",
     "launch/",

@@ -37,6 +37,37 @@ std::optional<ParkReason> reasonToStandStill(const Task& task) {
   return std::nullopt;
 }
 
+std::optional<StopCounts::Other> causeOtherThanCall(const WaitEvent& event) {
+  switch (event.kind) {
+    case WaitEvent::Kind::Fork:
+      return StopCounts::Other::Fork;
+    case WaitEvent::Kind::Exec:
+      return StopCounts::Other::Exec;
+    case WaitEvent::Kind::Exiting:
+      return StopCounts::Other::End;
+    case WaitEvent::Kind::Signal:
+      return StopCounts::Other::Signal;
+    case WaitEvent::Kind::Interrupt:
+      return StopCounts::Other::Interrupt;
+    default:
+      return std::nullopt;
+  }
+}
+
+// A call with no number is one that the stub has made in order to stop.
+void countCallStop(Task& task, bool isEntry) {
+  StopCounts& counts = task.tree().counts;
+  const KernelCall* call = task.call();
+  if (call == nullptr || (call->original.row == nullptr && call->original.raw.number <= 0)) {
+    counts.noteStop(StopCounts::Other::Monitor);
+    return;
+  }
+  counts.noteStop(call->original.raw.id);
+  if (isEntry) {
+    counts.noteEntry(call->original.raw.id);
+  }
+}
+
 // The end of a PID namespace's init kills us before we would hear of it.
 bool isLastThreadOfInit(const Task& task) {
   return task.pid() == 1 && !task.tree().isAttached &&
@@ -53,6 +84,7 @@ PtraceBackend::PtraceBackend(Kernel& kernel, const Demands& demands, bool pushDo
             .watchesNames = demands.locksNames},
       ending_(tree_, demands.graceAfterCommand),
       stops_(demands.stops),
+      recordable_(demands.recordable),
       wantsNotifications_(!demands.confining && !demands.observesResults &&
                           isOn(FastPath::Notifications) && canUseNotifications()) {
   stops_.add(specialCalls());
@@ -79,11 +111,17 @@ void PtraceBackend::killTree() const {
 }
 
 BpfProgram PtraceBackend::adopt(int pid) {
+  recorder_ = recordable_ ? Recorder::make(tree_, *recordable_) : nullptr;
+  if (recorder_) {
+    stops_.add(Recorder::threats());
+  }
   // First, so that the user's process is still free to report a failure.
-  BpfProgram filter = compileFilter(stops_, {.refuseUnknown = tree_.confining,
-                                             .pushDown = tree_.pushesDown,
-                                             .notifies = wantsNotifications_,
-                                             .letsRelaySleep = tree_.mayRelay});
+  BpfProgram filter =
+      compileFilter(stops_, {.refuseUnknown = tree_.confining,
+                             .pushDown = tree_.pushesDown,
+                             .notifies = wantsNotifications_ && !recorder_,
+                             .letsRelaySleep = tree_.mayRelay,
+                             .stub = recorder_ ? recorder_->rights() : StubRights{}});
   commandPid_ = pid;
   starts_.push_back({&seizeLauncher(tree_, pid, stops_).tracee(), false});
   return filter;
@@ -108,33 +146,55 @@ std::vector<PtraceBackend::Attached> PtraceBackend::attach(std::span<const int> 
   return attached;
 }
 
+std::optional<Stop> PtraceBackend::nextQueued() {
+  if (!starts_.empty()) {
+    const stop::Start start = starts_.front();
+    starts_.pop_front();
+    return start;
+  }
+  if (nextReport_) {
+    return std::exchange(nextReport_, std::nullopt);
+  }
+  if (std::optional<Stop> recorded = recorder_ ? recorder_->nextReport() : std::nullopt) {
+    return recorded;
+  }
+  if (!tree_.notices.empty()) {
+    stop::Notice notice = std::move(tree_.notices.front());
+    tree_.notices.pop_front();
+    return notice;
+  }
+  return std::nullopt;
+}
+
+std::optional<WaitEvent> PtraceBackend::nextEvent(Deadline deadline) {
+  if (stage_ == Stage::Supervising) {
+    relay_.advance(nursery_.isEmpty(), commandPid_);
+  }
+  std::optional<WaitEvent> event = tree_.parking.nextWoken(tree_);
+  if (!event) {
+    event = tree_.waiter.next(earlier(deadline, nextTimeout()));
+  } else if (tree_.waiter.hasEventOf(event->tid)) {
+    return std::nullopt;  // it was killed while it waited
+  }
+  if (recorder_) {
+    recorder_->catchUp(*event);
+  }
+  return event;
+}
+
 Stop PtraceBackend::wait(Deadline deadline) {
   for (;; resume()) {
-    if (!starts_.empty()) {
-      const stop::Start start = starts_.front();
-      starts_.pop_front();
-      return start;
+    if (std::optional<Stop> queued = nextQueued()) {
+      return std::move(*queued);
     }
-    if (nextReport_) {
-      return *std::exchange(nextReport_, std::nullopt);
-    }
-    if (!tree_.notices.empty()) {
-      stop::Notice notice = std::move(tree_.notices.front());
-      tree_.notices.pop_front();
-      return notice;
-    }
-    ending_.advance();
-    if (isDone()) {
-      return stop::Finished{};
-    }
-    if (stage_ == Stage::Supervising) {
-      relay_.advance(nursery_.isEmpty(), commandPid_);
-    }
-    std::optional<WaitEvent> event = tree_.parking.nextWoken(tree_);
+    const std::optional<WaitEvent> event = std::exchange(nextEvent_, std::nullopt);
     if (!event) {
-      event = tree_.waiter.next(earlier(deadline, nextTimeout()));
-    } else if (tree_.waiter.hasEventOf(event->tid)) {
-      continue;  // it was killed while it waited
+      ending_.advance();
+      if (isDone()) {
+        return stop::Finished{};
+      }
+      nextEvent_ = nextEvent(deadline);
+      continue;
     }
     Handled handled = handle(*event);
     if (handled.stop) {
@@ -151,8 +211,9 @@ Stop PtraceBackend::wait(Deadline deadline) {
 
 Deadline PtraceBackend::nextTimeout() const {
   Deadline next;
-  for (const Deadline one : {tree_.nextWaitDeadline, ending_.nextStep(), tree_.gate.nextCheck(),
-                             nursery_.nextCheck(), relay_.nextStep(), nextDelayCheck(tree_)}) {
+  for (const Deadline one :
+       {tree_.nextWaitDeadline, ending_.nextStep(), tree_.gate.nextCheck(), nursery_.nextCheck(),
+        relay_.nextStep(), nextDelayCheck(tree_), recorder_ ? recorder_->nextLook() : Deadline{}}) {
     next = earlier(next, one);
   }
   return next;
@@ -216,6 +277,9 @@ Handled PtraceBackend::onNotification() {
 }
 
 Handled PtraceBackend::onStop(Task& task, const WaitEvent& event) {
+  if (const std::optional<StopCounts::Other> cause = causeOtherThanCall(event)) {
+    tree_.counts.noteStop(*cause);
+  }
   // Neither is ever parked: an exec waits for the other threads to end.
   if (event.endsThread()) {
     return event.kind == WaitEvent::Kind::Exec ? onExec(task, event) : onExiting(task, event);
@@ -248,10 +312,18 @@ Handled PtraceBackend::onStop(Task& task, const WaitEvent& event) {
 }
 
 Handled PtraceBackend::onCall(StoppedTask stop) {
+  Task& task = stop.task();
+  const bool isNew = stop.event().kind == WaitEvent::Kind::Call;
   Handled handled = handleCallStop(std::move(stop));
   const auto* entry = handled.report ? std::get_if<stop::CallEntry>(&*handled.report) : nullptr;
-  if (entry != nullptr &&
-      (isQuitting() || (stage_ == Stage::Launching && entry->call->id != Sys::execve))) {
+  if (isNew && handled.stop) {
+    countCallStop(task, entry != nullptr);
+  }
+  if (entry != nullptr && recorder_) {
+    recorder_->onEntry(task);
+  }
+  if (entry != nullptr && (isQuitting() || task.isGone() ||
+                           (stage_ == Stage::Launching && entry->call->id != Sys::execve))) {
     handled.report.reset();
   }
   // We have woken it ourselves, to let it go, and its call will go on.
@@ -267,6 +339,9 @@ Handled PtraceBackend::onFork(StoppedTask stop) {
   Task* child = nursery_.claim(parent);
   if (child != nullptr && parent.group().memory.history) {
     inheritHistory(parent, *child);
+  }
+  if (child != nullptr && recorder_) {
+    Recorder::onFork(parent, *child);
   }
   if (child == nullptr || child->pid() == parent.pid()) {
     return {std::move(stop)};
@@ -320,6 +395,9 @@ Handled PtraceBackend::onExec(Task& leader, const WaitEvent& event) {
     task = &leader;  // it has been killed since
   }
   tree_.tasks.finishExec(*task);
+  if (recorder_) {
+    Recorder::onExec(*task);
+  }
   stage_ = std::max(stage_, Stage::Supervising);
   killIfOfUnknownAbi(*task);
   return {StoppedTask(*task, event), stop::Exec{&task->tracee(), formerTid}};
@@ -447,6 +525,9 @@ void PtraceBackend::conclude(StoppedTask stop) {
     concludeSignal(task);
   }
   task.state().awaitsInterrupt |= isQuitting() && !task.state().restart.isTransferring();
+  if (recorder_) {
+    recorder_->beforeResume(task);
+  }
   if (isReadyToResume(task)) {
     std::move(stop).resume();
   } else {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "arch/linux/call_stops.h"
+#include "arch/linux/recording/recorder.h"
 #include "arch/linux/relay.h"
 #include "arch/linux/seccomp/filter_compiler.h"
 #include "arch/linux/task/nursery.h"
@@ -44,6 +45,7 @@ class PtraceBackend final : public Backend {
   void watchDescriptors(const std::vector<int>& descriptors) override {
     tree_.waiter.watchDescriptors(descriptors);
   }
+  [[nodiscard]] std::vector<StopCount> stopCounts() const override { return tree_.counts.rows(); }
 
   // Whether the command has died or is being asked to, or we are, which takes our help.
   [[nodiscard]] bool isBeingEnded() const;
@@ -59,6 +61,8 @@ class PtraceBackend final : public Backend {
     FinishingTransfers,
   };
 
+  std::optional<Stop> nextQueued();
+  std::optional<WaitEvent> nextEvent(Deadline deadline);
   Handled handle(const WaitEvent& event);
   Handled onNotification();
   Handled onStop(Task& task, const WaitEvent& event);
@@ -84,6 +88,8 @@ class PtraceBackend final : public Backend {
   TreeEnding ending_;
   Relay relay_{tree_};
   Subscription stops_;
+  std::optional<Demands::Recordable> recordable_;
+  std::unique_ptr<Recorder> recorder_;  // may be null
   bool wantsNotifications_;
   Stage stage_ = Stage::Launching;
   int commandPid_ = 0;
@@ -91,6 +97,7 @@ class PtraceBackend final : public Backend {
   std::deque<stop::Start> starts_;
   std::optional<StoppedTask> current_;  // what the runtime is looking at
   std::optional<Stop> nextReport_;      // comes before it goes on
+  std::optional<WaitEvent> nextEvent_;  // comes after the calls that were recorded before it
 };
 
 }  // namespace chaperone

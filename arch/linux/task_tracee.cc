@@ -20,6 +20,7 @@
 #include "arch/linux/names/held_lookup.h"
 #include "arch/linux/names/name_anchor.h"
 #include "arch/linux/names/socket_name.h"
+#include "arch/linux/recording/recorder.h"
 #include "arch/linux/restart/resumed_wait.h"
 #include "arch/linux/special_calls.h"
 #include "arch/linux/task/call_rewrite.h"
@@ -122,7 +123,10 @@ class TaskTracee final : public Tracee {
   void holdDescriptors() override { chaperone::holdDescriptors(*task_); }
   bool holdId(int id) override { return chaperone::holdId(*task_, id); }
 
-  void watch(const Subscription& calls) override { watchCalls(task_->group(), calls); }
+  void watch(const Subscription& calls) override {
+    forbidRecording(task_->group());
+    watchCalls(task_->group(), calls);
+  }
   void watchInTree(const Subscription& calls) override {
     for (ThreadGroup* group : task_->tree().tasks.groups()) {
       addUnfiltered(*group, calls);

@@ -53,7 +53,7 @@ _chaperone() {
   local cur prev words cword split operand supervisor=''
   _init_completion -s -n : || return
   local program=${words[0]/#\~/$HOME}
-  local shared='-s --supervisor -p --param --map --log --no-push-down -h --help'
+  local shared='-s --supervisor -p --param --map --log --stats --no-push-down -h --help'
   local rules='--read --write --read-only --deny --net --listen --list --create --home --env --keep-fd'
   rules+=' --profile --include --except --may-read --may-list --may-write --protect --share'
   rules+=' --timeout --max-memory --max-processes'
@@ -74,7 +74,7 @@ _chaperone() {
     learn) options="$shared $rules -o --output" ;;
     residue) options+=' --needle-file' ;;
   esac
-  if _chaperone_scan 2 '--no-push-down --explain --keep-daemons --ask --json -h --help' && [[ ${words[1]} == @(run|confine|learn|lifetime) ]]; then
+  if _chaperone_scan 2 '--stats --no-push-down --explain --keep-daemons --ask --json -h --help' && [[ ${words[1]} == @(run|confine|learn|lifetime) ]]; then
     _chaperone_command
     return
   fi

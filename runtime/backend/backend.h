@@ -29,6 +29,23 @@ struct Demands {
   bool observesResults = false;  // so that calls will stop at their exits too
   MemoryWatch memory;
   std::optional<std::chrono::milliseconds> graceAfterCommand;  // see Launch
+
+  // Those of the stops that may be reported later, from a record; see Setup::acceptRecords().
+  struct Recordable {
+    Subscription calls;
+    Subscription guarded;   // what must stop even so, whoever makes the call
+    std::size_t bytes = 0;  // of each buffer
+    int logDescriptor = 2;
+  };
+  std::optional<Recordable> recordable;
+};
+
+// For a call, or for another cause in brackets. One call may stop several times.
+struct StopCount {
+  std::string_view cause;
+  std::uint64_t stops = 0;
+  std::uint64_t stoppedCalls = 0;
+  std::uint64_t recordedCalls = 0;
 };
 
 namespace stop {
@@ -117,6 +134,8 @@ class Backend {
   virtual void endDelay(int /*tid*/) {}
 
   virtual void watchDescriptors(const std::vector<int>& /*descriptors*/) {}
+
+  [[nodiscard]] virtual std::vector<StopCount> stopCounts() const { return {}; }
 };
 
 }  // namespace chaperone

@@ -48,6 +48,12 @@ class Tracee {
   [[nodiscard]] virtual bool isInTree(int id) const { return id == pid() || id == tid(); }
   [[nodiscard]] virtual std::vector<int> treeProcesses() const { return {pid()}; }
 
+  // A recording shows the thread as it was, and only to supervisors that accept records.
+  [[nodiscard]] virtual bool isRecording() const { return false; }
+  [[nodiscard]] virtual std::optional<std::chrono::steady_clock::time_point> pastTime() const {
+    return std::nullopt;
+  }
+
   // Both stop at the first page that the program itself could not use.
   virtual std::size_t read(Address from, std::span<char> into) = 0;
   virtual std::size_t write(Address into, std::string_view bytes) = 0;

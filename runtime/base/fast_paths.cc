@@ -15,8 +15,9 @@ namespace chaperone {
 namespace {
 
 // In the order of FastPath.
-constexpr std::array<std::string_view, 6> kNames{"polling",       "lazy-sweeps", "shared-root",
-                                                 "early-answers", "rule-keys",   "notifications"};
+constexpr std::array<std::string_view, 7> kNames{"polling",       "lazy-sweeps", "shared-root",
+                                                 "early-answers", "rule-keys",   "notifications",
+                                                 "recording"};
 
 std::bitset<kNames.size()> readThoseOff() {
   const char* setting = std::getenv("CHAPERONE_WITHOUT");

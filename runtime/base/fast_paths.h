@@ -12,7 +12,8 @@ enum class FastPath : std::uint8_t {
   SharedRoot,
   EarlyAnswers,
   RuleKeys,
-  Notifications
+  Notifications,
+  Recording
 };
 
 // Throws Error if the variable names one that does not exist.

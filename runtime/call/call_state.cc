@@ -249,8 +249,13 @@ void CallState::prepareForExit() {
   startClock();
 }
 
+Clock::time_point CallState::now() const {
+  const std::optional<Clock::time_point> past = tracee_->pastTime();
+  return past ? *past : Clock::now();
+}
+
 Clock::duration CallState::duration() const {
-  return duration_ + (started_ ? Clock::now() - *started_ : Clock::duration{});
+  return duration_ + (started_ ? now() - *started_ : Clock::duration{});
 }
 
 void CallState::finish(std::int64_t result, bool interrupted) {

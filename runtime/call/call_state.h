@@ -134,7 +134,7 @@ class CallState {
   [[nodiscard]] int error() const;
   [[nodiscard]] bool wasInterrupted() const { return interrupted_; }
   void addDelay(Clock::duration delay) { duration_ += delay; }
-  void startClock() { started_ = Clock::now(); }
+  void startClock() { started_ = now(); }
   [[nodiscard]] Clock::duration duration() const;  // so far
 
  private:
@@ -143,6 +143,7 @@ class CallState {
     std::array<ArgState, kMaxArgs> args;
   };
 
+  [[nodiscard]] Clock::time_point now() const;
   void requireRightToChange() const;
   void preloadAll();
   void keepAsked();

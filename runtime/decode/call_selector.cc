@@ -186,6 +186,11 @@ bool CallSelector::fitsCalls(const Call& call) const {
          (resumed && !parts_->calls.has(Sys::unknown) && parts_->lists(call.id(), call));
 }
 
+bool CallSelector::needsStops() const {
+  return parts_->path || parts_->address ||
+         std::ranges::any_of(parts_->terms, [](const Term& term) { return term.event != nullptr; });
+}
+
 bool CallSelector::fitsTarget(const Call& call) const {
   const auto& [terms, calls, path, address] = *parts_;
   return (!path && !address) || (path && namesFile(call, *path)) ||

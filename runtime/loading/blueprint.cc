@@ -95,6 +95,11 @@ void Blueprint::configure(Setup& setup) {
   stops_.add(exits_);
   entries_.add(setup.laterEntries());
   refusesDetachedFiles_ = setup.refusesDetachedFiles();
+  locksNamesSeldom_ = setup.locksNamesSeldom();
+  recordedBytes_ = setup.recordedBytes();
+  if (recordedBytes_ && role_ != Role::Observe) {
+    throw Error("acceptRecords() needs the role Observe");
+  }
   guardedNames_ = setup.guardedNames();
   if (!guardedNames_.empty()) {
     if (role_ != Role::Confine) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,8 @@ class Blueprint {
   [[nodiscard]] std::chrono::milliseconds longWait() const { return longWait_; }  // or 0
   [[nodiscard]] bool hidesVdso() const { return hidesVdso_; }
   [[nodiscard]] bool refusesDetachedFiles() const { return refusesDetachedFiles_; }
+  [[nodiscard]] bool locksNamesSeldom() const { return locksNamesSeldom_; }
+  [[nodiscard]] std::optional<std::size_t> recordedBytes() const { return recordedBytes_; }
   [[nodiscard]] Supervisor& prototype() const { return *prototype_; }
   [[nodiscard]] const std::vector<std::string>& preloads() const { return preloads_; }
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
@@ -60,6 +63,8 @@ class Blueprint {
   std::chrono::milliseconds longWait_{};
   bool hidesVdso_ = false;
   bool refusesDetachedFiles_ = false;
+  bool locksNamesSeldom_ = false;
+  std::optional<std::size_t> recordedBytes_;
   std::vector<std::string> preloads_;
   std::vector<std::string> warnings_;
 };

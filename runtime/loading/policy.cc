@@ -18,10 +18,30 @@ bool takesName(const CallInfo& call) {
 }
 
 bool mayLockNames(const Blueprint* supervisor) {
-  return supervisor->role() == Role::Confine &&
+  return supervisor->role() == Role::Confine && !supervisor->locksNamesSeldom() &&
          std::ranges::any_of(callTable(), [&](const CallInfo& call) {
            return supervisor->entries().has(call.id) && takesName(call);
          });
+}
+
+Demands::Recordable findRecordable(const Policy& policy) {
+  Demands::Recordable recordable;
+  Subscription others;
+  for (const Blueprint* supervisor : policy.stack) {
+    Subscription& calls = supervisor->recordedBytes() ? recordable.calls : others;
+    calls.add(supervisor->entries());
+    calls.add(supervisor->exits());
+    recordable.bytes = std::max(recordable.bytes, supervisor->recordedBytes().value_or(0));
+  }
+  for (const CallInfo& call : callTable()) {
+    if (others.has(call.id)) {
+      recordable.calls.remove(call.id);
+    }
+  }
+  for (const Blueprint* guard : policy.guards) {
+    recordable.guarded.add(guard->stops());
+  }
+  return recordable;
 }
 
 }  // namespace
@@ -76,6 +96,12 @@ Demands Policy::demands() const {
   }
   demands.locksNames =
       std::ranges::any_of(stack, mayLockNames) || (demands.confining && !mappings.empty());
+  // A program can go round a record, and a record holds copies of its memory.
+  if (!demands.confining && !demands.memory.any() &&
+      std::ranges::any_of(stack,
+                          [](const Blueprint* one) { return one->recordedBytes().has_value(); })) {
+    demands.recordable = findRecordable(*this);
+  }
   return demands;
 }
 

@@ -23,6 +23,7 @@ struct Policy {
   std::vector<const Blueprint*> guards;  // the backend's own rules, which run last
 
   std::vector<std::string> warnings;  // about the mapping file
+  bool reportsStops = false;
 
   // Adds the rules of a mapping file. Throws an Error that names the line.
   void addMappings(const std::string& file, Catalog& catalog);

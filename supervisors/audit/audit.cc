@@ -52,6 +52,9 @@ class Audit final : public Supervisor {
     }
     leastNanoseconds_ = setup.microseconds("slower") * 1000;
     bufferLimit_ = static_cast<std::size_t>(setup.integer("bytes", 0, kMostBytes));
+    if (!showsStack_ && !selector_.needsStops()) {
+      setup.acceptRecords(summaryOnly_ ? 0 : bufferLimit_);
+    }
     display_ = {.time = setup.flag("times"), .colour = true};
     if (!failedOnly_ && !summaryOnly_) {
       setup.watchWaits(std::max(kLongWaitMilliseconds, leastNanoseconds_ / 1'000'000));

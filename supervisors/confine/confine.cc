@@ -115,6 +115,9 @@ class Confine final : public Supervisor {
       }
     }
     addCalls(setup, run_->checks);
+    if (!run_->checks.writing) {
+      setup.lockNamesSeldom();
+    }
     execs_.configure(setup, run_->sandbox, run_->checks.reading);
     addRemovalResults(setup.exits(), run_->sandbox.files);
     addMappingCalls(setup.entries(), run_->sandbox);

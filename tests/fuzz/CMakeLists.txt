@@ -64,6 +64,9 @@ add_fuzzer(model fuzzed_model fuzzed_runtime)
 add_parts(fuzzed_core . arch/linux/report/core_image.cc runtime/backend/program_memory.cc)
 add_fuzzer(core fuzzed_core fuzzed_runtime)
 
+add_parts(fuzzed_record arch/linux/recording recorded_call.cc)
+add_fuzzer(record fuzzed_record)
+
 add_parts(fuzzed_emulator ghost-emu cpu/*.cc loader/*.cc memory/*.cc)
 target_compile_options(fuzzed_emulator PRIVATE -frounding-math -ffp-contract=off)
 target_link_libraries(fuzzed_emulator PUBLIC fuzzed_runtime)

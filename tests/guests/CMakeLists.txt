@@ -31,3 +31,6 @@ foreach(source IN LISTS sources)
     target_link_options(guest_${name}32 PRIVATE -m32)
   endif()
 endforeach()
+
+add_guest(busy_caller_static busy_caller_x64.c)
+target_link_options(guest_busy_caller_static PRIVATE -static)

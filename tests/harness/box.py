@@ -69,8 +69,9 @@ class Box:
             "TMPDIR": str(self.dir),
             "LANG": "C.UTF-8",
         }
-        if "CHAPERONE_WITHOUT" in os.environ:
-            self.env["CHAPERONE_WITHOUT"] = os.environ["CHAPERONE_WITHOUT"]
+        for name in ("CHAPERONE_WITHOUT", "CHAPERONE_RECORD_AFTER"):
+            if name in os.environ:
+                self.env[name] = os.environ[name]
         if stage.sanitized:
             # A detached monitor has no standard error to report to. Beside ASan, GCC's UBSan
             # ignores log_path for all but its summary line. ASan would lower RLIMIT_CORE.

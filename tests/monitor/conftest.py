@@ -19,6 +19,8 @@ class Wrapper:
             "shred": ["-s", "shred", "-p", "period=0.01"],
             "lock_all": ["-s", box.supervisor("lock_all")],
         }[name]
+        if name == "audit":
+            box.env["CHAPERONE_RECORD_AFTER"] = "0"  # most programs here make few calls
         self._options = [*supervisor, "--log", box.dir / "log"]
 
     def __call__(self, argv: Argv) -> list[object]:

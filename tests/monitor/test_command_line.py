@@ -239,3 +239,12 @@ def test_a_moved_installation_finds_its_own_supervisors_through_a_link(box):
     outcome = box.native(["./link", "run", "-s", "moved", "-p", "calls=execve", "true"])
     assert outcome.returncode == 0
     assert "execve" in outcome.stderr
+
+
+def test_stats_counts_each_stop_of_each_call(box):
+    script = "import os\nfor _ in range(7): os.getpgrp()"
+    outcome = box.run(["-s", "audit", "-p", "calls=getpgrp,getpgid", "-p", "failed=true", "--stats"], python(script))
+    rows = [line.partition("]: ")[2].split() for line in outcome.stderr.splitlines()]
+    assert rows[0] == "stops stopped calls recorded calls cause".split()
+    assert rows[1][:3] == ["14", "7", "0"] and rows[1][3].startswith("getpg")
+    assert rows[-1][3] == "total" and int(rows[-1][0]) == sum(int(row[0]) for row in rows[1:-1])

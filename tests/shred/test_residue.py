@@ -43,7 +43,9 @@ def test_a_freed_secret_is_found_without_its_start(box, shred, compile_c):
     source = """char* malloc(long);
     int main(void) {
       char* block = malloc(100);
-      read(open("secret", 0), block, 100), free(block), write(1, "\\n", 1), read(0, &block, 1);
+      read(open("secret", 0), block, 100), free(block);
+      block[15] = 0; // free() has put a random byte there, which may be the secret's own
+      write(1, "\\n", 1), read(0, &block, 1);
     }"""
     box.write("secret", SECRET)
     process = box.start(traceable(compile_c("freer", source, "-fno-builtin")))

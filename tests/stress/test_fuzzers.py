@@ -134,6 +134,7 @@ TARGETS = {
     "model": lambda box, seed: texts("chaperone-model 1\nfile a 1\nprogram a\nstate open a+0x1 f\nafter start\nread /*\n"),
     "log": logs,
     "journal": journals,
+    "record": lambda box, seed: [struct.pack("<II7Q3qIIQ8sIIQ8s", 112, 136, 0, 3, 9, *[0] * 7, 1, 2, 3, b"/a", 0, 4, 9, b"data")],
     "sparc_elf": lambda box, seed: programs(box, "sparc64-linux-gnu-gcc", 8192),
     "sparc_code": instructions,
 }

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include "arch/linux/abi/abi_table.h"
 #include "arch/linux/abi/call_codec.h"
@@ -47,6 +48,9 @@ class Registers {
 
   // The highest address of the stack that the program's code leaves alone.
   [[nodiscard]] Address freeStack() const;
+
+  // As ptrace(2) has them, for the instruction set's own folder.
+  [[nodiscard]] std::span<std::uint64_t> words() { return words_; }
 
  private:
   // Everybody else asks the Kernel.

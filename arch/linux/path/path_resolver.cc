@@ -587,14 +587,18 @@ PathWalk resolvePath(Viewpoint viewpoint, const PathQuery& query, WalkNeeds need
   return Walker(viewpoint, query, needs).run();
 }
 
+std::string joinedPath(std::string directory, std::string_view name) {
+  appendComponents(directory, name);
+  return directory;
+}
+
 std::string absolutePath(Viewpoint viewpoint, const PathQuery& query) {
   if (climbingPart(query.path) == 0 && (!query.path.empty() || query.emptyNamesDirectory)) {
     if (auto path = startsAtRoot(query) && viewpoint.sharesOurRoot
                         ? "/"
                         : plainLinkText(viewpoint.tid,
                                         startsAtRoot(query) ? "root" : directoryLink(query))) {
-      appendComponents(*path, query.path);
-      return std::move(*path);
+      return joinedPath(std::move(*path), query.path);
     }
   }
   PathQuery unfollowed = query;

@@ -65,6 +65,9 @@ enum class WalkNeeds : std::uint8_t {
 PathWalk resolvePath(Viewpoint viewpoint, const PathQuery& query,
                      WalkNeeds needs = WalkNeeds::Error);
 
+// By the text alone.
+std::string joinedPath(std::string directory, std::string_view name);
+
 // The start directory joined with the name, with no walk unless the name holds "..".
 std::string absolutePath(Viewpoint viewpoint, const PathQuery& query);
 

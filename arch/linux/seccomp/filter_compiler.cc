@@ -71,6 +71,7 @@ class Compiler {
   Compiler(const Subscription& stops, const FilterOptions& options, const std::vector<bool>& tested)
       : stops_(stops),
         tested_(tested),
+        stub_(options.stub),
         allow_(code_.answer(SECCOMP_RET_ALLOW)),
         stop_(code_.answer(SECCOMP_RET_TRACE | kTraceCookie)),
         refuse_(code_.answer(SECCOMP_RET_ERRNO | ENOSYS)),
@@ -185,7 +186,21 @@ class Compiler {
   }
 
   Label decide(const AbiTable& abi, const AbiCall& row) {
-    if (!stops_.has(row.id)) {
+    const Label usual = decideBy(stops_, tested_[static_cast<std::size_t>(row.id)], abi, row);
+    if (usual == allow_ || &abi != &abiTables().front() || !stub_.calls.has(row.id)) {
+      return usual;
+    }
+    constexpr std::uint32_t kPlace = offsetof(seccomp_data, instruction_pointer);
+    const Label fromStub = decideBy(stub_.guarded, true, abi, row);
+    const Label byLowHalf = load(kPlace, ~lowHalf(stub_.size - 1),
+                                 code_.branch(BPF_JEQ, lowHalf(stub_.address), fromStub, usual));
+    return load(kPlace + 4, kAllBits,
+                code_.branch(BPF_JEQ, highHalf(stub_.address), byLowHalf, usual));
+  }
+
+  Label decideBy(const Subscription& stops, bool isTested, const AbiTable& abi,
+                 const AbiCall& row) {
+    if (!stops.has(row.id)) {
       return allow_;
     }
     const std::span<const ArgInfo> args = callInfo(row.id).args;
@@ -195,9 +210,8 @@ class Compiler {
     const auto alwaysStops = [&](const Condition& condition) {
       return std::ranges::none_of(condition, isTestable);
     };
-    const std::span<const Condition> conditions = stops_.conditions(row.id);
-    if (!tested_[static_cast<std::size_t>(row.id)] ||
-        std::ranges::any_of(conditions, alwaysStops)) {
+    const std::span<const Condition> conditions = stops.conditions(row.id);
+    if (!isTested || std::ranges::any_of(conditions, alwaysStops)) {
       return stopFor(abi, row.id);
     }
 
@@ -271,6 +285,7 @@ class Compiler {
 
   const Subscription& stops_;
   const std::vector<bool>& tested_;
+  const StubRights& stub_;
   BpfAssembler code_;
   Label allow_;
   Label stop_;

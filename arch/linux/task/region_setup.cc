@@ -48,24 +48,6 @@ std::size_t regionSize() {
   return std::min<std::uint64_t>(kRegionSize, limit.rlim_cur / page * page);
 }
 
-std::int64_t createMemoryFile(Task& task, Injector& injector) {
-  // A filter of the program's could fake the result 0, and so pass off a file of its own.
-  const bool zeroIsTaken = task.group().coverage.hasOwnFilter() &&
-                           ::faccessat(AT_FDCWD, descriptorFile(task, 0).c_str(), F_OK,
-                                       AT_SYMLINK_NOFOLLOW | AT_EACCESS) == 0;
-  const Address name{toNumber(injector.freeStack()) - kRegionName.size()};
-  const std::string before = readBytes(task.tracee(), name, kRegionName.size());
-  writeBytes(task.tracee(), name, kRegionName);
-  const InjectedCall made =
-      injector.call(Sys::memfd_create,
-                    {static_cast<std::int64_t>(toNumber(name)), MFD_CLOEXEC | MFD_ALLOW_SEALING});
-  writeMemory(task, name, before);
-  if (made.gave(0) && zeroIsTaken) {
-    fail("memfd_create", EPERM);
-  }
-  return require(made, "memfd_create");
-}
-
 // The seal does not affect writable mappings made before it, and another process could have made
 // one through /proc. A write lease is granted only if no other open(2) of the file is alive.
 void requireSoleWriter(const Descriptor& file) {
@@ -142,6 +124,24 @@ void install(Task& task) {
 }
 
 }  // namespace
+
+std::int64_t createMemoryFile(Task& task, Injector& injector) {
+  // A filter of the program's could fake the result 0, and so pass off a file of its own.
+  const bool zeroIsTaken = task.group().coverage.hasOwnFilter() &&
+                           ::faccessat(AT_FDCWD, descriptorFile(task, 0).c_str(), F_OK,
+                                       AT_SYMLINK_NOFOLLOW | AT_EACCESS) == 0;
+  const Address name{toNumber(injector.freeStack()) - kRegionName.size()};
+  const std::string before = readBytes(task.tracee(), name, kRegionName.size());
+  writeBytes(task.tracee(), name, kRegionName);
+  const InjectedCall made =
+      injector.call(Sys::memfd_create,
+                    {static_cast<std::int64_t>(toNumber(name)), MFD_CLOEXEC | MFD_ALLOW_SEALING});
+  writeMemory(task, name, before);
+  if (made.gave(0) && zeroIsTaken) {
+    fail("memfd_create", EPERM);
+  }
+  return require(made, "memfd_create");
+}
 
 void installFixedRegion(Task& task) {
   task.group().memory.awaitsFixedRegion = false;

@@ -6,6 +6,8 @@
 
 namespace chaperone {
 
+class Injector;
+
 class Task;
 
 // For a confined tree, at the first call after an exec. A failure is kept for regionOf().
@@ -17,5 +19,8 @@ LockRegion& regionOf(Task& task);
 
 // A zero-filled slot of it, until the current call ends. Throws ArgumentError.
 Slot stage(Task& task, std::size_t size);
+
+// Has the thread make an empty memory file that can be sealed. Throws Error.
+std::int64_t createMemoryFile(Task& task, Injector& injector);
 
 }  // namespace chaperone

@@ -16,6 +16,7 @@
 namespace chaperone {
 
 class Task;
+struct Recording;
 
 using SharedSubscription = std::shared_ptr<const Subscription>;
 
@@ -33,6 +34,9 @@ struct AddressSpace {
   // Only where a supervisor watches memory. The file is kept as `memoryFile` is.
   std::shared_ptr<SpaceHistory> history;
   std::shared_ptr<Descriptor> pageMapFile;
+
+  // Only where calls may be recorded. Its owners are the processes that share this memory.
+  std::shared_ptr<Recording> recording;
 };
 
 // Which of a process's calls stop.
@@ -40,6 +44,7 @@ struct Coverage {
   SharedSubscription watched;     // all of them
   SharedSubscription unfiltered;  // those that no filter of ours holds yet; null if none
   bool mayAddFilter = true;
+  bool mayRecord = true;
   bool watchesDescriptors = false;
   MemoryWatch memory;
 

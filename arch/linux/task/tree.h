@@ -8,6 +8,7 @@
 #include "arch/linux/host/kernel.h"
 #include "arch/linux/task/gate.h"
 #include "arch/linux/task/parking.h"
+#include "arch/linux/task/stop_counts.h"
 #include "arch/linux/task/task_table.h"
 #include "arch/linux/task/waiter.h"
 #include "runtime/backend/backend.h"
@@ -33,6 +34,7 @@ struct Tree {
   Parking parking;
   Gate gate{*kernel, parking};
   std::deque<stop::Notice> notices;
+  StopCounts counts;
 
   // Threads that are giving back pages which they share with a relative.
   std::vector<int> leavingRelatives;

@@ -63,6 +63,9 @@ WaitEvent Waiter::next(Deadline deadline) {
   for (unsigned rounds = 0; ready_.empty(); now = kernel_->now()) {
     if (mayTimeOut && deadline && *deadline <= now) {
       justTimedOut_ = true;
+      if (now - start > kLongestPoll) {
+        noteWait(now - start);
+      }
       return {};
     }
     std::optional<WaitEvent> outside;  // a request to quit, or input for a supervisor

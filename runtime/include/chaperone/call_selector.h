@@ -28,6 +28,9 @@ class CHAPERONE_API CallSelector {
   [[nodiscard]] bool fitsCalls(const Call& call) const;
   [[nodiscard]] bool fitsTarget(const Call& call) const;
 
+  // Whether it asks for more than a record has; see Setup::acceptRecords().
+  [[nodiscard]] bool needsStops() const;
+
  private:
   struct Parts;
   std::shared_ptr<const Parts> parts_;

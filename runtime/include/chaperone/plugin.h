@@ -15,7 +15,7 @@
 // functions; the digest follows the call table.
 #define CHAPERONE_ABI_MARKER "chaperone-plug-in-abi:"
 #ifndef CHAPERONE_ABI
-#define CHAPERONE_ABI "7-" CHAPERONE_TABLE_DIGEST
+#define CHAPERONE_ABI "8-" CHAPERONE_TABLE_DIGEST
 #endif
 
 namespace chaperone {

@@ -116,6 +116,17 @@ class CHAPERONE_API Setup {
   void refuseDetachedFiles() { refusesDetachedFiles_ = true; }
   [[nodiscard]] bool refusesDetachedFiles() const { return refusesDetachedFiles_; }
 
+  // For an observer: its handlers may run some milliseconds late, on a record that the program made
+  // without stopping. A record has the call's integers, strings and structures, the first `bytes`
+  // of a buffer, Path::absolute(), the path of a descriptor, the result and the times; no more.
+  void acceptRecords(std::size_t bytes) { recordedBytes_ = bytes; }
+  [[nodiscard]] std::optional<std::size_t> recordedBytes() const { return recordedBytes_; }
+
+  // Renames, removals and their kin must stop, for a locked name to keep its meaning. After this
+  // call they do so only from the first such name on, which then takes longer.
+  void lockNamesSeldom() { locksNamesSeldom_ = true; }
+  [[nodiscard]] bool locksNamesSeldom() const { return locksNamesSeldom_; }
+
   void setRole(Role role) { role_ = role; }
   [[nodiscard]] Role role() const { return role_; }
 
@@ -133,6 +144,8 @@ class CHAPERONE_API Setup {
   std::vector<GuardedNames> guardedNames_;
   std::optional<bool> hidesVdso_;
   bool refusesDetachedFiles_ = false;
+  bool locksNamesSeldom_ = false;
+  std::optional<std::size_t> recordedBytes_;
   Role role_ = Role::Confine;
 };
 

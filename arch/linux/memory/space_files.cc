@@ -22,6 +22,8 @@ constexpr std::size_t kZeroBlockSize = 16 << 10;
 constexpr std::size_t kBlocksPerWrite = 256;
 constexpr std::uint64_t kLargestWrite = kZeroBlockSize * kBlocksPerWrite;
 
+constexpr std::size_t kRecentFiles = 4;
+
 // Without PAGEMAP_SCAN this much takes two seconds. Only sanitizers map more.
 constexpr std::uint64_t kLargestWalk = std::uint64_t{1} << 40;
 
@@ -75,12 +77,27 @@ const Descriptor& SpaceFiles::open(File& file, const File& kept, const char* nam
   return *file;
 }
 
+const Descriptor& SpaceFiles::reopen(File& file, const File& kept,
+                                     std::weak_ptr<Descriptor>& recent, const char* name) {
+  file = file ? file : recent.lock();
+  if (!file) {
+    open(file, kept, name, O_RDONLY);
+    std::deque<File>& files = task_->tree().recentFiles;
+    recent = files.emplace_back(file);
+    if (files.size() > kRecentFiles) {
+      files.pop_front();
+    }
+  }
+  return *file;
+}
+
 const Descriptor& SpaceFiles::maps() {
-  return open(maps_, task_->group().memory.mapsFile, "maps", O_RDONLY);
+  return reopen(maps_, task_->group().memory.mapsFile, task_->state().recentMaps, "maps");
 }
 
 const Descriptor& SpaceFiles::pageMap() {
-  return open(pageMap_, task_->group().memory.pageMapFile, "pagemap", O_RDONLY);
+  return reopen(pageMap_, task_->group().memory.pageMapFile, task_->state().recentPageMap,
+                "pagemap");
 }
 
 const Descriptor& SpaceFiles::memory() {

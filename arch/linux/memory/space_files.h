@@ -32,6 +32,8 @@ class SpaceFiles {
   using File = std::shared_ptr<Descriptor>;
 
   const Descriptor& open(File& file, const File& kept, const char* name, int flags);
+  const Descriptor& reopen(File& file, const File& kept, std::weak_ptr<Descriptor>& recent,
+                           const char* name);
   const Descriptor& maps();
   const Descriptor& pageMap();
   const Descriptor& memory();

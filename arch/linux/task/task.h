@@ -27,6 +27,10 @@ struct TaskState {
   RestartRecord restart;
   ThreadHistory history;
   RootAndRights known;
+  // Its /proc/TID/maps and pagemap, while the Tree still has them open.
+  std::weak_ptr<Descriptor> recentMaps;
+  std::weak_ptr<Descriptor> recentPageMap;
+
   std::uint64_t stops = 0;
   bool awaitsInterrupt = false;
 };

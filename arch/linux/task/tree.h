@@ -39,6 +39,9 @@ struct Tree {
   // Threads that are giving back pages which they share with a relative.
   std::vector<int> leavingRelatives;
 
+  // Opening one takes as long as the rest of a small release, so the last few stay open.
+  std::deque<std::shared_ptr<Descriptor>> recentFiles;
+
   // When the next timed wait that we have restarted is due; may be early.
   Deadline nextWaitDeadline;
 

@@ -62,6 +62,9 @@ class Workload:
 
 
 TAR = ["/usr/bin/tar", "cf", "out/include.tar", "-C", "/usr", "include"]
+COPY = ["/usr/bin/cp", "-r", "/usr/include", "out"]
+PROBES = ["./calls", "stat", "50000"]
+TRACERS = ((["audit", "audit, stopping", "strace, all"], 7),)
 MAKE = ["/usr/bin/make", "-C", "out", "-f", "../Makefile", "VPATH=..", *BUILD[1:]]
 FOR_BUILDS = ((NEAR_NATIVE, 31), (STOPPING[:-1], 5))  # qemu-user would emulate make alone
 GHOSTSCRIPT = "/usr/bin/gs -q -dBATCH -dNOPAUSE -sDEVICE=pnggray -o out/%d.png pages.ps".split()
@@ -70,20 +73,20 @@ WORKLOADS = {
     "gzip": Workload(["/usr/bin/gzip", "out/text"], prepare=_write_text),
     "ghostscript": Workload(GHOSTSCRIPT, prepare=_write_pages),
     "tar": Workload(TAR),
-    "cp": Workload(["/usr/bin/cp", "-r", "/usr/include", "out"]),
+    "cp": Workload(COPY),
     "nginx": Workload(None),
     "build": Workload(MAKE, FOR_BUILDS, lambda place: write_c_project(Path(place.scratch))),
     "zlib": Workload(MAKE, FOR_BUILDS, lambda place: unpack_zlib(Path(place.scratch))),
-    "probes": Workload(
-        ["./calls", "stat", "50000"], groups=((NEAR_NATIVE + STOPPING, 9),), prepare=_copy_caller
-    ),
+    "probes": Workload(PROBES, ((NEAR_NATIVE + STOPPING, 9),), _copy_caller),
     "start": Workload(
         ["/bin/true"],
         groups=(([*NEAR_NATIVE, *STOPPING, "audit", "strace, all"], 201),),
         has_files=False,
         comparisons=AT_START + BETWEEN_WRAPPERS,
     ),
-    "audit": Workload(TAR, groups=((["audit", "strace, all"], 5),)),
+    "audit": Workload(TAR, TRACERS),
+    "audit-cp": Workload(COPY, TRACERS),
+    "audit-probes": Workload(PROBES, TRACERS, _copy_caller),
     "monitor": Workload(TAR, groups=((["confine, one output file", "confine, with --deny"], 5),)),
 }
 

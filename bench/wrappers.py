@@ -44,6 +44,7 @@ def wrappers(place: Place, has_files: bool = True, port: int | None = None) -> d
         confine += ["--listen", str(port)]
         bubblewrap += ["--share-net"]
     output = ["--write", "out"] if has_files else []
+    audit = place.run("-s", "audit", "--log", "out/log")
     return {
         "native": [],
         "native again": [],
@@ -53,7 +54,8 @@ def wrappers(place: Place, has_files: bool = True, port: int | None = None) -> d
         "confine, with --deny": [*confine, *output, "--deny", ".env", "--"],
         "raceguard": place.run("-s", "raceguard"),
         "locked opens": place.run("-s", place.program("locked_opens.so")),
-        "audit": place.run("-s", "audit", "--log", "out/log"),
+        "audit": audit,
+        "audit, stopping": ["env", "CHAPERONE_WITHOUT=recording", *audit],
         "bubblewrap": bubblewrap,
         "strace, opens": filtered_strace(OPENS),
         "strace, opens and probes": filtered_strace(f"{OPENS},{PROBES}"),

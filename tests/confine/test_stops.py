@@ -31,6 +31,11 @@ def test_removing_stops_for_nothing_and_copying_once_a_name(box, tree):
     assert not (box.dir / "top/copy").exists()
 
 
+def test_a_link_stops_once_beside_other_processes_too(box, tree):
+    stops = stops_of(box, *sh('cp -rs "$PWD/top/tree" top/links; true'))
+    assert stops["symlinkat"] == NAMES - 1
+
+
 def test_removals_stop_once_a_name_has_needed_the_gate(box, tree):
     stops = stops_of(box, *sh("chmod 700 top/tree && rm -r top/tree"))
     assert stops["unlinkat"] >= NAMES

@@ -38,7 +38,8 @@ GateAccess gateAccessOf(const Task& task, Sys call) {
   const bool confining = task.tree().confining;
   const ThreadGroup& group = task.group();
   // pidfd_getfd must not overlap with the making of a region: it could take the unsealed file.
-  if ((confining && (callInfo(call).has(kChangesNames) || call == Sys::pidfd_getfd)) ||
+  const bool changesNames = task.tree().watchesNames && callInfo(call).has(kChangesNames);
+  if ((confining && (changesNames || call == Sys::pidfd_getfd)) ||
       ((confining || group.coverage.watchesDescriptors) &&
        callInfo(call).has(Effect::NamesClose))) {
     return GateAccess::Change;

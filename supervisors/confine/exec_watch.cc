@@ -37,7 +37,10 @@ void ExecWatch::configure(Setup& setup, const Sandbox& sandbox, bool judgesFiles
 
 void ExecWatch::onEntry(CallContext& context) {
   try {
-    judge(context);
+    // Behind an exact fence the verdict only explains. A lock would make every removal stop.
+    CallContext own{context.runtime, context.call, context.sandbox, judgesFiles_, context.verdict};
+    judge(own);
+    context.verdict = std::move(own.verdict);
     if (context.call.id() == Sys::execve) {
       keepToFirstChoice(context);
     }

@@ -73,7 +73,10 @@ std::string statusIn(const Entry& entry) {
 }  // namespace
 
 std::optional<Processes::End> Processes::take(const Entry& entry) {
-  if (entry.pid == 0) {
+  // A note on the whole tree has the command's id, and may come after its end.
+  const bool isPostscript = entry.action == "note" && !byPid_.contains(entry.pid) &&
+                            unclaimed_.contains(entry.pid) && statusIn(entry).empty();
+  if (entry.pid == 0 || isPostscript) {
     return std::nullopt;
   }
   const std::uint64_t id = find(entry);

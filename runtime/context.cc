@@ -233,7 +233,10 @@ void Context::setTimer(std::int64_t milliseconds) {
 }
 
 void Context::report(const Event& event, std::optional<std::int64_t> answer) {
-  Record record{.time = std::chrono::system_clock::now(),
+  // A call may be recorded just after we have looked for records, and before our next event.
+  const Deadline past = tracee_ != nullptr ? tracee_->pastTime() : std::nullopt;
+  services_->lastEventTime = past ? std::max(*past, services_->lastEventTime) : Clock::now();
+  Record record{.time = timeOfDayAt(services_->lastEventTime),
                 .pid = process_->pid,
                 .exe = process_->executable,
                 .supervisor = layer_ ? layer_->blueprint->name() : kMonitorName,
@@ -243,9 +246,6 @@ void Context::report(const Event& event, std::optional<std::int64_t> answer) {
                 .details = event.details,
                 .stack = event.stack,
                 .display = event.display};
-  if (const auto past = tracee_ != nullptr ? tracee_->pastTime() : std::nullopt) {
-    record.time = timeOfDayAt(*past);
-  }
   if (call_ != nullptr) {
     record.tid = tid();
     call_->state.turn().hasReportedRewrite |= event.action == Action::Rewrite;

@@ -23,6 +23,7 @@ struct Services {
   ProcessTable* processes;
   bool confining;
   OwnDescriptors* descriptors = nullptr;  // null inside the emulator
+  mutable Clock::time_point lastEventTime;
 };
 
 // Where and for whom one hook runs: the other side of RtIfc.

@@ -55,10 +55,11 @@ std::optional<StopCounts::Other> causeOtherThanCall(const WaitEvent& event) {
 }
 
 // A call with no number is one that the stub has made in order to stop.
-void countCallStop(Task& task, bool isEntry) {
+void countCallStop(Task& task, bool isEntry, bool isLaunching) {
   StopCounts& counts = task.tree().counts;
   const KernelCall* call = task.call();
-  if (call == nullptr || (call->original.row == nullptr && call->original.raw.number <= 0)) {
+  if (call == nullptr || (call->original.row == nullptr && call->original.raw.number <= 0) ||
+      (isLaunching && call->original.raw.id != Sys::execve)) {
     counts.noteStop(StopCounts::Other::Monitor);
     return;
   }
@@ -317,7 +318,7 @@ Handled PtraceBackend::onCall(StoppedTask stop) {
   Handled handled = handleCallStop(std::move(stop));
   const auto* entry = handled.report ? std::get_if<stop::CallEntry>(&*handled.report) : nullptr;
   if (isNew && handled.stop) {
-    countCallStop(task, entry != nullptr);
+    countCallStop(task, entry != nullptr, stage_ == Stage::Launching);
   }
   if (entry != nullptr && recorder_) {
     recorder_->onEntry(task);

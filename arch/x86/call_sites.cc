@@ -9,12 +9,12 @@
 #include "arch/x86/stub/landmarks.h"
 
 asm(".pushsection .rodata\n"
-    "chaperoneStubStart: .incbin \"" CHAPERONE_STUB_FILE
+    "kStubStart: .incbin \"" CHAPERONE_STUB_FILE
     "\"\n"
-    "chaperoneStubEnd:\n"
+    "kStubEnd:\n"
     ".popsection");
-extern "C" [[gnu::visibility("hidden")]] const char chaperoneStubStart[];
-extern "C" [[gnu::visibility("hidden")]] const char chaperoneStubEnd[];
+extern "C" [[gnu::visibility("hidden")]] const char kStubStart[];
+extern "C" [[gnu::visibility("hidden")]] const char kStubEnd[];
 
 namespace chaperone {
 namespace {
@@ -28,7 +28,7 @@ constexpr std::size_t kLongestLead = 21;
 
 stub::Landmarks landmarks() {
   stub::Landmarks marks{};
-  std::memcpy(&marks, chaperoneStubStart, sizeof marks);
+  std::memcpy(&marks, kStubStart, sizeof marks);
   return marks;
 }
 
@@ -62,17 +62,19 @@ bool isPlainMoves(std::string_view code) {
 
 // How far before the call there starts an instruction that a jump can replace exactly.
 std::optional<std::size_t> findLongLead(std::string_view before, int number) {
-  // `mov 8(%rsp), %r9` in syscall(2), and `mov N(%rsp), %rax` in glibc's cancellable calls.
-  if (before.ends_with("\x4c\x8b\x4c\x24\x08") ||
-      before.substr(before.size() - kJumpSize).starts_with("\x48\x8b\x44\x24")) {
-    return kJumpSize;
+  const std::string ofNumber = "\xb8" + bytesOf(number);  // mov $number, %eax
+  for (std::size_t lead = kJumpSize; lead <= kLongestLead; ++lead) {
+    const std::string_view code = before.substr(before.size() - lead);
+    // After 0x41, that would be a move to r8d. The others are `mov 8(%rsp), %r9` and
+    // `mov N(%rsp), %rax`, of functions that take the number as an argument.
+    const bool isKnown =
+        (code.starts_with(ofNumber) && before[before.size() - lead - 1] != '\x41') ||
+        code.starts_with("\x4c\x8b\x4c\x24\x08") || code.starts_with("\x48\x8b\x44\x24");
+    if (isKnown && isPlainMoves(code.substr(kJumpSize))) {
+      return lead;
+    }
   }
-  const std::size_t at = before.rfind("\xb8" + bytesOf(number));  // mov $number, %eax
-  if (at == std::string_view::npos || before.size() - at > kLongestLead ||
-      before[at - 1] == '\x41' || !isPlainMoves(before.substr(at + kJumpSize))) {
-    return std::nullopt;  // after 0x41, it would be a move to r8d
-  }
-  return before.size() - at;
+  return std::nullopt;
 }
 
 // read(2) has the number 0, and `xor %eax, %eax` leaves room only for a short jump. glibc goes on
@@ -93,7 +95,7 @@ std::optional<std::size_t> findPadding(std::string_view before, std::string_view
 
 }  // namespace
 
-std::string_view stubCode() { return {+chaperoneStubStart, +chaperoneStubEnd}; }
+std::string_view stubCode() { return {+kStubStart, +kStubEnd}; }
 
 std::optional<Detour> planDetour(std::string_view code, std::uint64_t site, int number,
                                  std::uint64_t trampoline) {

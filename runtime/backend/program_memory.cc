@@ -70,6 +70,11 @@ ArgumentError programFault(int code) {
   return {code, ArgumentError::Blame::Program, std::strerror(code)};
 }
 
+ArgumentError notRecorded() {
+  return {ENOSYS, ArgumentError::Blame::Monitor,
+          "a supervisor that accepts records has asked for what a record lacks"};
+}
+
 ArgumentError tooLarge(std::uint64_t size) {
   return {ENOMEM, ArgumentError::Blame::Monitor,
           fmt::format("an argument of {} bytes is over the limit of {} MiB", size,
@@ -82,7 +87,8 @@ std::string readBytes(Tracee& tracee, Address from, std::size_t size) {
   }
   std::string bytes(size, '\0');
   if (size != 0 && tracee.read(from, bytes) != size) {
-    throw programFault(EFAULT);
+    // A call with a bad pointer is never recorded, unless that is null.
+    throw tracee.isRecording() && from != Address{} ? notRecorded() : programFault(EFAULT);
   }
   return bytes;
 }

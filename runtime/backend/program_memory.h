@@ -28,6 +28,7 @@ std::uint64_t loadInteger(std::string_view bytes, std::size_t offset, std::size_
 void storeInteger(std::span<char> bytes, std::size_t offset, std::size_t size, std::uint64_t value);
 
 ArgumentError programFault(int code);
+ArgumentError notRecorded();
 ArgumentError tooLarge(std::uint64_t size);
 
 }  // namespace chaperone

@@ -25,9 +25,9 @@ bool collect(int directory, const char* name, const std::string& path, std::stri
   const std::size_t before = parts.size();
   bool isWhole = true;
   if (S_ISDIR(status.st_mode) && (isWithin(path, searched) || isWithin(searched, path))) {
-    const std::unique_ptr<DIR, int (*)(DIR*)> entries(
-        ::fdopendir(::openat(directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)),
-        ::closedir);
+    const int fd = ::openat(directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    const std::unique_ptr<DIR, int (*)(DIR*)> entries(fd >= 0 ? ::fdopendir(fd) : nullptr,
+                                                      ::closedir);
     isWhole = entries != nullptr;
     while (const dirent* entry = entries ? ::readdir(entries.get()) : nullptr) {
       const std::string_view inner = entry->d_name;

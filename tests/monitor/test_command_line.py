@@ -241,6 +241,12 @@ def test_a_moved_installation_finds_its_own_supervisors_through_a_link(box):
     assert "execve" in outcome.stderr
 
 
+def test_stats_does_not_blame_the_command_for_calls_of_its_launcher(box):
+    box.run(["-s", "audit", "-p", "calls=close", "--stats", "--log", "log"], ["/bin/true"])
+    (row,) = (event for event in box.events() if event.get("cause") == "close")
+    assert row["stopped_calls"] == sum(event.get("syscall") == "close" for event in box.events())
+
+
 def test_stats_counts_each_stop_of_each_call(box):
     script = "import os\nfor _ in range(7): os.getpgrp()"
     outcome = box.run(["-s", "audit", "-p", "calls=getpgrp,getpgid", "-p", "failed=true", "--stats"], python(script))

@@ -149,3 +149,9 @@ def test_a_lock_that_is_taken_is_a_failure(box):
         fcntl.flock(lock, fcntl.LOCK_EX)
         record(box, ["flock", "-n", "lock", "true"])
     assert "flock lock: EAGAIN" in sections(box)["The"]
+
+
+@pytest.mark.parametrize("postscript", [["--stats"], ["-s", "audit", "-p", "summary=true"]])
+def test_a_note_after_the_commands_end_starts_no_process(box, postscript):
+    box.run(["-s", "audit", *postscript, "--log", "log"], ["/bin/true"])
+    assert "Processes (1)" in box.chaperone("report", "log").stdout

@@ -16,7 +16,7 @@ bool RecordedCall::load(std::string_view room, Part part) {
       size > stub::kLargestRecord) {
     return false;
   }
-  bytes_.assign(room.data(), size);
+  bytes_ = room.substr(0, size);
   for (std::size_t at = sizeof head_; at < size;) {
     stub::FactHead fact{};
     if (size - at < sizeof fact) {

@@ -3,13 +3,11 @@
 #include <fcntl.h>
 
 #include "arch/linux/path/path_resolver.h"
+#include "runtime/backend/program_memory.h"
 
 namespace chaperone {
 
-void RecordedTracee::refuse() {
-  throw ArgumentError(ENOSYS, ArgumentError::Blame::Monitor,
-                      "a supervisor that accepts records has asked for what a record lacks");
-}
+void RecordedTracee::refuse() { throw notRecorded(); }
 
 std::size_t RecordedTracee::read(Address from, std::span<char> into) {
   if (isStopped()) {

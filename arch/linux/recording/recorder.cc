@@ -202,7 +202,7 @@ std::optional<Stop> Recorder::nextReport() {
     dropIdleRings();
     return std::nullopt;
   }
-  const Stop report = earliest->takeNext();
+  Stop report = earliest->takeNext();
   if (const auto* entry = std::get_if<stop::CallEntry>(&report)) {
     tree_->counts.noteRecorded(entry->call->id);
   }

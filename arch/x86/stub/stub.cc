@@ -123,8 +123,8 @@ class Writer {
         return addMemory(capture, std::min<std::uint64_t>(capture.size, argument(capture.other)));
       case Take::Filled:
         return addMemory(capture,
-                         std::min(std::min<std::uint64_t>(capture.size, argument(capture.other)),
-                                  static_cast<std::uint64_t>(record_->result)));
+                         std::min<std::uint64_t>({capture.size, argument(capture.other),
+                                                  static_cast<std::uint64_t>(record_->result)}));
     }
     return false;
   }
@@ -276,7 +276,7 @@ extern "C" [[gnu::used]] bool finishRecord() {
 // with the address of the call instruction in r11. That instruction would destroy r11 and rcx, and
 // all else is kept, the flags and the program's stack included. Until the ring is known to be
 // open, other threads may be here too.
-[[gnu::used]] static void defineEntry() {
+[[gnu::used]] void defineEntry() {
   asm(R"(
     .pushsection .landmarks, "ax"
     .globl landmarks

@@ -123,9 +123,19 @@ def test_every_kind_of_argument_gives_the_same_event(box, both_ways, guest, sett
 
 
 @as_one_user
-def test_times_are_those_of_the_calls(trace, caller):
-    _, found = trace([caller])
-    times = [event["time"][:23] for event in found.events]
+@pytest.mark.parametrize("linking", [[], ["-static"]])
+def test_few_calls_of_a_musl_program_stop(box, trace, linking):
+    box.write("a.c", 'int main(void) { for (int i = 0; i < 2000; ++i) read(open("a.c", 0), &(char){0}, 1), close(3); }')
+    assert box.native(["musl-gcc", "-w", "-include", "fcntl.h", "-include", "unistd.h", *linking, "a.c"]).returncode == 0
+    _, found = trace(["./a.out"])
+    assert found.share_stopped() < 0.05
+    assert [event["args"]["buf"] for event in found.events if event.get("syscall") == "read"] == ["i"] * 2000
+
+
+@as_one_user
+def test_times_never_go_back_even_between_processes(trace, caller):
+    _, found = trace(sh('"$1" & "$1" children; wait', caller))
+    times = [event["time"] for event in found.events]
     assert found.recorded() > MANY and times == sorted(times)
     assert sum(event.get("duration", 0) for event in found.events if event.get("syscall") == "access") > 0
 

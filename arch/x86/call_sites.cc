@@ -62,14 +62,18 @@ bool isPlainMoves(std::string_view code) {
 
 // How far before the call there starts an instruction that a jump can replace exactly.
 std::optional<std::size_t> findLongLead(std::string_view before, int number) {
+  // Of functions that take the number as an argument: `mov 8(%rsp), %r9` in syscall(2), and `mov
+  // N(%rsp), %rax` and `mov %r11, 8(%rsp)` in the cancellable calls of glibc and of musl.
+  constexpr std::array kStackMoves{"\x4c\x8b\x4c\x24\x08"sv, "\x48\x8b\x44\x24"sv,
+                                   "\x4c\x89\x5c\x24\x08"sv};
   const std::string ofNumber = "\xb8" + bytesOf(number);  // mov $number, %eax
   for (std::size_t lead = kJumpSize; lead <= kLongestLead; ++lead) {
     const std::string_view code = before.substr(before.size() - lead);
-    // After 0x41, that would be a move to r8d. The others are `mov 8(%rsp), %r9` and
-    // `mov N(%rsp), %rax`, of functions that take the number as an argument.
+    // After 0x41, that would be a move to r8d.
     const bool isKnown =
         (code.starts_with(ofNumber) && before[before.size() - lead - 1] != '\x41') ||
-        code.starts_with("\x4c\x8b\x4c\x24\x08") || code.starts_with("\x48\x8b\x44\x24");
+        std::ranges::any_of(kStackMoves,
+                            [&](std::string_view move) { return code.starts_with(move); });
     if (isKnown && isPlainMoves(code.substr(kJumpSize))) {
       return lead;
     }

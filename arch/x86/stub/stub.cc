@@ -120,11 +120,9 @@ class Writer {
       case Take::Fixed:
         return addMemory(capture, capture.size);
       case Take::Counted:
-        return addMemory(capture, std::min<std::uint64_t>(capture.size, argument(capture.other)));
+        return addMemory(capture, countedSize(capture));
       case Take::Filled:
-        return addMemory(capture,
-                         std::min<std::uint64_t>({capture.size, argument(capture.other),
-                                                  static_cast<std::uint64_t>(record_->result)}));
+        return addMemory(capture, std::min<std::uint64_t>(countedSize(capture), record_->result));
     }
     return false;
   }
@@ -132,6 +130,9 @@ class Writer {
  private:
   [[nodiscard]] std::uint64_t argument(std::int8_t index) const {
     return record_->args[static_cast<std::uint8_t>(index)];
+  }
+  [[nodiscard]] std::uint64_t countedSize(const Capture& capture) const {
+    return std::min<std::uint64_t>(capture.size, argument(capture.other));
   }
   [[nodiscard]] char* end() const { return reinterpret_cast<char*>(record_) + size_; }
   [[nodiscard]] char* room() const { return end() + sizeof(FactHead); }
@@ -272,6 +273,8 @@ extern "C" [[gnu::used]] bool finishRecord() {
   return isStillOpen();
 }
 
+namespace {
+
 // Never called: only a function can hand constants to the assembler. A trampoline comes to `entry`
 // with the address of the call instruction in r11. That instruction would destroy r11 and rcx, and
 // all else is kept, the flags and the program's stack included. Until the ring is known to be
@@ -356,4 +359,5 @@ extern "C" [[gnu::used]] bool finishRecord() {
       [prctl] "i"(SYS_prctl), [setSeccomp] "i"(PR_SET_SECCOMP));
 }
 
+}  // namespace
 }  // namespace chaperone::stub

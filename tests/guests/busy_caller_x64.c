@@ -96,7 +96,9 @@ static void useName(int directory, const char* name) {
   struct statx more;
   note(access(name, R_OK));
   note(faccessat(directory, name, R_OK, AT_EACCESS));
+#ifdef SYS_lstat
   note(syscall(SYS_lstat, name, &status));
+#endif
   note(fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW));
   note(fstatat(directory, name, &status, AT_EMPTY_PATH));
   note(statx(directory, name, 0, STATX_BASIC_STATS, &more));
@@ -167,6 +169,13 @@ static void tick(int microseconds, void (*handler)(int, siginfo_t*, void*), int 
   setitimer(ITIMER_REAL, &timer, NULL);
 }
 
+// A handler does this, since under a slow monitor nothing else may get to run.
+static void endTicksAt(long count) {
+  if (handled >= count) {
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 0}, {0, 0}}, NULL);
+  }
+}
+
 #if defined(__x86_64__)
 // Only the program's own code and stack may show in a handler.
 static void checkContext(const ucontext_t* context) {
@@ -203,6 +212,7 @@ static void callInHandler(int signal, siginfo_t* info, void* context) {
   (void)signal, (void)info;
   checkContext(context);
   handled += access("handler", F_OK) < 0;
+  endTicksAt(2 * Many);
   errno = error;
 }
 
@@ -213,7 +223,6 @@ static void storm(void) {
   for (; handled < 2 * Many; ++count) {
     callAndCheck();
   }
-  signal(SIGALRM, SIG_IGN);
   fprintf(stderr, "%ld %ld\n", count, handled);
 }
 
@@ -222,6 +231,8 @@ static sigjmp_buf back;
 static void jumpBack(int signal, siginfo_t* info, void* context) {
   (void)signal, (void)info;
   checkContext(context);
+  ++handled;
+  endTicksAt(Many / 2);
   siglongjmp(back, 1);
 }
 
@@ -229,10 +240,9 @@ static void jumps(void) {
   if (sigsetjmp(back, 1) == 0) {
     tick(500, jumpBack, 0);
   }
-  for (++handled; handled < Many / 2;) {
+  while (handled < Many / 2) {
     callAndCheck();
   }
-  signal(SIGALRM, SIG_IGN);
 }
 
 static void blocked(int flags) {

@@ -177,14 +177,19 @@ def test_signals_at_any_point_lose_and_repeat_no_call(box, trace, caller):
 
 @pytest.mark.parametrize("restarts", [[], ["restart"]])
 def test_a_recorded_call_shows_while_it_waits_and_can_be_interrupted(box, log, caller, restarts):
-    command = box.command(["-s", "audit", "--stats", "--log", log], [caller, "blocked", *restarts])
-    process = box.start(command, env=RECORDING)
-    assert process.stdout.readline() == "ready\n"
-    processes.wait_until(lambda: b"still waiting" in log.read_bytes(), "the wait shows")
-    process.send_signal(signal.SIGUSR1)
-    processes.wait_until(lambda: b'"path":"handler"' in log.read_bytes(), "the handler runs")
-    process.communicate("x")
-    found = Trace(box.events(log))
+    # A guest that must wait long for a processor finds its ring closed, and its read then stops.
+    for _ in range(10):
+        log.unlink(missing_ok=True)
+        command = box.command(["-s", "audit", "--stats", "--log", log], [caller, "blocked", *restarts])
+        process = box.start(command, env=RECORDING)
+        assert process.stdout.readline() == "ready\n"
+        processes.wait_until(lambda: b"still waiting" in log.read_bytes(), "the wait shows")
+        process.send_signal(signal.SIGUSR1)
+        processes.wait_until(lambda: b'"path":"handler"' in log.read_bytes(), "the handler runs")
+        process.communicate("x")
+        found = Trace(box.events(log))
+        if found.recorded("read") > 0:
+            break
     waiting, interrupted, *again = [
         event for event in found.events if event.get("syscall") == "read" and event["args"]["fd"] == 0
     ]

@@ -37,38 +37,6 @@ std::optional<ParkReason> reasonToStandStill(const Task& task) {
   return std::nullopt;
 }
 
-std::optional<StopCounts::Other> causeOtherThanCall(const WaitEvent& event) {
-  switch (event.kind) {
-    case WaitEvent::Kind::Fork:
-      return StopCounts::Other::Fork;
-    case WaitEvent::Kind::Exec:
-      return StopCounts::Other::Exec;
-    case WaitEvent::Kind::Exiting:
-      return StopCounts::Other::End;
-    case WaitEvent::Kind::Signal:
-      return StopCounts::Other::Signal;
-    case WaitEvent::Kind::Interrupt:
-      return StopCounts::Other::Interrupt;
-    default:
-      return std::nullopt;
-  }
-}
-
-// A call with no number is one that the stub has made in order to stop.
-void countCallStop(Task& task, bool isEntry, bool isLaunching) {
-  StopCounts& counts = task.tree().counts;
-  const KernelCall* call = task.call();
-  if (call == nullptr || (call->original.row == nullptr && call->original.raw.number <= 0) ||
-      (isLaunching && call->original.raw.id != Sys::execve)) {
-    counts.noteStop(StopCounts::Other::Monitor);
-    return;
-  }
-  counts.noteStop(call->original.raw.id);
-  if (isEntry) {
-    counts.noteEntry(call->original.raw.id);
-  }
-}
-
 // The end of a PID namespace's init kills us before we would hear of it.
 bool isLastThreadOfInit(const Task& task) {
   return task.pid() == 1 && !task.tree().isAttached &&
@@ -278,9 +246,7 @@ Handled PtraceBackend::onNotification() {
 }
 
 Handled PtraceBackend::onStop(Task& task, const WaitEvent& event) {
-  if (const std::optional<StopCounts::Other> cause = causeOtherThanCall(event)) {
-    tree_.counts.noteStop(*cause);
-  }
+  tree_.counts.noteEvent(event);
   // Neither is ever parked: an exec waits for the other threads to end.
   if (event.endsThread()) {
     return event.kind == WaitEvent::Kind::Exec ? onExec(task, event) : onExiting(task, event);
@@ -318,7 +284,7 @@ Handled PtraceBackend::onCall(StoppedTask stop) {
   Handled handled = handleCallStop(std::move(stop));
   const auto* entry = handled.report ? std::get_if<stop::CallEntry>(&*handled.report) : nullptr;
   if (isNew && handled.stop) {
-    countCallStop(task, entry != nullptr, stage_ == Stage::Launching);
+    tree_.counts.noteCallStop(task.call(), entry != nullptr, stage_ == Stage::Launching);
   }
   if (entry != nullptr && recorder_) {
     recorder_->onEntry(task);

@@ -191,7 +191,7 @@ std::optional<CallStop> Injector::runTo(CallStop::Kind kind) {
       return std::nullopt;
     }
     ++task_->state().stops;
-    task_->tree().counts.noteStop(StopCounts::Other::Monitor);
+    task_->tree().counts.noteOwnStop();
     if (event->kind == WaitEvent::Kind::Interrupt) {
       task_->state().awaitsInterrupt = true;  // a job-control stop is taken up again afterwards
     } else if (event->signal == SIGSTOP) {

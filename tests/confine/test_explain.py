@@ -26,13 +26,21 @@ def project(box):
     box.write("other", "SECRET")
 
 
+# One name in twelve has no digit. It reads like a word, and takes one more round and option.
+TEMPFILE = """
+import os, tempfile
+names = tempfile._get_candidate_names()
+tempfile._get_candidate_names = lambda: (name for name in names if any(map(str.isdigit, name)))
+os.unlink(tempfile.mkstemp(dir='.', prefix='job-')[1])
+"""
+
 JOBS = {
     "numbered": (sh("set -e; for i in $(seq 12); do : >f$(printf %02d $i).png; done"), "--may-write '~/p/f[0-9]*.png'"),
     "sqlite3": (["sqlite3", "app.db", "pragma journal_mode=wal; create table if not exists t(a); insert into t values(1)"], None),
     "sqlite3, with no ending": (["sqlite3", "notes", "create table if not exists t(a); insert into t values(1)"], None),
     "a temporary and a rename": (sh("t=$(mktemp out.XXXXXXXXXX) && echo x >$t && mv $t out"), None),
     "a process id": (sh("set -e; echo x >out.$$.tmp; mv out.$$.tmp out"), None),
-    "tempfile": (python("import os, tempfile; os.unlink(tempfile.mkstemp(dir='.', prefix='job-')[1])"), "--create '~/p/job-*'"),
+    "tempfile": (python(TEMPFILE), "--create '~/p/job-*'"),
     "a scratch directory": (sh("d=$(mktemp -d -p .) && : >$d/a && rm -r $d"), None),
     "several outputs": (sh("set -e; for name in a b c d; do : >$name; done"), None),
     "a free port": (

@@ -21,7 +21,9 @@ MANY = 1000
 
 class Trace:
     def __init__(self, events):
-        self.events = [event for event in events if event["supervisor"] == "audit"]
+        # On a busy machine, any call may take long enough for a note.
+        self.waits = [event for event in events if "waiting" in event]
+        self.events = [event for event in events if event["supervisor"] == "audit" and "waiting" not in event]
         self.counts = {event["cause"]: event for event in events if "cause" in event}
 
     def recorded(self, cause="total"):
@@ -48,7 +50,7 @@ class Trace:
 
         varying = {"time", "duration", "pid", "tid", "ino", "bavail", "freeram", "uptime"}
         random = {"set_tid_address", "getrandom", "getpid", "gettid", "getppid"}
-        return [steady(e) for e in self.events if e.get("syscall") not in random and "waiting" not in e]
+        return [steady(e) for e in self.events if e.get("syscall") not in random]
 
 
 def numbers(count=MANY):
@@ -144,7 +146,7 @@ def test_times_never_go_back_even_between_processes(trace, caller):
 def test_lines_keep_their_place_in_the_programs_own_output(box):
     script = "i=0; while [ $i -lt 400 ]; do test -e x$i; echo said $i >&2; i=$((i + 1)); done"
     outcome = box.run(["-s", "audit", "-p", "calls=file,write", "--stats"], sh(script), env=RECORDING)
-    order = re.findall(r'^said (\d+)|path="x(\d+)"', outcome.stderr, re.MULTILINE)
+    order = re.findall(r'^said (\d+)|path="x(\d+)"(?!.*still waiting)', outcome.stderr, re.MULTILINE)
     assert order == [pair for number in numbers(400) for pair in (("", number), (number, ""))]
     assert int(re.search(r"(\d+)  total", outcome.stderr)[1]) > 200
 
@@ -183,7 +185,7 @@ def test_a_recorded_call_shows_while_it_waits_and_can_be_interrupted(box, log, c
         command = box.command(["-s", "audit", "--stats", "--log", log], [caller, "blocked", *restarts])
         process = box.start(command, env=RECORDING)
         assert process.stdout.readline() == "ready\n"
-        processes.wait_until(lambda: b"still waiting" in log.read_bytes(), "the wait shows")
+        processes.wait_until(lambda: re.search(rb'"fd":0,.*still waiting', log.read_bytes()), "the wait shows")
         process.send_signal(signal.SIGUSR1)
         processes.wait_until(lambda: b'"path":"handler"' in log.read_bytes(), "the handler runs")
         process.communicate("x")
@@ -191,7 +193,9 @@ def test_a_recorded_call_shows_while_it_waits_and_can_be_interrupted(box, log, c
         if found.recorded("read") > 0:
             break
     waiting, interrupted, *again = [
-        event for event in found.events if event.get("syscall") == "read" and event["args"]["fd"] == 0
+        event
+        for event in [*[wait for wait in found.waits if wait["args"].get("fd") == 0][:1], *found.events]
+        if event.get("syscall") == "read" and event["args"]["fd"] == 0
     ]
     assert found.recorded("read") == 1
     assert waiting["waiting"] and waiting["args"]["fd_target"].startswith("pipe:")

@@ -17,7 +17,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Setting a process up costs about as much as a hundred stops.
+// Setting a process up takes some stops itself, which a short one would not win back.
 constexpr std::uint64_t kStopsBeforeStub = 128;
 
 constexpr Clock::duration kSoonestLook = 200us;
